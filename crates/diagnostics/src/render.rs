@@ -1,0 +1,76 @@
+//! A `FILE:LINE:COL: error: ...` line that editors understand, then the source with a caret.
+
+use annotate_snippets::renderer::{AnsiColor, Style as Ansi};
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+use crate::{Diagnostic, Severity, Span};
+
+/// How many bytes of a line are kept on each side of the caret, and of a message. Generated lines can be megabytes.
+const CONTEXT: usize = 400;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    Plain,
+    Colour,
+}
+
+impl Diagnostic {
+    /// The whole report, with no final newline.
+    pub fn render(&self, style: Style) -> String {
+        let mut parts = vec![entry(style, self.severity, self.span.as_ref(), &self.message)];
+        parts.extend(self.help.iter().map(|help| format!("  = help: {help}")));
+        parts.extend(self.related.iter().map(|label| entry(style, Severity::Note, Some(&label.span), &label.text)));
+        parts.join("\n")
+    }
+}
+
+fn entry(style: Style, severity: Severity, span: Option<&Span>, message: &str) -> String {
+    let (word, colour, level) = match severity {
+        Severity::Error => ("error", AnsiColor::BrightRed, Level::ERROR),
+        Severity::Warning => ("warning", AnsiColor::Yellow, Level::WARNING),
+        Severity::Note => ("note", AnsiColor::BrightGreen, Level::NOTE),
+    };
+    let (paint, renderer) = match style {
+        Style::Plain => (Ansi::new(), Renderer::plain()),
+        Style::Colour => (colour.on_default().bold(), Renderer::styled()),
+    };
+    let message = message.split('\n').map(printable).collect::<Vec<_>>().join("\n");
+    let heading = format!("{paint}{word}:{paint:#} {message}");
+    let Some(span) = span else { return heading };
+
+    let text = span.source().text();
+    let (number, line) = span.source().line_at(span.range().start);
+    let caret = span.range().start.min(line.end);
+    let start = text.floor_char_boundary(caret.saturating_sub(CONTEXT).max(line.start));
+    let end = text.floor_char_boundary((caret + CONTEXT).min(line.end));
+    let marked = AnnotationKind::Primary.span(caret - start..span.range().end.min(end) - start);
+    let snippet = Snippet::source(&text[start..end]).line_start(number).annotation(marked);
+    format!("{span}: {heading}\n{}", renderer.render(&[Group::with_level(level).element(snippet)]))
+}
+
+/// Messages quote the user's text, which must not steer the terminal or flood it.
+fn printable(line: &str) -> String {
+    let kept = &line[..line.floor_char_boundary(CONTEXT)];
+    let ellipsis = if kept.len() < line.len() { "..." } else { "" };
+    kept.replace(char::is_control, "\u{fffd}") + ellipsis
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Diagnostic, Source, Span};
+
+    #[test]
+    fn shows_the_line_and_a_caret() {
+        let source = Source::new("k.s", "s_nop 0\r\nv_mov_b32 v0, oops\r\n");
+        let report = Diagnostic::error("no such register").at(Span::new(&source, 23..27)).with_help("try `v1`");
+        let wanted = "k.s:2:15: error: no such register\n  |\n2 | v_mov_b32 v0, oops\n  |               ^^^^\n  = help: try `v1`";
+        assert_eq!(report.to_string(), wanted);
+    }
+
+    #[test]
+    fn a_huge_line_gives_a_small_report() {
+        let source = Source::new("k.s", "é".repeat(1 << 20));
+        let report = Diagnostic::error(source.text()).at(Span::new(&source, 1 << 20..1 << 21));
+        assert!(report.to_string().len() < 2000);
+    }
+}

@@ -1,0 +1,112 @@
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+/// A named text, such as a file.
+pub struct Source {
+    name: String,
+    text: String,
+    /// Built on first use: most sources never need a position.
+    line_starts: OnceLock<Vec<usize>>,
+}
+
+/// A place in a source. Both numbers start at 1, and the column counts characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+}
+
+impl Source {
+    /// A leading byte order mark is dropped, as editors do not show it.
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
+        let mut text = text.into();
+        if text.starts_with('\u{feff}') {
+            text.remove(0);
+        }
+        Arc::new(Self { name: name.into(), text, line_starts: OnceLock::new() })
+    }
+
+    /// Bytes that are not UTF-8, such as accents in a Latin-1 comment, become replacement characters.
+    pub fn from_bytes(name: impl Into<String>, bytes: Vec<u8>) -> Arc<Self> {
+        Self::new(
+            name,
+            String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into()),
+        )
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The number of the line that holds `offset`, and its extent without the line ending.
+    pub(crate) fn line_at(&self, offset: usize) -> (usize, Range<usize>) {
+        let starts = self.line_starts.get_or_init(|| {
+            std::iter::once(0).chain(memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|at| at + 1)).collect()
+        });
+        let number = starts.partition_point(|&start| start <= offset);
+        let start = starts[number - 1];
+        let end = starts.get(number).map_or(self.text.len(), |&next| next);
+        (number, start..start + self.text[start..end].trim_end_matches(['\r', '\n']).len())
+    }
+}
+
+/// A stretch of a source.
+#[derive(Clone)]
+pub struct Span {
+    source: Arc<Source>,
+    range: Range<usize>,
+}
+
+impl Span {
+    /// The byte range is widened to whole characters and cut to the text.
+    pub fn new(source: &Arc<Source>, range: Range<usize>) -> Self {
+        let start = source.text.floor_char_boundary(range.start);
+        let end = source.text.ceil_char_boundary(range.end).max(start);
+        Self { source: Arc::clone(source), range: start..end }
+    }
+
+    pub fn source(&self) -> &Arc<Source> {
+        &self.source
+    }
+
+    pub fn range(&self) -> Range<usize> {
+        self.range.clone()
+    }
+
+    pub fn position(&self) -> Position {
+        let (line, extent) = self.source.line_at(self.range.start);
+        Position { line, column: self.source.text[extent.start..self.range.start].chars().count() + 1 }
+    }
+}
+
+/// Prints `FILE:LINE:COL`.
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Position { line, column } = self.position();
+        write!(f, "{}:{line}:{column}", self.source.name)
+    }
+}
+
+impl fmt::Debug for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_count_characters_and_ignore_the_byte_order_mark() {
+        let source = Source::new("k.s", "\u{feff}a\r\né b\r\n");
+        assert_eq!(Span::new(&source, 0..1).to_string(), "k.s:1:1");
+        assert_eq!(Span::new(&source, 6..7).to_string(), "k.s:2:3");
+        assert_eq!(Span::new(&source, 99..100).to_string(), "k.s:3:1");
+    }
+}
