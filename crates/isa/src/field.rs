@@ -1,0 +1,143 @@
+//! Where an encoding keeps its operands and modifiers.
+
+use crate::bits::{Bits, Words};
+use crate::{Modifier, Special, Type};
+
+/// The part that an operand plays. Results and sources are numbered as in the operation's signature, so a slot means
+/// the same in every encoding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    Dst(u8),
+    Src(u8),
+    /// The address in each lane. An image instruction has a list of them.
+    Addr(u8),
+    /// A scalar address, or a buffer or image descriptor.
+    Base,
+    /// A scalar offset.
+    Soffset,
+    Sampler,
+    /// A register that the whole format reads, such as `exec`.
+    Implied,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Place {
+    Field(Bits),
+    Fixed(Special),
+    /// The same register as in another slot.
+    Tied(Slot),
+    Literal,
+    Off,
+}
+
+/// What decides how many registers an operand has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Width {
+    OfType,
+    /// Absent unless the atomic is asked for the old value.
+    Returned,
+    /// Absent when loading into LDS.
+    UnlessLds,
+    /// The same, and one more with `tfe`.
+    BufferData,
+    BufferAddress,
+    ImageData,
+    ImageAddress,
+}
+
+/// Where a 16-bit operand says which half of a VGPR it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum HalfBit {
+    None,
+    At(u8),
+    /// The top bit of the register's number, which leaves only 128 registers.
+    InIndex,
+}
+
+/// What an operand may be, if its field can express it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Class {
+    pub vgpr: bool,
+    pub agpr: bool,
+    pub scalar: bool,
+    pub inline: bool,
+    pub literal: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct OperandField {
+    pub slot: Slot,
+    pub ty: Type,
+    pub(crate) place: Place,
+    pub(crate) width: Width,
+    pub(crate) class: Class,
+    pub(crate) neg: Option<u8>,
+    pub(crate) abs: Option<u8>,
+    pub(crate) sext: Option<u8>,
+    pub(crate) half: HalfBit,
+    /// While this bit is clear the operand is `vcc`, whatever the field holds.
+    pub(crate) else_vcc: Option<u8>,
+}
+
+impl OperandField {
+    pub fn is_result(&self) -> bool {
+        matches!(self.slot, Slot::Dst(_))
+    }
+
+    /// Whether the operand is always the literal, even for a value that could be inline.
+    pub fn is_always_literal(&self) -> bool {
+        matches!(self.place, Place::Literal)
+    }
+
+    /// Whether the encoding leaves no choice of register.
+    pub fn is_fixed(&self) -> bool {
+        matches!(self.place, Place::Fixed(_))
+    }
+
+    /// Whether it is the destination, read as a source.
+    pub fn is_tied(&self) -> bool {
+        matches!(self.place, Place::Tied(_))
+    }
+
+    /// Whether some modifiers leave the operand out.
+    pub fn is_optional(&self) -> bool {
+        match self.width {
+            Width::Returned | Width::UnlessLds | Width::BufferData => true,
+            Width::ImageAddress => self.slot != Slot::Addr(0),
+            Width::OfType | Width::BufferAddress | Width::ImageData => false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ModifierField {
+    pub modifier: Modifier,
+    pub(crate) bits: Bits,
+    pub default: u32,
+    pub signed: bool,
+    /// Assembly spells it out even at its default.
+    pub always_shown: bool,
+    /// Assembly must spell it out.
+    pub required: bool,
+}
+
+impl ModifierField {
+    pub fn width(&self) -> u32 {
+        self.bits.width()
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, words: &Words) -> i64 {
+        extend(self.bits.get(words), &self.bits, self.signed)
+    }
+}
+
+/// The number that the contents of a field stand for.
+#[inline]
+pub(crate) fn extend(stored: u32, bits: &Bits, signed: bool) -> i64 {
+    if !signed {
+        return stored.into();
+    }
+    let spare = 64 - bits.width();
+    i64::from(stored) << spare >> spare
+}

@@ -1,0 +1,153 @@
+//! The compiled instruction table.
+
+use crate::bits::{Bits, Draft, Piece, split};
+use crate::field::{Class, HalfBit, Place, Width};
+use crate::{
+    Data, Immediate, Modifier, ModifierField, Number, Op, OperandField, Processor, Slot, Special, Trait, Type,
+};
+
+/// The ending of a mnemonic that picks one of an instruction's encodings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Suffix {
+    None,
+    E32,
+    E64,
+    Sdwa,
+    Dpp,
+    E64Dpp,
+}
+
+impl Suffix {
+    pub fn text(self) -> &'static str {
+        match self {
+            Self::None => "",
+            Self::E32 => "_e32",
+            Self::E64 => "_e64",
+            Self::Sdwa => "_sdwa",
+            Self::Dpp => "_dpp",
+            Self::E64Dpp => "_e64_dpp",
+        }
+    }
+
+    /// Splits a mnemonic into its stem and suffix.
+    pub fn split(mnemonic: &str) -> (&str, Self) {
+        let suffixes = [Self::E32, Self::E64, Self::E64Dpp, Self::Dpp, Self::Sdwa];
+        let found = suffixes.into_iter().find_map(|suffix| Some((mnemonic.strip_suffix(suffix.text())?, suffix)));
+        found.unwrap_or((mnemonic, Self::None))
+    }
+}
+
+/// A signature bound to a format. Many forms share one.
+#[derive(Debug)]
+pub(crate) struct Shape {
+    /// Its length without a literal.
+    pub words: u8,
+    pub fixed_mask: u128,
+    pub fixed_bits: u128,
+    /// Bits that are ones until something sets them.
+    pub preset: u128,
+    /// Bits outside this have no meaning, and assemblers leave them zero.
+    pub used: u128,
+    pub opcode: Bits,
+    pub suffix: Suffix,
+    pub bare: bool,
+    /// How many of the operands assembly spells out. They come first, in its order.
+    pub shown_operands: u8,
+    pub operands: &'static [OperandField],
+    pub modifiers: &'static [ModifierField],
+}
+
+/// One encoding of one spelling of an operation.
+#[derive(Debug)]
+pub struct Form {
+    op: Op,
+    mnemonic: u16,
+    shape: u16,
+    traits: u16,
+    opcode: u16,
+    variant: u8,
+    processors: u16,
+}
+
+include!(concat!(env!("OUT_DIR"), "/forms.rs"));
+
+fn includes(set: u16, processor: Processor) -> bool {
+    PROCESSOR_SETS[usize::from(set)] >> processor.index() & 1 == 1
+}
+
+impl Form {
+    /// Every form that a processor has.
+    pub fn all(processor: Processor) -> impl Iterator<Item = &'static Self> {
+        FORMS.iter().filter(move |form| includes(form.processors, processor))
+    }
+
+    /// The forms that a lower-case mnemonic with no suffix can mean, shortest first.
+    pub fn spelled(stem: &str, processor: Processor) -> impl Iterator<Item = &'static Self> + Clone + use<> {
+        let (start, end) = SPELLINGS.get(stem).copied().unwrap_or_default();
+        let meanings = MEANINGS[start as usize..end as usize].iter();
+        meanings.filter(move |(_, set)| includes(*set, processor)).map(|&(form, _)| &FORMS[usize::from(form)])
+    }
+
+    pub(crate) fn shape(&self) -> &'static Shape {
+        &SHAPES[usize::from(self.shape)]
+    }
+
+    /// The bits that identify it, and their values.
+    pub(crate) fn pattern(&self) -> Draft {
+        let shape = self.shape();
+        let mut draft = Draft { words: split(shape.fixed_bits), decided: split(shape.fixed_mask) };
+        draft.set(&shape.opcode, self.opcode.into()).expect("the build checks that opcodes fit");
+        draft
+    }
+
+    pub fn op(&self) -> Op {
+        self.op
+    }
+
+    /// Its mnemonic without a suffix.
+    pub fn stem(&self) -> &'static str {
+        MNEMONICS[usize::from(self.mnemonic)]
+    }
+
+    /// The suffix that picks it.
+    pub fn suffix(&self) -> Suffix {
+        self.shape().suffix
+    }
+
+    /// The suffix that it is printed with.
+    pub fn printed_suffix(&self) -> Suffix {
+        if self.shape().bare { Suffix::None } else { self.suffix() }
+    }
+
+    pub fn is(&self, wanted: Trait) -> bool {
+        TRAIT_SETS[usize::from(self.traits)] >> wanted as u32 & 1 == 1
+    }
+
+    /// For a comparison, the outcomes that make it true: 1 for less, 2 equal, 4 greater and 8 unordered.
+    pub fn condition(&self) -> u8 {
+        self.variant
+    }
+
+    /// All its operands, implied ones included.
+    pub fn operands(&self) -> &'static [OperandField] {
+        self.shape().operands
+    }
+
+    /// The operands that assembly spells out, in its order.
+    pub fn shown_operands(&self) -> &'static [OperandField] {
+        &self.operands()[..self.shape().shown_operands.into()]
+    }
+
+    pub fn operand(&self, slot: Slot) -> Option<&'static OperandField> {
+        self.operands().iter().find(|field| field.slot == slot)
+    }
+
+    /// Its modifiers, in the order of assembly.
+    pub fn modifiers(&self) -> &'static [ModifierField] {
+        self.shape().modifiers
+    }
+
+    pub fn modifier(&self, modifier: Modifier) -> Option<&'static ModifierField> {
+        self.modifiers().iter().find(|field| field.modifier == modifier)
+    }
+}

@@ -1,0 +1,203 @@
+//! One instruction.
+
+use std::fmt;
+
+use crate::bits::{Bits, Words, join};
+use crate::constant::LITERAL_CODE;
+use crate::field::{HalfBit, Place, Width, extend};
+use crate::register::VGPR_CODE;
+use crate::{
+    Form, Half, Inline, Modifier, ModifierField, Op, Operand, OperandField, Reg, Slot, SourceModifiers, Special,
+    Target, Trait, Type, image,
+};
+
+/// An instruction is its own encoding, with the form that explains it. So no encoding choice is ever lost, and its
+/// operands are read from the bits on demand.
+#[derive(Clone, Copy)]
+pub struct Inst {
+    pub(crate) form: &'static Form,
+    pub(crate) target: Target,
+    pub(crate) words: Words,
+    pub(crate) length: u8,
+}
+
+impl Inst {
+    pub fn form(&self) -> &'static Form {
+        self.form
+    }
+
+    pub fn op(&self) -> Op {
+        self.form.op()
+    }
+
+    pub fn target(&self) -> Target {
+        self.target
+    }
+
+    pub fn is(&self, wanted: Trait) -> bool {
+        self.form.is(wanted)
+    }
+
+    /// Its encoding, literal included.
+    pub fn words(&self) -> &[u32] {
+        &self.words[..self.length.into()]
+    }
+
+    /// Its length in bytes.
+    pub fn size(&self) -> usize {
+        4 * usize::from(self.length)
+    }
+
+    /// Where its literal is, in bytes from its start, if it has one.
+    pub fn literal_offset(&self) -> Option<usize> {
+        let words = self.form.shape().words;
+        (self.length > words).then_some(4 * usize::from(words))
+    }
+
+    /// Whether bits with no meaning are set. Hardware ignores them, but no assembly gives them back.
+    pub fn has_stray_bits(&self) -> bool {
+        let stray = |half: &Self| {
+            let shape = half.form.shape();
+            (join(&half.words) & !shape.used) << (128 - 32 * u32::from(shape.words)) != 0
+        };
+        stray(self) || self.partner().as_ref().is_some_and(stray)
+    }
+
+    /// The value of a modifier, or 0 if this form has none.
+    #[inline]
+    pub fn modifier(&self, modifier: Modifier) -> i64 {
+        self.form.modifier(modifier).map_or(0, |field| self.read_modifier(field))
+    }
+
+    #[inline]
+    pub fn read_modifier(&self, field: &ModifierField) -> i64 {
+        field.get(&self.words)
+    }
+
+    pub fn flag(&self, modifier: Modifier) -> bool {
+        self.modifier(modifier) != 0
+    }
+
+    /// Whether an atomic gives back the old value.
+    pub fn returns(&self) -> bool {
+        let asked = self.modifier(Modifier::Glc) | self.modifier(Modifier::Sc0) | self.modifier(Modifier::Th);
+        self.is(Trait::Returns) || asked & 1 == 1
+    }
+
+    /// The operand in a slot, if it has one there.
+    pub fn operand(&self, slot: Slot) -> Option<Operand> {
+        self.read(self.form.operand(slot)?)
+    }
+
+    /// The operand in one of its form's fields, unless its modifiers leave that out.
+    #[inline]
+    pub fn read(&self, field: &OperandField) -> Option<Operand> {
+        self.try_read(field, self.width(field)?)
+    }
+
+    /// How many registers an operand has: 0 for `off`, and `None` if it is absent.
+    #[inline]
+    pub fn width(&self, field: &OperandField) -> Option<u8> {
+        let of_type = field.ty.dwords(self.target.wave_size);
+        let count = |modifier| u8::from(self.flag(modifier));
+        match field.width {
+            Width::OfType => Some(of_type),
+            Width::Returned => self.returns().then_some(of_type),
+            Width::UnlessLds | Width::BufferData if self.flag(Modifier::Lds) => None,
+            Width::UnlessLds | Width::BufferData => Some(of_type + count(Modifier::Tfe)),
+            Width::BufferAddress => Some(count(Modifier::Offen) + count(Modifier::Idxen) + 2 * count(Modifier::Addr64)),
+            Width::ImageData => Some(image::data_dwords(self)),
+            Width::ImageAddress => image::address_dwords(self, field.slot),
+        }
+    }
+
+    /// `None` if the field holds a code that means nothing there.
+    #[inline]
+    pub(crate) fn try_read(&self, field: &OperandField, count: u8) -> Option<Operand> {
+        let literal = || Operand::Literal(self.words[usize::from(self.form.shape().words)]);
+        let bits = match &field.place {
+            _ if count == 0 => return Some(Operand::Off),
+            Place::Field(bits) => bits,
+            Place::Fixed(special) => return Some(Operand::Reg(Reg::special(*special, count))),
+            Place::Tied(slot) => return self.operand(*slot),
+            Place::Literal => return Some(literal()),
+            Place::Off => return Some(Operand::Off),
+        };
+        let stored = bits.get(&self.words);
+        if let Type::Immediate(kind) = field.ty {
+            return Some(Operand::Immediate(extend(stored, bits, kind.is_signed())));
+        }
+        if field.else_vcc.is_some() && !self.bit(field.else_vcc) {
+            return Some(Operand::Reg(Reg::special(Special::VccLo, count)));
+        }
+        // The bit that turns VGPRs into AGPRs can be shared with another operand, and means nothing to a constant.
+        let code = if stored as u16 & VGPR_CODE == 0 { stored as u16 & 0xff } else { stored as u16 };
+        if code == LITERAL_CODE {
+            return field.class.literal.then(literal);
+        }
+        if let Some(inline) = Inline::from_code(code, self.target) {
+            return field.class.inline.then_some(Operand::Inline(inline));
+        }
+        let mut reg = Reg::from_code(code, count, self.target)?;
+        if !field.accepts(reg) {
+            return None;
+        }
+        if field.half == HalfBit::None || !self.target.true16 || !reg.is_vector() {
+            return Some(Operand::Reg(reg));
+        }
+        if field.half == HalfBit::InIndex {
+            reg.index &= 0x7f;
+        }
+        Some(Operand::Half(reg, self.half(field)))
+    }
+
+    /// Which half of its register a 16-bit operand is, whether or not the syntax names halves.
+    pub fn half(&self, field: &OperandField) -> Half {
+        let high = match (field.half, &field.place) {
+            (HalfBit::At(bit), _) => self.bit(Some(bit)),
+            (HalfBit::InIndex, Place::Field(bits)) => bits.get(&self.words) & 0x180 == 0x180,
+            _ => false,
+        };
+        if high { Half::High } else { Half::Low }
+    }
+
+    #[inline]
+    pub fn source_modifiers(&self, field: &OperandField) -> SourceModifiers {
+        SourceModifiers { abs: self.bit(field.abs), neg: self.bit(field.neg), sext: self.bit(field.sext) }
+    }
+
+    #[inline]
+    fn bit(&self, bit: Option<u8>) -> bool {
+        bit.is_some_and(|bit| Bits::single(bit).get(&self.words) == 1)
+    }
+
+    /// Where it goes if it is a branch at `address` and is taken.
+    pub fn branch_target(&self, address: u64) -> Option<u64> {
+        let field = self.form.operands().iter().find(|field| field.ty == Type::Immediate(crate::Immediate::Label))?;
+        let Some(Operand::Immediate(dwords)) = self.read(field) else { return None };
+        Some(address.wrapping_add_signed(4 + 4 * dwords))
+    }
+}
+
+impl OperandField {
+    pub(crate) fn accepts(&self, reg: Reg) -> bool {
+        match (reg.file, reg.as_special()) {
+            (crate::File::Vgpr, _) => self.class.vgpr,
+            (crate::File::Agpr, _) => self.class.agpr,
+            (_, Some(Special::LdsDirect)) => self.class.vgpr && !self.is_result(),
+            _ => self.class.scalar,
+        }
+    }
+}
+
+impl PartialEq for Inst {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.form, other.form) && self.words() == other.words()
+    }
+}
+
+impl fmt::Debug for Inst {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{} {:08x?}", self.form.stem(), self.form.suffix().text(), self.words())
+    }
+}

@@ -1,0 +1,44 @@
+//! Everything known about AMD GPU instructions: targets, the instruction table, and [`Inst`].
+//!
+//! The knowledge lives in the text files of `tables/`, which the build compiles to static data. The code here only
+//! interprets that data. No other crate tests a generation or reads a mnemonic: they ask for a [`Feature`], an [`Op`]
+//! or a [`Trait`].
+
+mod bits;
+mod buffer;
+mod builder;
+mod constant;
+pub mod controls;
+mod decode;
+mod effects;
+mod field;
+mod form;
+mod image;
+mod inst;
+pub mod lanes;
+mod legality;
+mod occupancy;
+mod operand;
+mod register;
+mod target;
+
+/// The enums that the tables declare.
+mod names {
+    include!(concat!(env!("OUT_DIR"), "/names.rs"));
+}
+
+pub use buffer::BufferDescriptor;
+pub use builder::Builder;
+pub use constant::Inline;
+pub use decode::DecodeError;
+pub use effects::Written;
+pub use field::{ModifierField, OperandField, Slot};
+pub use form::{Form, Suffix};
+pub use image::Dimension;
+pub use inst::Inst;
+pub use legality::{Culprit, Problem, Violation};
+pub use names::{Modifier, Op, Trait};
+pub use occupancy::Footprint;
+pub use operand::{Data, Half, Immediate, Number, Operand, SourceModifiers, Type};
+pub use register::{File, Reg, Special};
+pub use target::{Feature, Processor, Setting, Target, TargetError, WaveSize};

@@ -1,0 +1,41 @@
+//! How many waves of a kernel fit on one SIMD at a time.
+
+use crate::{Feature, Target, WaveSize};
+
+/// What one kernel takes.
+#[derive(Clone, Copy, Debug)]
+pub struct Footprint {
+    pub vgprs: u32,
+    pub sgprs: u32,
+    pub lds_size: u32,
+    pub group_size: u32,
+}
+
+/// A compute unit has four SIMDs, as has RDNA's pair of units that shares LDS.
+const SIMDS: u32 = 4;
+
+impl Target {
+    /// The number of waves, and the name of what holds it down if it is below the hardware's own limit.
+    pub fn occupancy(self, footprint: Footprint) -> (u32, Option<&'static str>) {
+        let version = self.processor.version();
+        let (slots, vgpr_file, vgpr_unit) = match version {
+            _ if self.has(Feature::UnifiedVgprs) => (8, 512, 8),
+            _ if self.has(Feature::LargeVgprFile) => (16, 768, 12),
+            [..=9, ..] => (10, 256, 4),
+            [10, 1, _] => (20, 512, 4),
+            _ => (16, 512, 8),
+        };
+        let narrowness = if self.wave_size == WaveSize::Wave32 { 2 } else { 1 };
+        let by_vgprs = vgpr_file * narrowness / footprint.vgprs.max(1).next_multiple_of(vgpr_unit * narrowness);
+        let by_sgprs = match version[0] {
+            ..=7 => 512 / footprint.sgprs.max(1).next_multiple_of(8),
+            8..=9 => 800 / footprint.sgprs.max(1),
+            _ => slots,
+        };
+        let lds = self.lds_size().max(64 << 10) * if self.has(Feature::Wave32) { 2 } else { 1 };
+        let groups = lds.checked_div(footprint.lds_size).unwrap_or(slots * SIMDS);
+        let by_lds = (groups * footprint.group_size.clamp(1, 1024).div_ceil(self.wave_size.lanes())).div_ceil(SIMDS);
+        let limits = [(slots, None), (by_vgprs, Some("VGPRs")), (by_sgprs, Some("SGPRs")), (by_lds, Some("LDS"))];
+        limits.into_iter().min_by_key(|&(waves, _)| waves).expect("there are four limits")
+    }
+}

@@ -1,0 +1,225 @@
+//! Processors, and the choices that code for one is made under.
+
+use std::fmt;
+use std::str::FromStr;
+
+struct ProcessorRow {
+    name: &'static str,
+    machine: u8,
+    version: [u8; 3],
+    features: u128,
+}
+
+include!(concat!(env!("OUT_DIR"), "/processors.rs"));
+
+/// A GPU model such as gfx900, or a generic family such as gfx11-generic.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Processor(u8);
+
+impl Processor {
+    pub fn all() -> impl Iterator<Item = Self> + Clone {
+        (0..PROCESSORS.len() as u8).map(Self)
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::all().find(|processor| processor.name() == name)
+    }
+
+    fn row(self) -> &'static ProcessorRow {
+        &PROCESSORS[self.index()]
+    }
+
+    pub(crate) fn index(self) -> usize {
+        self.0.into()
+    }
+
+    pub(crate) fn generation(self) -> u8 {
+        self.row().version[0]
+    }
+
+    pub fn name(self) -> &'static str {
+        self.row().name
+    }
+
+    /// Its number in the flags of an ELF header.
+    pub fn machine(self) -> u8 {
+        self.row().machine
+    }
+
+    /// Major, minor and stepping, for showing to users and their sources. Decisions belong to [`Feature`]s.
+    pub fn version(self) -> [u8; 3] {
+        self.row().version
+    }
+
+    pub fn has(self, feature: Feature) -> bool {
+        self.row().features >> feature as u32 & 1 == 1
+    }
+}
+
+impl fmt::Display for Processor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl fmt::Debug for Processor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// What code asks of `xnack` or `sramecc`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Setting {
+    Unsupported,
+    Any,
+    Off,
+    On,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum WaveSize {
+    Wave32 = 32,
+    Wave64 = 64,
+}
+
+impl WaveSize {
+    pub fn lanes(self) -> u32 {
+        self as u32
+    }
+
+    /// One bit for each lane.
+    pub fn mask(self) -> u64 {
+        u64::MAX >> (64 - self.lanes())
+    }
+}
+
+/// A processor with everything else that decides what an instruction means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    pub processor: Processor,
+    pub xnack: Setting,
+    pub sramecc: Setting,
+    pub wave_size: WaveSize,
+    /// 16-bit operands are halves of VGPRs, such as `v1.h`. This changes the syntax and not the hardware.
+    pub true16: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum TargetError {
+    #[error("unknown processor `{0}`")]
+    UnknownProcessor(String),
+    #[error("`{0}` is not a target feature; expected `xnack+`, `xnack-`, `sramecc+` or `sramecc-`")]
+    UnknownFeature(String),
+    #[error("{0} has no `{1}` setting")]
+    Unsupported(Processor, String),
+}
+
+impl Target {
+    pub fn new(processor: Processor) -> Self {
+        let setting = |feature| if processor.has(feature) { Setting::Any } else { Setting::Unsupported };
+        Self {
+            processor,
+            xnack: setting(Feature::Xnack),
+            sramecc: setting(Feature::Sramecc),
+            wave_size: if processor.has(Feature::Wave32) { WaveSize::Wave32 } else { WaveSize::Wave64 },
+            true16: processor.has(Feature::True16ByDefault),
+        }
+    }
+
+    pub fn has(self, feature: Feature) -> bool {
+        self.processor.has(feature)
+    }
+
+    pub(crate) fn generation(self) -> u8 {
+        self.processor.generation()
+    }
+
+    /// Whether a request for `other` can mean this target: the same processor, and no opposite settings.
+    pub fn agrees_with(self, other: Self) -> bool {
+        let agree = |a, b| a == b || a == Setting::Any || b == Setting::Any;
+        self.processor == other.processor && agree(self.xnack, other.xnack) && agree(self.sramecc, other.sramecc)
+    }
+
+    /// How many SGPRs an instruction can name.
+    pub fn sgpr_count(self) -> u16 {
+        match self.generation() {
+            ..=7 => 104,
+            8..=9 => 102,
+            _ => 106,
+        }
+    }
+
+    /// How many VGPRs a lane can have, AGPRs included where they share a file.
+    pub fn vgpr_budget(self) -> u32 {
+        if self.has(Feature::UnifiedVgprs) { 512 } else { 256 }
+    }
+
+    /// The unit in which a descriptor counts VGPRs.
+    pub fn vgpr_granule(self) -> u32 {
+        if self.has(Feature::UnifiedVgprs) || self.wave_size == WaveSize::Wave32 { 8 } else { 4 }
+    }
+
+    /// How many SGPRs beyond the numbered ones a kernel must allocate for the special registers that it uses. They sit
+    /// in a fixed order at the top, so the lowest one in use decides.
+    pub fn reserved_sgprs(self, vcc: bool, flat_scratch: bool, xnack_mask: bool) -> u32 {
+        match self.generation() {
+            ..=7 if flat_scratch => 4,
+            8..=9 if flat_scratch || self.has(Feature::ArchitectedScratch) => 6,
+            8..=9 if xnack_mask => 4,
+            _ => 2 * u32::from(vcc),
+        }
+    }
+
+    /// How many lanes can exchange values through `ds_permute_b32` and `ds_bpermute_b32`.
+    pub fn permute_lanes(self) -> u32 {
+        if matches!(self.generation(), 10 | 11) { 32 } else { self.wave_size.lanes() }
+    }
+
+    /// The most LDS that one workgroup can have, in bytes.
+    pub fn lds_size(self) -> u32 {
+        match self.processor.version() {
+            [6, ..] => 32 << 10,
+            [9, 5, _] => 160 << 10,
+            _ => 64 << 10,
+        }
+    }
+}
+
+/// Reads a target id such as `gfx90a:sramecc+:xnack-`.
+impl FromStr for Target {
+    type Err = TargetError;
+
+    fn from_str(id: &str) -> Result<Self, TargetError> {
+        let mut parts = id.split(':');
+        let name = parts.next().unwrap_or_default();
+        let processor = Processor::named(name).ok_or_else(|| TargetError::UnknownProcessor(name.into()))?;
+        let mut target = Self::new(processor);
+        for part in parts {
+            let (setting, value) = match part {
+                "xnack+" => (&mut target.xnack, Setting::On),
+                "xnack-" => (&mut target.xnack, Setting::Off),
+                "sramecc+" => (&mut target.sramecc, Setting::On),
+                "sramecc-" => (&mut target.sramecc, Setting::Off),
+                _ => return Err(TargetError::UnknownFeature(part.into())),
+            };
+            if *setting == Setting::Unsupported {
+                return Err(TargetError::Unsupported(processor, part.trim_end_matches(['+', '-']).into()));
+            }
+            *setting = value;
+        }
+        Ok(target)
+    }
+}
+
+/// Prints the target id.
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.processor)?;
+        [("sramecc", self.sramecc), ("xnack", self.xnack)].into_iter().try_for_each(|(name, setting)| match setting {
+            Setting::On => write!(f, ":{name}+"),
+            Setting::Off => write!(f, ":{name}-"),
+            Setting::Any | Setting::Unsupported => Ok(()),
+        })
+    }
+}
