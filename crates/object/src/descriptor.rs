@@ -1,0 +1,346 @@
+//! The 64 bytes that tell hardware how to start a kernel, and the `.amdhsa_*` directives that describe them.
+
+use wavesmith_isa::{Feature, Setting, Target, WaveSize};
+
+/// Some bits of a descriptor, within one dword.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Field {
+    low: u32,
+    width: u32,
+}
+
+const fn bits(low: u32, width: u32) -> Field {
+    Field { low, width }
+}
+
+const RSRC3: u32 = 352;
+const RSRC1: u32 = 384;
+const RSRC2: u32 = 416;
+const PROPERTIES: u32 = 448;
+
+pub const LDS_SIZE: Field = bits(0, 32);
+pub const SCRATCH_SIZE: Field = bits(32, 32);
+pub const KERNARG_SIZE: Field = bits(64, 32);
+const ACCUM_OFFSET: Field = bits(RSRC3, 6);
+const VGPR_BLOCKS: Field = bits(RSRC1, 6);
+const SGPR_BLOCKS: Field = bits(RSRC1 + 6, 4);
+/// The rounding and denormal modes, laid out as in the mode register.
+pub const FLOAT_MODE: Field = bits(RSRC1 + 12, 8);
+pub const DX10_CLAMP: Field = bits(RSRC1 + 21, 1);
+pub const IEEE_MODE: Field = bits(RSRC1 + 23, 1);
+pub const F16_OVERFLOW: Field = bits(RSRC1 + 26, 1);
+pub const USES_SCRATCH: Field = bits(RSRC2, 1);
+pub const USER_SGPRS: Field = bits(RSRC2 + 1, 5);
+pub const GROUP_ID: [Field; 3] = [bits(RSRC2 + 7, 1), bits(RSRC2 + 8, 1), bits(RSRC2 + 9, 1)];
+pub const GROUP_INFO: Field = bits(RSRC2 + 10, 1);
+/// The last axis whose work-item id is set up.
+pub const ITEM_ID_AXES: Field = bits(RSRC2 + 11, 2);
+pub const WAVE32: Field = bits(PROPERTIES + 10, 1);
+pub const DYNAMIC_STACK: Field = bits(PROPERTIES + 11, 1);
+pub const PRELOAD_LENGTH: Field = bits(464, 7);
+pub const PRELOAD_OFFSET: Field = bits(471, 9);
+
+/// What a kernel can ask to find in its first SGPRs, in the order in which they are filled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UserInput {
+    ScratchBuffer,
+    DispatchPacket,
+    Queue,
+    Kernarg,
+    DispatchId,
+    FlatScratchInit,
+    ScratchSize,
+}
+
+impl UserInput {
+    const ALL: [Self; 7] = [
+        Self::ScratchBuffer,
+        Self::DispatchPacket,
+        Self::Queue,
+        Self::Kernarg,
+        Self::DispatchId,
+        Self::FlatScratchInit,
+        Self::ScratchSize,
+    ];
+
+    const fn field(self) -> Field {
+        bits(PROPERTIES + self as u32, 1)
+    }
+
+    pub fn sgprs(self) -> u32 {
+        match self {
+            Self::ScratchBuffer => 4,
+            Self::ScratchSize => 1,
+            _ => 2,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Descriptor([u32; 16]);
+
+impl Descriptor {
+    pub const SIZE: usize = 64;
+    /// Where it keeps the distance from itself to the kernel's code.
+    pub const ENTRY_AT: usize = 16;
+
+    pub fn from_bytes(bytes: &[u8; Self::SIZE]) -> Self {
+        Self(std::array::from_fn(|word| u32::from_le_bytes(bytes.as_chunks().0[word])))
+    }
+
+    pub fn to_bytes(self) -> [u8; Self::SIZE] {
+        std::array::from_fn(|at| self.0[at / 4].to_le_bytes()[at % 4])
+    }
+
+    pub fn get(&self, field: Field) -> u32 {
+        self.0[field.low as usize / 32] >> (field.low % 32) & field.limit()
+    }
+
+    fn set(&mut self, field: Field, value: u32) {
+        let word = &mut self.0[field.low as usize / 32];
+        *word = *word & !(field.limit() << (field.low % 32)) | value << (field.low % 32);
+    }
+
+    pub fn entry_offset(&self) -> i64 {
+        (u64::from(self.0[4]) | u64::from(self.0[5]) << 32) as i64
+    }
+
+    pub fn user_inputs(&self) -> impl Iterator<Item = UserInput> {
+        UserInput::ALL.into_iter().filter(|input| self.get(input.field()) == 1)
+    }
+
+    /// The target as this kernel runs on it.
+    pub fn specialise(&self, target: Target) -> Target {
+        let narrow = target.has(Feature::Wave32) && self.get(WAVE32) == 1;
+        Target { wave_size: if narrow { WaveSize::Wave32 } else { WaveSize::Wave64 }, ..target }
+    }
+
+    /// How many VGPRs each lane gets, AGPRs included where they share a file.
+    pub fn vgprs(&self, target: Target) -> u32 {
+        (self.get(VGPR_BLOCKS) + 1) * self.specialise(target).vgpr_granule()
+    }
+
+    /// How many SGPRs each wave gets.
+    pub fn sgprs(&self, target: Target) -> u32 {
+        if target.has(Feature::SgprsAllocated) { (self.get(SGPR_BLOCKS) + 1) * 8 } else { target.sgpr_count().into() }
+    }
+}
+
+impl Field {
+    fn limit(self) -> u32 {
+        u32::MAX >> (32 - self.width)
+    }
+}
+
+/// What a directive's value becomes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Meaning {
+    Stored(Field),
+    NextFreeVgpr,
+    NextFreeSgpr,
+    AccumOffset,
+    ReserveVcc,
+    ReserveFlatScratch,
+    ReserveXnackMask,
+}
+
+/// One `.amdhsa_*` line of an `.amdhsa_kernel` block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Directive {
+    /// What follows `.amdhsa_`.
+    pub name: &'static str,
+    meaning: Meaning,
+    default: u32,
+    /// A feature that the target must have, or must lack.
+    needs: Option<(Feature, bool)>,
+}
+
+const fn derived(name: &'static str, meaning: Meaning) -> Directive {
+    Directive { name, meaning, default: 0, needs: None }
+}
+
+const fn stored(name: &'static str, field: Field) -> Directive {
+    derived(name, Meaning::Stored(field))
+}
+
+impl Directive {
+    const fn default(self, default: u32) -> Self {
+        Self { default, ..self }
+    }
+
+    const fn with(self, feature: Feature) -> Self {
+        Self { needs: Some((feature, true)), ..self }
+    }
+
+    const fn without(self, feature: Feature) -> Self {
+        Self { needs: Some((feature, false)), ..self }
+    }
+
+    pub fn exists_on(&self, target: Target) -> bool {
+        self.needs.is_none_or(|(feature, wanted)| target.has(feature) == wanted)
+    }
+
+    fn is_required(&self) -> bool {
+        matches!(self.meaning, Meaning::NextFreeVgpr | Meaning::NextFreeSgpr | Meaning::AccumOffset)
+    }
+
+    /// The values that it takes.
+    fn range(&self, target: Target) -> std::ops::RangeInclusive<u32> {
+        match self.meaning {
+            Meaning::Stored(field) => 0..=field.limit(),
+            Meaning::NextFreeVgpr => 0..=(VGPR_BLOCKS.limit() + 1) * target.vgpr_granule(),
+            Meaning::NextFreeSgpr if target.has(Feature::SgprsAllocated) => 0..=target.sgpr_count().into(),
+            Meaning::NextFreeSgpr => 0..=u32::MAX,
+            Meaning::AccumOffset => 4..=256,
+            Meaning::ReserveVcc | Meaning::ReserveFlatScratch | Meaning::ReserveXnackMask => 0..=1,
+        }
+    }
+}
+
+#[rustfmt::skip]
+pub static DIRECTIVES: &[Directive] = {
+    use Feature::*;
+    &[
+        stored("group_segment_fixed_size", LDS_SIZE),
+        stored("private_segment_fixed_size", SCRATCH_SIZE),
+        stored("kernarg_size", KERNARG_SIZE),
+        stored("user_sgpr_count", USER_SGPRS),
+        stored("user_sgpr_private_segment_buffer", UserInput::ScratchBuffer.field()).without(ArchitectedScratch),
+        stored("user_sgpr_dispatch_ptr", UserInput::DispatchPacket.field()),
+        stored("user_sgpr_queue_ptr", UserInput::Queue.field()),
+        stored("user_sgpr_kernarg_segment_ptr", UserInput::Kernarg.field()),
+        stored("user_sgpr_dispatch_id", UserInput::DispatchId.field()),
+        stored("user_sgpr_flat_scratch_init", UserInput::FlatScratchInit.field()).without(ArchitectedScratch),
+        stored("user_sgpr_kernarg_preload_length", PRELOAD_LENGTH).with(KernargPreload),
+        stored("user_sgpr_kernarg_preload_offset", PRELOAD_OFFSET).with(KernargPreload),
+        stored("user_sgpr_private_segment_size", UserInput::ScratchSize.field()),
+        stored("wavefront_size32", WAVE32).with(Wave32),
+        stored("uses_dynamic_stack", DYNAMIC_STACK),
+        stored("system_sgpr_private_segment_wavefront_offset", USES_SCRATCH).without(ArchitectedScratch),
+        stored("enable_private_segment", USES_SCRATCH).with(ArchitectedScratch),
+        stored("system_sgpr_workgroup_id_x", GROUP_ID[0]).default(1),
+        stored("system_sgpr_workgroup_id_y", GROUP_ID[1]),
+        stored("system_sgpr_workgroup_id_z", GROUP_ID[2]),
+        stored("system_sgpr_workgroup_info", GROUP_INFO),
+        stored("system_vgpr_workitem_id", ITEM_ID_AXES),
+        derived("next_free_vgpr", Meaning::NextFreeVgpr),
+        derived("next_free_sgpr", Meaning::NextFreeSgpr),
+        derived("accum_offset", Meaning::AccumOffset).with(UnifiedVgprs),
+        derived("reserve_vcc", Meaning::ReserveVcc).default(1),
+        derived("reserve_flat_scratch", Meaning::ReserveFlatScratch).default(1).with(FlatScratchSgprs),
+        derived("reserve_xnack_mask", Meaning::ReserveXnackMask),
+        stored("float_round_mode_32", bits(RSRC1 + 12, 2)),
+        stored("float_round_mode_16_64", bits(RSRC1 + 14, 2)),
+        stored("float_denorm_mode_32", bits(RSRC1 + 16, 2)),
+        stored("float_denorm_mode_16_64", bits(RSRC1 + 18, 2)).default(3),
+        stored("dx10_clamp", DX10_CLAMP).default(1).with(IeeeModeBit),
+        stored("ieee_mode", IEEE_MODE).default(1).with(IeeeModeBit),
+        stored("round_robin_scheduling", bits(RSRC1 + 21, 1)).with(RoundRobin),
+        stored("fp16_overflow", F16_OVERFLOW).with(F16OverflowBit),
+        stored("tg_split", bits(RSRC3 + 16, 1)).with(UnifiedVgprs),
+        stored("workgroup_processor_mode", bits(RSRC1 + 29, 1)).default(1).with(Wave32),
+        stored("memory_ordered", bits(RSRC1 + 30, 1)).default(1).with(Wave32),
+        stored("forward_progress", bits(RSRC1 + 31, 1)).default(1).with(Wave32),
+        stored("shared_vgpr_count", bits(RSRC3, 4)).with(SharedVgprs),
+        stored("inst_pref_size", bits(RSRC3 + 4, 6)).with(ShortPrefetchSize),
+        stored("inst_pref_size", bits(RSRC3 + 4, 8)).with(LongPrefetchSize),
+        stored("exception_fp_ieee_invalid_op", bits(RSRC2 + 24, 1)),
+        stored("exception_fp_denorm_src", bits(RSRC2 + 25, 1)),
+        stored("exception_fp_ieee_div_zero", bits(RSRC2 + 26, 1)),
+        stored("exception_fp_ieee_overflow", bits(RSRC2 + 27, 1)),
+        stored("exception_fp_ieee_underflow", bits(RSRC2 + 28, 1)),
+        stored("exception_fp_ieee_inexact", bits(RSRC2 + 29, 1)),
+        stored("exception_int_div_zero", bits(RSRC2 + 30, 1)),
+    ]
+};
+
+/// A directive with its value.
+pub type Line = (&'static Directive, i64);
+
+/// What is wrong with a block of directives, and the position of the one at fault if there is one.
+#[derive(Debug)]
+pub struct Mistake {
+    pub at: Option<usize>,
+    pub message: String,
+}
+
+impl Descriptor {
+    /// The descriptor that a block of directives stands for. Its entry offset is left zero.
+    pub fn from_directives(given: &[Line], target: Target) -> Result<Self, Mistake> {
+        let position = |meaning| given.iter().position(|(directive, _)| directive.meaning == meaning);
+        let mistake = |meaning, message| Err(Mistake { at: position(meaning), message });
+        for (at, (directive, value)) in given.iter().enumerate() {
+            let (least, most) = directive.range(target).into_inner();
+            if !(least.into()..=i64::from(most)).contains(value) {
+                return Err(Mistake { at: Some(at), message: format!("this value must be from {least} to {most}") });
+            }
+        }
+
+        let mut descriptor = Self::default();
+        descriptor.set(WAVE32, (target.wave_size == WaveSize::Wave32).into());
+        let value_of = |meaning| position(meaning).map(|at| given[at].1 as u32);
+        for directive in DIRECTIVES.iter().filter(|directive| directive.exists_on(target)) {
+            match (directive.meaning, value_of(directive.meaning)) {
+                (_, None) if directive.is_required() => {
+                    return mistake(directive.meaning, format!("`.amdhsa_{}` is required", directive.name));
+                }
+                (Meaning::Stored(WAVE32), None) => {}
+                (Meaning::Stored(field), value) => descriptor.set(field, value.unwrap_or(directive.default)),
+                _ => {}
+            }
+        }
+
+        let implied = descriptor.user_inputs().map(UserInput::sgprs).sum::<u32>() + descriptor.get(PRELOAD_LENGTH);
+        let user_sgprs = value_of(Meaning::Stored(USER_SGPRS)).unwrap_or(implied);
+        if !(implied..=USER_SGPRS.limit()).contains(&user_sgprs) {
+            return mistake(Meaning::Stored(USER_SGPRS), format!("the enabled inputs need {implied} user SGPRs"));
+        }
+        descriptor.set(USER_SGPRS, user_sgprs);
+
+        let vgprs = value_of(Meaning::NextFreeVgpr).unwrap_or(0).max(1);
+        let blocks = vgprs.div_ceil(descriptor.specialise(target).vgpr_granule()) - 1;
+        descriptor.set(VGPR_BLOCKS, blocks.min(VGPR_BLOCKS.limit()));
+        if let Some(offset) = value_of(Meaning::AccumOffset) {
+            if offset % 4 != 0 || offset > vgprs.next_multiple_of(4) {
+                return mistake(Meaning::AccumOffset, "this must be a multiple of 4 within the kernel's VGPRs".into());
+            }
+            descriptor.set(ACCUM_OFFSET, offset / 4 - 1);
+        }
+
+        if target.has(Feature::SgprsAllocated) {
+            let reserves = |meaning| value_of(meaning) != Some(0);
+            let flat_scratch = target.has(Feature::FlatScratchSgprs) && reserves(Meaning::ReserveFlatScratch);
+            let xnack = matches!(target.xnack, Setting::Any | Setting::On);
+            let reserved = target.reserved_sgprs(reserves(Meaning::ReserveVcc), flat_scratch, xnack);
+            let needed = value_of(Meaning::NextFreeSgpr).unwrap_or(0) + reserved;
+            let allocated = if target.has(Feature::SgprInitBug) { 96 } else { needed.max(1) };
+            if needed > allocated {
+                return mistake(Meaning::NextFreeSgpr, format!("{} has only {allocated} SGPRs", target.processor));
+            }
+            descriptor.set(SGPR_BLOCKS, allocated.div_ceil(8) - 1);
+        }
+        Ok(descriptor)
+    }
+
+    /// Directives that give this descriptor back, if any do. Those at their defaults are left out.
+    pub fn to_directives(mut self, target: Target) -> Option<Vec<Line>> {
+        self.0[4..6].fill(0);
+        let xnack = matches!(target.xnack, Setting::Any | Setting::On);
+        let reserved = target.reserved_sgprs(true, target.has(Feature::FlatScratchSgprs), xnack);
+        let line = |directive: &'static Directive| {
+            let value = match directive.meaning {
+                Meaning::Stored(field) => self.get(field),
+                Meaning::NextFreeVgpr => self.vgprs(target),
+                Meaning::NextFreeSgpr if !target.has(Feature::SgprsAllocated) => self.sgprs(target),
+                Meaning::NextFreeSgpr => (self.sgprs(target) - reserved).min(target.sgpr_count().into()),
+                Meaning::AccumOffset => (self.get(ACCUM_OFFSET) + 1) * 4,
+                _ => directive.default,
+            };
+            let needed = value != directive.default || directive.is_required();
+            (needed || directive.meaning == Meaning::Stored(WAVE32)).then_some((directive, i64::from(value)))
+        };
+        let lines: Vec<_> =
+            DIRECTIVES.iter().filter(|directive| directive.exists_on(target)).filter_map(line).collect();
+        Self::from_directives(&lines, target).is_ok_and(|again| again == self).then_some(lines)
+    }
+}

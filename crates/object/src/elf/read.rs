@@ -1,0 +1,175 @@
+use object::LittleEndian as Le;
+use object::elf::{self, FileHeader64, SectionHeader64, Sym64};
+use object::read::elf::{FileHeader as _, Rela as _, SectionHeader as _, SectionTable, Sym as _, SymbolTable};
+use wavesmith_isa::{Feature, WaveSize};
+
+use super::{OS_ABI_HSA, R_RELATIVE64, target_of};
+use crate::descriptor::WAVE32;
+use crate::{
+    Binding, Definition, Error, MAX_OBJECT_SIZE, Object, Relocation, RelocationKind, Section, SectionFlags,
+    SectionKind, Symbol, SymbolKind, Visibility,
+};
+
+type Header = FileHeader64<Le>;
+
+fn damaged(what: &str) -> Error {
+    Error::Damaged(what.into())
+}
+
+impl Object {
+    /// Whether a file claims to be ELF, and so is not source.
+    pub fn is_elf(bytes: &[u8]) -> bool {
+        bytes.starts_with(&elf::ELFMAG)
+    }
+
+    pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
+        let header = Header::parse(bytes)?;
+        header.endian()?;
+        if header.e_machine(Le) != elf::EM_AMDGPU {
+            return Err(Error::Unsupported("this ELF file is not for an AMD GPU".into()));
+        }
+        let ident = header.e_ident();
+        let version = if ident.os_abi.0 == OS_ABI_HSA { ident.abi_version.saturating_add(2) } else { 3 };
+        if !(3..=Self::LATEST_VERSION).contains(&version) {
+            return Err(Error::Unsupported(format!("code object version {version} is not supported")));
+        }
+        let target = target_of(header.e_flags(Le).0, version)?;
+        let linked = header.e_type(Le) != elf::ET_REL;
+        let object = Self { target, version, linked, sections: Vec::new(), symbols: Vec::new() };
+        let mut reader = Reader { bytes, table: header.sections(Le, bytes)?, indexes: Vec::new(), object };
+        reader.read_sections()?;
+        reader.read_symbols_and_relocations()?;
+
+        let mut object = reader.object;
+        let first = object.descriptors().next().transpose()?;
+        if target.has(Feature::Wave32) && first.is_some_and(|(_, descriptor)| descriptor.get(WAVE32) == 0) {
+            object.target.wave_size = WaveSize::Wave64;
+        }
+        Ok(object)
+    }
+}
+
+struct Reader<'a> {
+    bytes: &'a [u8],
+    table: SectionTable<'a, Header>,
+    /// What each section of the file became. The tables that describe the others become nothing.
+    indexes: Vec<Option<usize>>,
+    object: Object,
+}
+
+impl<'a> Reader<'a> {
+    fn read_sections(&mut self) -> Result<(), Error> {
+        let mut total = 0;
+        for header in self.table.iter() {
+            let kind = match header.sh_type(Le) {
+                elf::SHT_PROGBITS => SectionKind::Bytes,
+                elf::SHT_NOBITS => SectionKind::Zeros(header.sh_size(Le)),
+                elf::SHT_NOTE => SectionKind::Notes,
+                kind @ (elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY) => SectionKind::Other(kind.0),
+                _ => {
+                    self.indexes.push(None);
+                    continue;
+                }
+            };
+            let (address, size, alignment) = (header.sh_addr(Le), header.sh_size(Le), header.sh_addralign(Le).max(1));
+            total = size.saturating_add(total);
+            if total.max(address.saturating_add(size)).max(alignment) > MAX_OBJECT_SIZE || !alignment.is_power_of_two()
+            {
+                return Err(damaged("a section has an impossible size, address or alignment"));
+            }
+            let name = String::from_utf8_lossy(self.table.section_name(Le, header)?);
+            self.indexes.push(Some(self.object.sections.len()));
+            self.object.sections.push(Section {
+                address,
+                alignment,
+                entry_size: header.sh_entsize(Le),
+                data: header.data(Le, self.bytes)?.to_vec(),
+                ..Section::new(name, kind, SectionFlags(header.sh_flags(Le).0))
+            });
+        }
+        Ok(())
+    }
+
+    fn read_symbols_and_relocations(&mut self) -> Result<(), Error> {
+        let full = self.table.symbols(Le, self.bytes, elf::SHT_SYMTAB)?;
+        let dynamic = self.table.symbols(Le, self.bytes, elf::SHT_DYNSYM)?;
+        let table = if full.is_empty() { &dynamic } else { &full };
+        self.object.symbols = table.iter().map(|entry| self.symbol(table, entry)).collect::<Result<_, _>>()?;
+        for header in self.table.iter() {
+            self.read_relocations(header, &dynamic)?;
+        }
+        Ok(())
+    }
+
+    fn symbol(&self, table: &SymbolTable<'a, Header>, entry: &Sym64<Le>) -> Result<Symbol, Error> {
+        let value = entry.st_value(Le);
+        let definition = match entry.st_shndx(Le) {
+            elf::SHN_UNDEF => Definition::Undefined,
+            elf::SHN_COMMON => Definition::Common { alignment: value },
+            index => match self.indexes.get(usize::from(index.0)) {
+                Some(&Some(section)) => {
+                    Definition::At { section, offset: value.wrapping_sub(self.object.sections[section].address) }
+                }
+                _ => Definition::Absolute(value),
+            },
+        };
+        let kinds = [SymbolKind::Object, SymbolKind::Function, SymbolKind::Section, SymbolKind::File];
+        let bindings = [Binding::Global, Binding::Weak];
+        let visibilities = [Visibility::Internal, Visibility::Hidden, Visibility::Protected];
+        Ok(Symbol {
+            name: String::from_utf8_lossy(table.symbol_name(Le, entry)?).into(),
+            definition,
+            size: entry.st_size(Le),
+            kind: kinds.into_iter().find(|&kind| kind as u8 == entry.st_type().0).unwrap_or_default(),
+            binding: bindings.into_iter().find(|&binding| binding as u8 == entry.st_bind().0).unwrap_or_default(),
+            visibility: visibilities.into_iter().find(|&v| v as u8 == entry.st_visibility().0).unwrap_or_default(),
+        })
+    }
+
+    fn read_relocations(
+        &mut self,
+        header: &SectionHeader64<Le>,
+        dynamic: &SymbolTable<'a, Header>,
+    ) -> Result<(), Error> {
+        let Some((entries, symbols)) = header.rela(Le, self.bytes)? else { return Ok(()) };
+        if self.object.linked && !header.sh_flags(Le).contains(elf::SHF_ALLOC) {
+            return Ok(());
+        }
+        for entry in entries.iter().filter(|entry| entry.r_type(Le, false).0 != 0) {
+            let (mut number, mut addend) = (entry.r_type(Le, false).0, entry.r_addend(Le));
+            let mut symbol = entry.r_sym(Le, false) as usize;
+            if number == R_RELATIVE64 {
+                let (section, offset) = self
+                    .object
+                    .locate(addend as u64)
+                    .or_else(|| self.end_at(addend as u64))
+                    .ok_or_else(|| damaged("a pointer points at nothing"))?;
+                (number, addend, symbol) = (RelocationKind::Abs64 as u32, offset as i64, self.object.symbols.len());
+                self.object.symbols.push(Symbol::start_of(section));
+            } else if symbols == dynamic.section() {
+                let entry = self.symbol(dynamic, dynamic.symbol(object::SymbolIndex(symbol))?)?;
+                symbol = self.object.symbols.len();
+                self.object.symbols.push(Symbol { binding: Binding::Local, ..entry });
+            }
+            let unknown = || Error::Unsupported(format!("relocation type {number} is not supported"));
+            let kind = RelocationKind::from_number(number).ok_or_else(unknown)?;
+            let place = match self.indexes.get(header.sh_info(Le) as usize) {
+                _ if self.object.linked => self.object.locate(entry.r_offset(Le)),
+                Some(&Some(section)) => Some((section, entry.r_offset(Le))),
+                _ => continue,
+            };
+            let fits = |&(section, offset): &(usize, u64)| {
+                offset.saturating_add(kind.size() as u64) <= self.object.sections[section].data.len() as u64
+            };
+            let place = place.filter(fits).filter(|_| symbol < self.object.symbols.len());
+            let (section, offset) = place.ok_or_else(|| damaged("a relocation refers to nothing"))?;
+            self.object.sections[section].relocations.push(Relocation { offset, kind, symbol, addend });
+        }
+        Ok(())
+    }
+
+    /// A pointer may point just past the end of a section.
+    fn end_at(&self, address: u64) -> Option<(usize, u64)> {
+        self.object.locate(address.checked_sub(1)?).map(|(section, offset)| (section, offset + 1))
+    }
+}

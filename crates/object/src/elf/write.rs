@@ -1,0 +1,405 @@
+//! Writes an object in two passes, as `object`'s writer requires: reserve every range, then fill them in order.
+
+use object::Endianness;
+use object::elf;
+use object::write::StringId;
+use object::write::elf::{FileHeader, ProgramHeader, Rel, SectionHeader, SectionIndex, Sym, Writer};
+
+use super::{HEADERS_SIZE, OS_ABI_HSA, PAGE_SIZE, PROGRAM_HEADERS, R_RELATIVE64, flags_of, segment_rank};
+use crate::{
+    Binding, Definition, Error, Object, Relocation, RelocationKind, Section, SectionFlags, SectionKind, Symbol,
+};
+
+const RELA_SIZE: u64 = 24;
+const SYMBOL_SIZE: u64 = 24;
+
+impl From<object::write::Error> for Error {
+    fn from(error: object::write::Error) -> Self {
+        Self::Unsupported(format!("cannot write the code object: {error}"))
+    }
+}
+
+impl Object {
+    /// A shared object if it is linked, and a relocatable one if not.
+    pub fn to_elf(&self) -> Result<Vec<u8>, Error> {
+        let relocation_names: Vec<_> = self.sections.iter().map(|section| format!(".rela{}", section.name)).collect();
+        let mut bytes = Vec::new();
+        let mut writer = Writer::new(Endianness::Little, true, &mut bytes);
+        let plan = Plan::reserve(self, &relocation_names, &mut writer)?;
+        plan.write(&mut writer)?;
+        Ok(bytes)
+    }
+}
+
+struct PlacedSection<'a> {
+    section: &'a Section,
+    name: StringId,
+    index: SectionIndex,
+    offset: u64,
+    /// The name and offset of its table of relocations.
+    relocations: Option<(StringId, u64)>,
+}
+
+/// The tables that a loader reads. They follow the sections, in a segment of their own, so that linking need not know
+/// their sizes.
+#[derive(Default)]
+struct Dynamic<'a> {
+    symbols: Vec<(&'a Symbol, StringId)>,
+    relocations: Vec<Rel>,
+    relocations_name: Option<StringId>,
+    /// What turns an offset in the segment into an address.
+    shift: u64,
+    symbols_at: u64,
+    hash_at: u64,
+    strings_at: u64,
+    relocations_at: u64,
+    entries_at: u64,
+    end: u64,
+}
+
+struct Plan<'a> {
+    object: &'a Object,
+    /// In the order of the file.
+    sections: Vec<PlacedSection<'a>>,
+    section_indexes: Vec<SectionIndex>,
+    /// Local ones first, as ELF requires.
+    symbols: Vec<(&'a Symbol, Option<StringId>)>,
+    symbol_indexes: Vec<u32>,
+    segments: Vec<ProgramHeader>,
+    dynamic: Option<Dynamic<'a>>,
+}
+
+impl<'a> Plan<'a> {
+    fn reserve(object: &'a Object, relocation_names: &'a [String], writer: &mut Writer<'a>) -> Result<Self, Error> {
+        let mut plan = Self {
+            object,
+            sections: Vec::new(),
+            section_indexes: vec![SectionIndex(0); object.sections.len()],
+            symbols: Vec::new(),
+            symbol_indexes: vec![0; object.symbols.len()],
+            segments: Vec::new(),
+            dynamic: None,
+        };
+        writer.reserve_file_header();
+        if object.linked {
+            writer.reserve_program_headers(PROGRAM_HEADERS as u32);
+        }
+        writer.reserve_null_section_index();
+        plan.reserve_sections(relocation_names, writer);
+        plan.reserve_symbols(writer);
+        if object.linked {
+            plan.reserve_dynamic(writer)?;
+        }
+        for placed in &mut plan.sections {
+            if let Some((_, offset)) = &mut placed.relocations {
+                *offset = writer.reserve_relocations(placed.section.relocations.len(), true);
+            }
+        }
+        writer.reserve_symtab_section_index();
+        writer.reserve_symtab();
+        if writer.symtab_shndx_needed() {
+            writer.reserve_symtab_shndx_section_index();
+            writer.reserve_symtab_shndx();
+        }
+        writer.reserve_strtab_section_index();
+        writer.reserve_strtab()?;
+        writer.reserve_shstrtab_section_index();
+        writer.reserve_shstrtab()?;
+        writer.reserve_section_headers();
+        Ok(plan)
+    }
+
+    fn reserve_sections(&mut self, relocation_names: &'a [String], writer: &mut Writer<'a>) {
+        let is_mapped = |section: &Section| self.object.linked && section.flags.has(SectionFlags::LOADED);
+        let mut order: Vec<_> = self.object.sections.iter().enumerate().collect();
+        order.sort_by_key(|(_, section)| if is_mapped(section) { section.address } else { u64::MAX });
+        if self.object.linked {
+            self.segments.push(segment(elf::PT_LOAD, elf::PF_R, 0, 0, HEADERS_SIZE));
+        }
+        let mut rank = 0;
+        for (number, section) in order {
+            let size = section.data.len() as u64;
+            let offset = if is_mapped(section) {
+                if std::mem::replace(&mut rank, segment_rank(section)) != rank {
+                    let offset =
+                        writer.reserved_len() + section.address.wrapping_sub(writer.reserved_len()) % PAGE_SIZE;
+                    let permissions = elf::ProgramFlags(elf::PF_R.0 | u32::from(rank));
+                    self.segments.push(segment(elf::PT_LOAD, permissions, offset, section.address, 0));
+                }
+                let current = self.segments.last_mut().expect("the headers start a segment");
+                let within = section.address - current.p_vaddr;
+                current.p_memsz = current.p_memsz.max(within + section.size());
+                if !matches!(section.kind, SectionKind::Zeros(_)) {
+                    current.p_filesz = within + size;
+                    writer.reserve_until(current.p_offset + within + size);
+                }
+                current.p_offset + within
+            } else {
+                writer.reserve(size, section.alignment.min(PAGE_SIZE))
+            };
+            let (name, index) = (writer.add_section_name(section.name.as_bytes()), writer.reserve_section_index());
+            let relocations = (!self.object.linked && !section.relocations.is_empty()).then(|| {
+                writer.reserve_section_index();
+                (writer.add_section_name(relocation_names[number].as_bytes()), 0)
+            });
+            self.section_indexes[number] = index;
+            self.sections.push(PlacedSection { section, name, index, offset, relocations });
+        }
+    }
+
+    fn reserve_symbols(&mut self, writer: &mut Writer<'a>) {
+        let mut order: Vec<_> = self.object.symbols.iter().enumerate().collect();
+        order.sort_by_key(|(_, symbol)| symbol.binding != Binding::Local);
+        writer.reserve_null_symbol_index();
+        for (number, symbol) in order {
+            self.symbol_indexes[number] = writer.reserve_symbol_index(self.home(symbol)).0;
+            self.symbols.push((symbol, (!symbol.name.is_empty()).then(|| writer.add_string(symbol.name.as_bytes()))));
+        }
+    }
+
+    fn reserve_dynamic(&mut self, writer: &mut Writer<'a>) -> Result<(), Error> {
+        let mut dynamic = Dynamic::default();
+        let mut indexes = vec![0; self.object.symbols.len()];
+        writer.require_dynstr();
+        writer.reserve_null_dynamic_symbol_index();
+        for (number, symbol) in self.object.symbols.iter().enumerate().filter(|(_, symbol)| symbol.is_exported()) {
+            indexes[number] = writer.reserve_dynamic_symbol_index().0;
+            dynamic.symbols.push((symbol, writer.add_dynamic_string(symbol.name.as_bytes())));
+        }
+        for (number, section) in self.object.sections.iter().enumerate() {
+            for relocation in &section.relocations {
+                dynamic.relocations.push(self.for_loader(number, relocation, indexes[relocation.symbol])?);
+            }
+        }
+
+        let count = dynamic.symbols.len() as u32 + 1;
+        writer.reserve_dynsym_section_index();
+        dynamic.symbols_at = writer.reserve_dynsym();
+        writer.reserve_hash_section_index();
+        dynamic.hash_at = writer.reserve_hash(count, count);
+        writer.reserve_dynstr_section_index();
+        dynamic.strings_at = writer.reserve_dynstr()?;
+        if !dynamic.relocations.is_empty() {
+            writer.reserve_section_index();
+            dynamic.relocations_name = Some(writer.add_section_name(b".rela.dyn"));
+            dynamic.relocations_at = writer.reserve_relocations(dynamic.relocations.len(), true);
+        }
+        writer.reserve_dynamic_section_index();
+        dynamic.entries_at = writer.reserve_dynamic(dynamic.entries(0).len());
+        dynamic.end = writer.reserved_len();
+
+        let top = self.segments.last().map_or(0, |last| last.p_vaddr + last.p_memsz).next_multiple_of(PAGE_SIZE);
+        dynamic.shift = top.wrapping_sub(dynamic.symbols_at / PAGE_SIZE * PAGE_SIZE);
+        let covering =
+            |kind, offset| segment(kind, elf::PF_R | elf::PF_W, offset, dynamic.address(offset), dynamic.end - offset);
+        self.segments.push(covering(elf::PT_LOAD, dynamic.symbols_at));
+        self.segments.push(ProgramHeader { p_align: 8, ..covering(elf::PT_DYNAMIC, dynamic.entries_at) });
+        let mut notes = self.sections.iter().filter(|placed| placed.section.kind == SectionKind::Notes);
+        if let Some(PlacedSection { section, offset, .. }) = notes.find(|placed| placed.section.address != 0) {
+            let note = segment(elf::PT_NOTE, elf::PF_R, *offset, section.address, section.size());
+            self.segments.push(ProgramHeader { p_align: 4, ..note });
+        }
+        self.dynamic = Some(dynamic);
+        Ok(())
+    }
+
+    /// A loader knows only exported symbols, so any other is given by its address.
+    fn for_loader(&self, section: usize, relocation: &Relocation, exported_as: u32) -> Result<Rel, Error> {
+        let &Relocation { offset, kind, symbol, addend } = relocation;
+        let r_offset = self.object.sections[section].address + offset;
+        let (r_type, r_addend) = match self.object.value_of(&self.object.symbols[symbol]) {
+            _ if exported_as != 0 => (kind as u32, addend),
+            Some(address) if kind == RelocationKind::Abs64 => (R_RELATIVE64, addend.wrapping_add(address as i64)),
+            _ => {
+                let message = "a loader can fill in only a 64-bit address, unless the symbol is global".into();
+                return Err(Error::Link { section, offset, message });
+            }
+        };
+        Ok(Rel { r_offset, r_sym: exported_as, r_type: elf::RelocationType(r_type), r_addend })
+    }
+
+    fn home(&self, symbol: &Symbol) -> Option<SectionIndex> {
+        if let Definition::At { section, .. } = symbol.definition { Some(self.section_indexes[section]) } else { None }
+    }
+
+    fn entry(&self, symbol: &Symbol, st_name: u32) -> Sym {
+        let (st_shndx, st_value) = match symbol.definition {
+            Definition::Absolute(value) => (elf::SHN_ABS, value),
+            Definition::Common { alignment } => (elf::SHN_COMMON, alignment),
+            _ => (elf::SHN_UNDEF, self.object.value_of(symbol).unwrap_or(0)),
+        };
+        Sym {
+            section: self.home(symbol).map(|index| index.0),
+            st_name,
+            st_info: elf::SymbolInfo((symbol.binding as u8) << 4 | symbol.kind as u8),
+            st_other: elf::SymbolOther(symbol.visibility as u8),
+            st_shndx,
+            st_value,
+            st_size: symbol.size,
+        }
+    }
+
+    fn write(&self, writer: &mut Writer<'a>) -> Result<(), Error> {
+        writer.write_file_header(&FileHeader {
+            os_abi: elf::OsAbi(OS_ABI_HSA),
+            abi_version: self.object.version - 2,
+            e_type: if self.object.linked { elf::ET_DYN } else { elf::ET_REL },
+            e_machine: elf::EM_AMDGPU,
+            e_entry: 0,
+            e_flags: elf::FileFlags(flags_of(self.object.target, self.object.version)),
+        })?;
+        if self.object.linked {
+            writer.write_align_program_headers();
+            let unused = ProgramHeader { p_align: 0, ..segment(elf::PT_NULL, elf::ProgramFlags(0), 0, 0, 0) };
+            (0..PROGRAM_HEADERS).for_each(|at| writer.write_program_header(self.segments.get(at).unwrap_or(&unused)));
+        }
+        for placed in self.sections.iter().filter(|placed| !placed.section.data.is_empty()) {
+            writer.pad_until(placed.offset);
+            writer.write(&placed.section.data);
+        }
+        if let Some(dynamic) = &self.dynamic {
+            self.write_dynamic(dynamic, writer)?;
+        }
+        for placed in &self.sections {
+            let Some((_, offset)) = placed.relocations else { continue };
+            writer.pad_until(offset);
+            for &Relocation { offset, kind, symbol, addend } in &placed.section.relocations {
+                let (r_sym, r_type) = (self.symbol_indexes[symbol], elf::RelocationType(kind as u32));
+                writer.write_relocation(true, &Rel { r_offset: offset, r_sym, r_type, r_addend: addend });
+            }
+        }
+        writer.pad_until(self.sections_end().max(writer.offset()));
+        writer.write_null_symbol();
+        for &(symbol, name) in &self.symbols {
+            writer.write_symbol(&self.entry(symbol, writer.string_offset(name)));
+        }
+        writer.write_symtab_shndx();
+        writer.write_strtab();
+        writer.write_shstrtab();
+        self.write_section_headers(writer);
+        Ok(())
+    }
+
+    /// An empty section has an offset too, which its alignment can put past the last byte written.
+    fn sections_end(&self) -> u64 {
+        let stored = self.sections.iter().filter(|placed| placed.section.address == 0);
+        stored.map(|placed| placed.offset).max().unwrap_or(0)
+    }
+
+    fn write_dynamic(&self, dynamic: &Dynamic, writer: &mut Writer<'a>) -> Result<(), Error> {
+        writer.pad_until(dynamic.symbols_at);
+        writer.write_null_dynamic_symbol();
+        for &(symbol, name) in &dynamic.symbols {
+            writer.write_dynamic_symbol(&self.entry(symbol, writer.dynamic_string_offset(Some(name))));
+        }
+        let count = dynamic.symbols.len() as u32 + 1;
+        writer.write_hash(count, count, |index| {
+            Some(elf::hash(dynamic.symbols[index.checked_sub(1)? as usize].0.name.as_bytes()))
+        });
+        writer.write_dynstr();
+        if !dynamic.relocations.is_empty() {
+            writer.write_align_relocation();
+            dynamic.relocations.iter().for_each(|relocation| writer.write_relocation(true, relocation));
+        }
+        writer.write_align_dynamic();
+        for (tag, value) in dynamic.entries(writer.dynstr_len().into()) {
+            writer.write_dynamic(tag, value)?;
+        }
+        Ok(())
+    }
+
+    fn write_section_headers(&self, writer: &mut Writer<'a>) {
+        writer.write_null_section_header();
+        for &PlacedSection { section, name, index, offset, relocations } in &self.sections {
+            writer.write_section_header(&SectionHeader {
+                sh_name: writer.section_name_offset(Some(name)),
+                sh_type: match section.kind {
+                    SectionKind::Bytes => elf::SHT_PROGBITS,
+                    SectionKind::Zeros(_) => elf::SHT_NOBITS,
+                    SectionKind::Notes => elf::SHT_NOTE,
+                    SectionKind::Other(kind) => elf::SectionType(kind),
+                },
+                sh_flags: elf::SectionFlags(section.flags.0),
+                sh_addr: section.address,
+                sh_offset: offset,
+                sh_size: section.size(),
+                sh_link: 0,
+                sh_info: 0,
+                sh_addralign: section.alignment,
+                sh_entsize: section.entry_size,
+            });
+            if let Some((name, offset)) = relocations {
+                let symbols = writer.symtab_index();
+                writer.write_relocation_section_header(name, index, symbols, offset, section.relocations.len(), true);
+            }
+        }
+        if let Some(dynamic) = &self.dynamic {
+            writer.write_dynsym_section_header(dynamic.address(dynamic.symbols_at), 1);
+            writer.write_hash_section_header(dynamic.address(dynamic.hash_at));
+            writer.write_dynstr_section_header(dynamic.address(dynamic.strings_at));
+            if dynamic.relocations_name.is_some() {
+                let sh_link = writer.dynsym_index().0;
+                writer.write_section_header(&SectionHeader {
+                    sh_name: writer.section_name_offset(dynamic.relocations_name),
+                    sh_type: elf::SHT_RELA,
+                    sh_flags: elf::SHF_ALLOC,
+                    sh_addr: dynamic.address(dynamic.relocations_at),
+                    sh_offset: dynamic.relocations_at,
+                    sh_size: RELA_SIZE * dynamic.relocations.len() as u64,
+                    sh_link,
+                    sh_info: 0,
+                    sh_addralign: 8,
+                    sh_entsize: RELA_SIZE,
+                });
+            }
+            writer.write_dynamic_section_header(dynamic.address(dynamic.entries_at));
+        }
+        let locals = self.symbols.iter().filter(|(symbol, _)| symbol.binding == Binding::Local).count();
+        writer.write_symtab_section_header(1 + locals as u32);
+        writer.write_symtab_shndx_section_header();
+        writer.write_strtab_section_header();
+        writer.write_shstrtab_section_header();
+    }
+}
+
+impl Dynamic<'_> {
+    fn address(&self, offset: u64) -> u64 {
+        offset.wrapping_add(self.shift)
+    }
+
+    fn entries(&self, strings_size: u64) -> Vec<(elf::DynamicTag, u64)> {
+        let mut entries = vec![
+            (elf::DT_SYMTAB, self.address(self.symbols_at)),
+            (elf::DT_SYMENT, SYMBOL_SIZE),
+            (elf::DT_STRTAB, self.address(self.strings_at)),
+            (elf::DT_STRSZ, strings_size),
+            (elf::DT_HASH, self.address(self.hash_at)),
+        ];
+        if !self.relocations.is_empty() {
+            entries.push((elf::DT_RELA, self.address(self.relocations_at)));
+            entries.push((elf::DT_RELASZ, RELA_SIZE * self.relocations.len() as u64));
+            entries.push((elf::DT_RELAENT, RELA_SIZE));
+        }
+        entries.push((elf::DT_NULL, 0));
+        entries
+    }
+}
+
+fn segment(
+    p_type: elf::ProgramType,
+    p_flags: elf::ProgramFlags,
+    offset: u64,
+    address: u64,
+    size: u64,
+) -> ProgramHeader {
+    ProgramHeader {
+        p_type,
+        p_flags,
+        p_offset: offset,
+        p_vaddr: address,
+        p_paddr: address,
+        p_filesz: size,
+        p_memsz: size,
+        p_align: PAGE_SIZE,
+    }
+}

@@ -1,0 +1,140 @@
+//! Kernels: a descriptor joined with what the metadata says of it.
+
+use foldhash::HashMap;
+use wavesmith_isa::Target;
+
+use crate::descriptor::KERNARG_SIZE;
+use crate::metadata::Value;
+use crate::{Definition, Descriptor, Error, Object, Symbol};
+
+/// Far above the 4 KiB that runtimes allow.
+const MAX_KERNARG_SIZE: u32 = 1 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    pub name: String,
+    /// The object's target, with this kernel's wave size.
+    pub target: Target,
+    pub descriptor: Descriptor,
+    pub descriptor_address: u64,
+    pub entry: u64,
+    /// `None` if the metadata does not describe the kernel.
+    pub arguments: Option<Vec<Argument>>,
+    pub kernarg_size: u32,
+    /// As the metadata counts them, or else as the descriptor rounds them up.
+    pub vgprs: u32,
+    pub sgprs: u32,
+    pub max_workgroup_size: Option<u32>,
+    pub required_workgroup_size: Option<[u32; 3]>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ArgumentKind {
+    Value,
+    /// A pointer to global memory.
+    Buffer,
+    /// A pointer to LDS that the launch allocates, with the alignment of what it points at.
+    Local {
+        alignment: u32,
+    },
+    /// Filled in by the launch. This is its `.value_kind` without `hidden_`.
+    Hidden(String),
+    /// An image, sampler, pipe or queue.
+    Other(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Argument {
+    pub name: Option<String>,
+    /// Its type in the source language.
+    pub type_name: Option<String>,
+    pub kind: ArgumentKind,
+    pub offset: u32,
+    pub size: u32,
+}
+
+impl Argument {
+    pub fn is_hidden(&self) -> bool {
+        matches!(self.kind, ArgumentKind::Hidden(_))
+    }
+}
+
+impl Object {
+    /// Each symbol that names a kernel descriptor, with the descriptor.
+    pub fn descriptors(&self) -> impl Iterator<Item = Result<(&Symbol, Descriptor), Error>> {
+        self.symbols.iter().filter(|symbol| symbol.name.ends_with(".kd")).filter_map(|symbol| {
+            let Definition::At { section, offset } = symbol.definition else { return None };
+            let bytes = self.sections[section].data.get(offset as usize..).and_then(<[u8]>::first_chunk);
+            let cut_short = || Error::Damaged(format!("the descriptor `{}` is cut short", symbol.name));
+            Some(bytes.map(|bytes| (symbol, Descriptor::from_bytes(bytes))).ok_or_else(cut_short))
+        })
+    }
+
+    /// The kernels of a linked object, in the order of their code.
+    pub fn kernels(&self) -> Result<Vec<Kernel>, Error> {
+        let metadata = self.metadata()?.unwrap_or(Value::Nil);
+        let described = metadata["amdhsa.kernels"].as_array().into_iter().flatten();
+        let described: HashMap<_, _> =
+            described.filter_map(|entry| Some((entry[".symbol"].as_str()?, entry))).collect();
+        let kernel = |found: Result<(&Symbol, Descriptor), Error>| {
+            let (symbol, descriptor) = found?;
+            self.kernel(symbol, descriptor, described.get(symbol.name.as_str()).copied())
+        };
+        let mut kernels = self.descriptors().map(kernel).collect::<Result<Vec<_>, _>>()?;
+        kernels.sort_by_key(|kernel| (kernel.entry, kernel.descriptor_address));
+        kernels.dedup_by_key(|kernel| kernel.descriptor_address);
+        Ok(kernels)
+    }
+
+    fn kernel(&self, symbol: &Symbol, descriptor: Descriptor, entry: Option<&Value>) -> Result<Kernel, Error> {
+        let facts = entry.unwrap_or(&Value::Nil);
+        let name = facts[".name"].as_str().unwrap_or(symbol.name.trim_end_matches(".kd"));
+        let damaged = || Error::Damaged(format!("the arguments of `{name}` have an impossible size or offset"));
+        let listed = facts[".args"].as_array().into_iter().flatten();
+        let arguments = listed.map(argument).collect::<Option<Vec<_>>>().ok_or_else(damaged)?;
+        let ends = arguments.iter().map(|argument| argument.offset.saturating_add(argument.size));
+        let kernarg_size =
+            ends.chain(number(&facts[".kernarg_segment_size"])).fold(descriptor.get(KERNARG_SIZE), u32::max);
+        if kernarg_size > MAX_KERNARG_SIZE {
+            return Err(damaged());
+        }
+        let descriptor_address = self.value_of(symbol).unwrap_or_default();
+        let axis = |axis: usize| number(&facts[".reqd_workgroup_size"][axis]).filter(|&size| size > 0);
+        Ok(Kernel {
+            name: name.into(),
+            target: descriptor.specialise(self.target),
+            descriptor,
+            descriptor_address,
+            entry: descriptor_address.wrapping_add_signed(descriptor.entry_offset()),
+            arguments: entry.map(|_| arguments),
+            kernarg_size,
+            vgprs: number(&facts[".vgpr_count"]).unwrap_or(descriptor.vgprs(self.target)),
+            sgprs: number(&facts[".sgpr_count"]).unwrap_or(descriptor.sgprs(self.target)),
+            max_workgroup_size: number(&facts[".max_flat_workgroup_size"]),
+            required_workgroup_size: axis(0).zip(axis(1)).zip(axis(2)).map(|((x, y), z)| [x, y, z]),
+        })
+    }
+}
+
+fn number(value: &Value) -> Option<u32> {
+    value.as_u64()?.try_into().ok()
+}
+
+fn argument(entry: &Value) -> Option<Argument> {
+    let text = |key: &str| entry[key].as_str().map(String::from);
+    let kind = match entry[".value_kind"].as_str()? {
+        "by_value" => ArgumentKind::Value,
+        "global_buffer" => ArgumentKind::Buffer,
+        "dynamic_shared_pointer" => ArgumentKind::Local { alignment: number(&entry[".pointee_align"]).unwrap_or(16) },
+        kind => kind
+            .strip_prefix("hidden_")
+            .map_or(ArgumentKind::Other(kind.into()), |rest| ArgumentKind::Hidden(rest.into())),
+    };
+    Some(Argument {
+        name: text(".name"),
+        type_name: text(".type_name").or_else(|| text(".value_type")),
+        kind,
+        offset: number(&entry[".offset"])?,
+        size: number(&entry[".size"])?,
+    })
+}

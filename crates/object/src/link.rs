@@ -1,0 +1,105 @@
+//! Turns one relocatable object into a loadable one.
+
+use foldhash::HashMap;
+
+use crate::elf::{HEADERS_SIZE, PAGE_SIZE, segment_rank};
+use crate::{
+    Binding, Definition, Error, MAX_OBJECT_SIZE, Object, Relocation, RelocationKind, Section, SectionFlags, SectionKind,
+};
+
+impl Object {
+    /// Gives sections addresses and resolves every reference that does not depend on where the object is loaded.
+    /// Sections and symbols keep their indexes.
+    pub fn link(mut self) -> Result<Self, Error> {
+        if self.linked {
+            return Ok(self);
+        }
+        self.allocate_commons()?;
+        let slots = self.build_offset_table();
+        self.assign_addresses()?;
+        for index in 0..self.sections.len() {
+            for relocation in std::mem::take(&mut self.sections[index].relocations) {
+                self.resolve(index, relocation, &slots)?;
+            }
+        }
+        for symbol in self.symbols.iter_mut().filter(|symbol| !symbol.is_exported()) {
+            symbol.binding = Binding::Local;
+        }
+        self.linked = true;
+        Ok(self)
+    }
+
+    fn allocate_commons(&mut self) -> Result<(), Error> {
+        let mut commons = Section::new(".bss", SectionKind::Zeros(0), SectionFlags::LOADED | SectionFlags::WRITABLE);
+        let mut any = false;
+        for symbol in &mut self.symbols {
+            let Definition::Common { alignment } = symbol.definition else { continue };
+            let (offset, end) = place(commons.size(), alignment, symbol.size)?;
+            symbol.definition = Definition::At { section: self.sections.len(), offset };
+            (commons.kind, commons.alignment, any) = (SectionKind::Zeros(end), commons.alignment.max(alignment), true);
+        }
+        self.sections.extend(any.then_some(commons));
+        Ok(())
+    }
+
+    /// Adds a section with a slot for each symbol whose address is read from memory, and says which slot is whose.
+    fn build_offset_table(&mut self) -> HashMap<usize, u64> {
+        let mut table = Section::new(".got", SectionKind::Bytes, SectionFlags::LOADED | SectionFlags::WRITABLE);
+        let mut slots = HashMap::default();
+        let uses = self.sections.iter().flat_map(|section| &section.relocations);
+        for &Relocation { symbol, .. } in uses.filter(|relocation| relocation.kind.is_through_got()) {
+            slots.entry(symbol).or_insert_with(|| {
+                let offset = table.size();
+                table.data.extend([0; 8]);
+                table.relocations.push(Relocation { offset, kind: RelocationKind::Abs64, symbol, addend: 0 });
+                offset
+            });
+        }
+        self.sections.extend((!slots.is_empty()).then_some(Section { alignment: 8, ..table }));
+        slots
+    }
+
+    fn assign_addresses(&mut self) -> Result<(), Error> {
+        let mut loaded: Vec<_> = self.sections.iter_mut().filter(|s| s.flags.has(SectionFlags::LOADED)).collect();
+        loaded
+            .sort_by_key(|s| (segment_rank(s), s.kind != SectionKind::Notes, matches!(s.kind, SectionKind::Zeros(_))));
+        let (mut end, mut rank) = (HEADERS_SIZE, 0);
+        for section in loaded {
+            // A new segment needs a page of its own in memory, but can share one in the file.
+            if std::mem::replace(&mut rank, segment_rank(section)) != rank {
+                end += PAGE_SIZE;
+            }
+            (section.address, end) = place(end, section.alignment, section.size())?;
+        }
+        Ok(())
+    }
+
+    fn resolve(&mut self, index: usize, relocation: Relocation, slots: &HashMap<usize, u64>) -> Result<(), Error> {
+        let Relocation { offset, kind, symbol, addend } = relocation;
+        let (name, section) = (&self.symbols[symbol].name, &self.sections[index]);
+        let failure = |message| Error::Link { section: index, offset, message };
+        let moves = !matches!(self.symbols[symbol].definition, Definition::Absolute(_));
+        if kind.is_absolute() && moves && section.flags.has(SectionFlags::LOADED) {
+            self.sections[index].relocations.push(relocation);
+            return Ok(());
+        }
+        let address = match self.sections.last() {
+            Some(table) if kind.is_through_got() => table.address + slots[&symbol],
+            _ => self.value_of(&self.symbols[symbol]).ok_or_else(|| failure(format!("`{name}` is not defined")))?,
+        };
+        let (place, address) = (section.address + offset, address.wrapping_add_signed(addend));
+        if kind == RelocationKind::Rel16 && i16::try_from(address.wrapping_sub(place + 4) as i64 / 4).is_err() {
+            return Err(failure("the target of this branch is more than 128 KiB away".into()));
+        }
+        kind.apply(&mut self.sections[index].data[offset as usize..], place, address);
+        Ok(())
+    }
+}
+
+/// Where something of this alignment and size starts and ends, if it comes after `end`.
+fn place(end: u64, alignment: u64, size: u64) -> Result<(u64, u64), Error> {
+    let extent =
+        end.checked_next_multiple_of(alignment.max(1)).and_then(|start| Some((start, start.checked_add(size)?)));
+    let too_large = || Error::Unsupported(format!("the code object would span more than {MAX_OBJECT_SIZE} bytes"));
+    extent.filter(|&(_, end)| end <= MAX_OBJECT_SIZE).ok_or_else(too_large)
+}
