@@ -1,0 +1,150 @@
+//! The assembler. It reads its input once: no instruction's size depends on a later line, so whatever is not known yet
+//! is left as a hole and filled in at the end.
+
+mod conditionals;
+mod data;
+mod directives;
+mod echo;
+mod finish;
+mod input;
+mod kernel;
+mod lines;
+mod output;
+mod statement;
+mod target;
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use wavesmith_diagnostics::{Diagnostic, Severity, Source};
+use wavesmith_isa::{Target, WaveSize};
+use wavesmith_object::Object;
+
+pub use self::lines::LineTable;
+use crate::Files;
+use crate::error::Error;
+use crate::source::{Expr, Macro, Origin, SymbolId, Symbols, Text};
+
+/// After this many errors the rest are most likely their echoes.
+const MAX_ERRORS: usize = 50;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Dialect {
+    /// Also takes what older and newer tools write.
+    #[default]
+    Tolerant,
+    /// As strict as LLVM 22, in its words, and with no limit on the number of errors.
+    Llvm,
+}
+
+#[derive(Clone, Default)]
+pub struct Options<'a> {
+    /// May be left out if the source names its target before its first instruction.
+    pub target: Option<Target>,
+    /// Overrides the target's usual wave size.
+    pub wave_size: Option<WaveSize>,
+    pub dialect: Dialect,
+    pub definitions: &'a [(String, i64)],
+    /// With none, the source cannot name other files.
+    pub files: Option<&'a dyn Files>,
+    /// Make a loadable object, not a relocatable one.
+    pub link: bool,
+    /// Record the source line of each instruction.
+    pub line_table: bool,
+    /// Write each statement out again as `llvm-mc` does, with encodings if `true`.
+    pub echo: Option<bool>,
+}
+
+pub struct Assembled {
+    pub object: Object,
+    pub lines: LineTable,
+}
+
+pub struct Outcome {
+    /// `None` if there is an error among the diagnostics.
+    pub assembled: Option<Assembled>,
+    pub diagnostics: Vec<Diagnostic>,
+    pub echo: String,
+}
+
+pub fn assemble(source: &Arc<Source>, options: &Options) -> Outcome {
+    let mut assembler = Assembler::new(source, options);
+    assembler.read_all();
+    let assembled = assembler.finish(source);
+    Outcome { assembled, diagnostics: assembler.diagnostics, echo: assembler.echo }
+}
+
+struct Assembler<'a> {
+    options: &'a Options<'a>,
+    /// Unknown until the options or the source give it.
+    target: Option<Target>,
+    /// The wave size that the options or the source's descriptors ask for.
+    wave_size: Option<WaveSize>,
+    version: u8,
+    input: input::Input,
+    conditions: Vec<conditionals::Conditional>,
+    macros: HashMap<Box<str>, Rc<Macro>>,
+    symbols: Symbols,
+    /// The values of `.size` directives.
+    sizes: Vec<(SymbolId, Expr, Origin)>,
+    register_counts: target::RegisterCounts,
+    output: output::Output,
+    kernels: Vec<kernel::PendingDescriptor>,
+    lines: LineTable,
+    echo: String,
+    diagnostics: Vec<Diagnostic>,
+    errors: usize,
+}
+
+impl<'a> Assembler<'a> {
+    fn new(source: &Arc<Source>, options: &'a Options<'a>) -> Self {
+        let mut assembler = Self {
+            options,
+            target: None,
+            wave_size: options.wave_size.or_else(|| target::wave_size_in(source.text())),
+            version: Object::LATEST_VERSION,
+            input: input::Input::new(source),
+            conditions: Vec::new(),
+            macros: HashMap::default(),
+            symbols: Symbols::default(),
+            sizes: Vec::new(),
+            register_counts: target::RegisterCounts::default(),
+            output: output::Output::new(),
+            kernels: Vec::new(),
+            lines: LineTable::default(),
+            echo: String::new(),
+            diagnostics: Vec::new(),
+            errors: 0,
+        };
+        if let Some(target) = options.target {
+            assembler.set_target(target);
+        }
+        for (name, value) in options.definitions {
+            assembler.set_constant(name, *value);
+        }
+        assembler
+    }
+
+    fn report(&mut self, text: &Text, error: Error) {
+        let mut diagnostic = Diagnostic::error(error.0.message);
+        diagnostic.help.extend(error.0.help);
+        self.report_at(&text.origin(error.0.range), diagnostic);
+        if error.0.fatal || self.has_given_up() {
+            self.input.stop();
+            self.conditions.clear();
+        }
+    }
+
+    fn report_at(&mut self, origin: &Origin, diagnostic: Diagnostic) {
+        let is_error = diagnostic.severity == Severity::Error;
+        if !self.has_given_up() && (is_error || self.diagnostics.len() < MAX_ERRORS) {
+            self.errors += usize::from(is_error);
+            self.diagnostics.push(origin.place(diagnostic));
+        }
+    }
+
+    fn has_given_up(&self) -> bool {
+        self.errors >= MAX_ERRORS && self.options.dialect == Dialect::Tolerant
+    }
+}

@@ -1,0 +1,171 @@
+//! The loop over statements: labels, assignments, macro calls, directives and instructions.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::Assembler;
+use super::input::Frame;
+use super::output::Field;
+use crate::error::{Error, Result};
+use crate::source::{Cursor, Expr, Origin, SymbolState, Text};
+use crate::syntax::{Hole, Parsed, Parser};
+
+/// The statement being read.
+pub(super) struct Statement<'t> {
+    pub text: &'t Rc<Text>,
+    pub cursor: Cursor<'t>,
+    /// Its first word.
+    pub head: Range<usize>,
+}
+
+impl Statement<'_> {
+    pub fn error(&self, message: impl Into<String>) -> Error {
+        Error::new(self.head.clone(), message)
+    }
+
+    pub fn origin(&self) -> Origin {
+        self.text.origin(self.head.clone())
+    }
+}
+
+/// Where reading goes after a statement.
+pub(super) enum Flow {
+    Next,
+    Enter(Frame),
+    /// Out of the innermost macro or repetition.
+    Leave,
+    Stop,
+}
+
+impl Assembler<'_> {
+    pub(super) fn read_all(&mut self) {
+        while let Some(frame) = self.input.frames.last() {
+            let text = Rc::clone(&frame.text);
+            let cursor = Cursor::new(&text.as_str()[..frame.range.end], frame.at);
+            let mut statement = Statement { text: &text, cursor, head: 0..0 };
+            let flow = self.read_until_diverted(&mut statement);
+            let Some(frame) = self.input.frames.last_mut() else { return };
+            frame.at = statement.cursor.at;
+            match flow {
+                Flow::Next => self.input.reach_end(),
+                Flow::Enter(inner) => self.input.frames.push(inner),
+                Flow::Leave => {
+                    self.conditions.truncate(frame.conditions);
+                    self.input.frames.pop();
+                }
+                Flow::Stop => self.input.stop(),
+            }
+        }
+    }
+
+    /// Gives [`Flow::Next`] at the end of the text.
+    fn read_until_diverted(&mut self, statement: &mut Statement) -> Flow {
+        while statement.cursor.at < statement.cursor.text().len() {
+            match self.line(statement).and_then(|flow| statement.cursor.finish().map(|()| flow)) {
+                Ok(Flow::Next) => {}
+                Ok(flow) => return flow,
+                Err(error) => {
+                    self.report(statement.text, error);
+                    if self.input.frames.is_empty() {
+                        return Flow::Stop;
+                    }
+                    statement.cursor.at = statement.cursor.text().floor_char_boundary(statement.cursor.at);
+                    statement.cursor.skip_statement();
+                    statement.cursor.next_line();
+                }
+            }
+        }
+        Flow::Next
+    }
+
+    /// Reads any labels and the statement after them, up to the end of the line.
+    fn line(&mut self, statement: &mut Statement) -> Result<Flow> {
+        loop {
+            let cursor = &mut statement.cursor;
+            let start = cursor.start();
+            let name = match cursor.peek() {
+                b'\n' => return Ok(Flow::Next),
+                b'#' => {
+                    cursor.take_while(|byte| byte != b'\n');
+                    return Ok(Flow::Next);
+                }
+                _ if self.is_skipping() => return self.skipped_line(statement),
+                b'0'..=b'9' => {
+                    let digits = cursor.take_while(|byte| byte.is_ascii_digit()).len();
+                    cursor.expect(b':')?;
+                    self.symbols.here = self.output.here();
+                    self.symbols.define_numbered(&cursor.text()[start..start + digits]);
+                    continue;
+                }
+                b'"' => cursor.raw_string()?,
+                _ => cursor.expect_name("an instruction, a directive or a label")?,
+            };
+            statement.head = start..cursor.at;
+            self.symbols.here = self.output.here();
+            let mut ahead = *cursor;
+            match (ahead.peek(), ahead.byte(1)) {
+                (b':', _) => {
+                    cursor.at = ahead.at + 1;
+                    self.symbols
+                        .define(name, SymbolState::Label(self.symbols.here))
+                        .map_err(|why| statement.error(why))?;
+                    self.echo_label(name);
+                }
+                (b'=', next) if next != b'=' => {
+                    cursor.at = ahead.at + 1;
+                    self.assign(statement, name)?;
+                    self.echo_statement(statement);
+                    return Ok(Flow::Next);
+                }
+                _ => return self.operation(statement, name),
+            }
+        }
+    }
+
+    fn operation(&mut self, statement: &mut Statement, name: &str) -> Result<Flow> {
+        if let Some(called) = self.macros.get(name).cloned() {
+            self.call_macro(statement, &called)
+        } else if name.starts_with('.') {
+            self.directive(statement, name)
+        } else {
+            self.instruction(statement, name).map(|()| Flow::Next)
+        }
+    }
+
+    pub(super) fn assign(&mut self, statement: &mut Statement, name: &str) -> Result<()> {
+        let expr = self.symbols.expression(&mut statement.cursor)?;
+        self.symbols.define(name, SymbolState::Variable(expr)).map(drop).map_err(|why| statement.error(why))
+    }
+
+    pub(super) fn set_constant(&mut self, name: &str, value: i64) {
+        // This fails only if the source has made a label of the name, which then stands.
+        _ = self.symbols.define(name, SymbolState::Variable(Expr::Constant(value)));
+    }
+
+    fn instruction(&mut self, statement: &mut Statement, mnemonic: &str) -> Result<()> {
+        let (target, dialect) = (self.target(statement)?, self.options.dialect);
+        let mut parser = Parser { cursor: &mut statement.cursor, symbols: &mut self.symbols, target, dialect };
+        let Parsed { inst, hole } = parser.instruction(mnemonic)?;
+        if !statement.cursor.at_end() {
+            return statement.cursor.finish();
+        }
+        let start = self.output.here();
+        self.output.instruction(&inst).map_err(|why| statement.error(why).fatal())?;
+        self.count_registers(&inst);
+        if self.options.line_table {
+            self.lines.record(start, statement.text.span(statement.cursor.since(statement.head.start)));
+        }
+        self.echo_instruction(
+            &inst,
+            hole.as_ref().map(|(hole, _, range)| (*hole, &statement.cursor.text()[range.clone()])),
+        );
+        if let Some((hole, expr, range)) = hole {
+            let (field, within) = match hole {
+                Hole::Branch => (Field::Branch, 0),
+                Hole::Literal => (Field::Literal, inst.literal_offset().unwrap_or_default()),
+            };
+            self.output.leave_hole(start.offset + within as u64, field, expr, statement.text.origin(range));
+        }
+        Ok(())
+    }
+}

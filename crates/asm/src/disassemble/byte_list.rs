@@ -1,0 +1,83 @@
+//! Disassembles bytes that are written as numbers, as `llvm-mc -disassemble` does.
+
+use std::sync::Arc;
+
+use wavesmith_diagnostics::{Diagnostic, Severity, Source, Span};
+use wavesmith_isa::{Inst, Target};
+
+use crate::syntax::write_listed;
+
+/// The text, and a diagnostic for each place that is not an instruction. Brackets make a block, which ends at its
+/// first bad instruction.
+pub fn disassemble_byte_list(source: &Arc<Source>, target: Target, show_encoding: bool) -> (String, Vec<Diagnostic>) {
+    let mut lister = Lister { source, target, show_encoding, out: String::new(), diagnostics: Vec::new() };
+    let text = source.text().as_bytes();
+    let (mut code, mut starts, mut at) = (Vec::new(), Vec::new(), 0);
+    while let Some(&first) = text.get(at) {
+        let length = match first {
+            b' ' | b',' | b'\n' | b'\t' | b'\r' => 1,
+            b'#' => memchr::memchr(b'\n', &text[at..]).unwrap_or(text.len() - at),
+            b'[' | b']' => {
+                lister.list(&code, &starts, first == b']');
+                code.clear();
+                starts.clear();
+                1
+            }
+            _ => {
+                let length =
+                    text[at..].iter().position(|byte| b" ,\n\t\r#[]".contains(byte)).unwrap_or(text.len() - at);
+                match byte_value(&source.text()[at..at + length]) {
+                    Some(byte) => {
+                        starts.extend(code.len().is_multiple_of(4).then_some(at));
+                        code.push(byte);
+                    }
+                    None => lister.complain(Severity::Error, "invalid input token", at),
+                }
+                length
+            }
+        };
+        at += length;
+    }
+    lister.list(&code, &starts, false);
+    (lister.out, lister.diagnostics)
+}
+
+#[inline]
+fn byte_value(token: &str) -> Option<u8> {
+    match token.as_bytes() {
+        [b'0', b'x' | b'X', ..] => u8::from_str_radix(&token[2..], 16),
+        [b'0', b'b' | b'B', ..] => u8::from_str_radix(&token[2..], 2),
+        [b'0', ..] => u8::from_str_radix(token, 8),
+        _ => token.parse(),
+    }
+    .ok()
+}
+
+struct Lister<'a> {
+    source: &'a Arc<Source>,
+    target: Target,
+    show_encoding: bool,
+    out: String,
+    diagnostics: Vec<Diagnostic>,
+}
+
+impl Lister<'_> {
+    fn complain(&mut self, severity: Severity, message: &str, at: usize) {
+        self.diagnostics.push(Diagnostic::new(severity, message).at(Span::new(self.source, at..at + 1)));
+    }
+
+    /// `starts` has the place in the source of each dword.
+    fn list(&mut self, code: &[u8], starts: &[usize], is_block: bool) {
+        let mut offset = 0;
+        while offset < code.len() {
+            let Some(inst) = Inst::decode(&code[offset..], self.target).ok().filter(|inst| !inst.has_stray_bits())
+            else {
+                self.complain(Severity::Warning, "invalid instruction encoding", starts[offset / 4]);
+                offset = if is_block { code.len() } else { offset + 4 };
+                continue;
+            };
+            write_listed(&inst, None, self.show_encoding, &mut self.out);
+            offset += inst.size();
+        }
+    }
+}

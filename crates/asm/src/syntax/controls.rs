@@ -1,0 +1,195 @@
+//! `vmcnt(0)`, `hwreg(...)`, `sendmsg(...)` and their like.
+
+use wavesmith_isa::controls::{
+    Counter, DELAY_FIELDS, HARDWARE_REGISTERS, HardwareBits, MESSAGES, Message, Named, dependency_counters,
+    wait_counters,
+};
+use wavesmith_isa::{Immediate, Target, Type};
+
+use super::{Parser, put};
+use crate::error::{Error, Result};
+
+impl Parser<'_, '_> {
+    /// Reads an immediate of this type in its own syntax, if that comes next. Each can also be a plain number.
+    #[inline]
+    pub(super) fn control(&mut self, ty: Type) -> Result<Option<u16>> {
+        let Type::Immediate(kind) = ty else { return Ok(None) };
+        let mut ahead = *self.cursor;
+        let Some(name) = ahead.name().filter(|_| ahead.eat(b'(')) else { return Ok(None) };
+        match (kind, name) {
+            (Immediate::Waitcnt, _) => self.counters(&wait_counters(self.target)),
+            (Immediate::Depctr, _) => self.counters(dependency_counters(self.target)),
+            (Immediate::Delay, _) => self.delay(),
+            (Immediate::Hwreg, "hwreg") => self.call(Self::hardware_bits),
+            (Immediate::Sendmsg, "sendmsg") => self.call(Self::message),
+            _ => return Ok(None),
+        }
+        .map(Some)
+    }
+
+    /// `name(...)`, with `inside` reading what is between the parentheses.
+    pub(super) fn call<T>(&mut self, inside: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.cursor.name();
+        self.cursor.expect(b'(')?;
+        let value = inside(self)?;
+        self.cursor.expect(b')').map(|()| value)
+    }
+
+    /// The position in `names` of the next word.
+    pub(super) fn one_of<'n>(&mut self, names: impl IntoIterator<Item = &'n str> + Clone) -> Result<usize> {
+        let mut ahead = *self.cursor;
+        let word = ahead.name();
+        let Some(position) = names.clone().into_iter().position(|name| Some(name) == word) else {
+            return Err(self.cursor.expected(&format!("one of {}", names.into_iter().collect::<Vec<_>>().join(", "))));
+        };
+        *self.cursor = ahead;
+        Ok(position)
+    }
+
+    /// Counters that are not named wait for nothing. `vmcnt_sat(n)` stops at the counter's limit.
+    fn counters(&mut self, counters: &[Counter]) -> Result<u16> {
+        let mut immediate = Counter::all_at_limit(counters);
+        loop {
+            let written = { *self.cursor }.name().unwrap_or_default();
+            let name = written.strip_suffix("_sat").unwrap_or(written);
+            let Some(counter) = counters.iter().find(|counter| counter.name == name) else {
+                return self.one_of(counters.iter().map(|counter| counter.name)).map(|_| immediate);
+            };
+            let most = if name == written { counter.limit().into() } else { i64::MAX };
+            let value = self.call(|inside| inside.symbols.bounded(inside.cursor, 0, most))?;
+            immediate = counter.set(immediate, value.min(counter.limit().into()) as u16);
+            if !self.cursor.eat(b'&') && !self.cursor.eat(b',') && self.cursor.at_end() {
+                return Ok(immediate);
+            }
+        }
+    }
+
+    fn delay(&mut self) -> Result<u16> {
+        let mut immediate = 0;
+        loop {
+            let (field, values) = &DELAY_FIELDS[self.one_of(DELAY_FIELDS.iter().map(|(field, _)| field.name))?];
+            immediate |= field.set(0, self.call(|inside| inside.one_of(values.iter().copied()))? as u16);
+            if !self.cursor.eat(b'|') {
+                return Ok(immediate);
+            }
+        }
+    }
+
+    /// A name from a table or a number up to `most`, and whether it was a name.
+    fn named_value(&mut self, table: &[Named], most: i64) -> Result<(u16, bool)> {
+        let (start, mut ahead) = (self.cursor.start(), *self.cursor);
+        let word = ahead.name();
+        let mut entries = table.iter().filter(|entry| Some(entry.name) == word).peekable();
+        if entries.peek().is_none() {
+            return Ok((self.symbols.bounded(self.cursor, 0, most)? as u16, false));
+        }
+        *self.cursor = ahead;
+        let lacking = || Error::new(ahead.since(start), format!("{} does not have this", self.target.processor));
+        entries.find(|entry| entry.exists_on(self.target)).map(|entry| (entry.value, true)).ok_or_else(lacking)
+    }
+
+    fn hardware_bits(&mut self) -> Result<u16> {
+        let mut bits = HardwareBits { register: self.named_value(HARDWARE_REGISTERS, 63)?.0, offset: 0, width: 32 };
+        if self.cursor.eat(b',') {
+            bits.offset = self.symbols.bounded(self.cursor, 0, 31)? as u16;
+            self.cursor.expect(b',')?;
+            bits.width = self.symbols.bounded(self.cursor, 1, 32)? as u16;
+        }
+        Ok(bits.encode())
+    }
+
+    /// A message given by name must make sense. One given by number need only fit.
+    fn message(&mut self) -> Result<u16> {
+        let start = self.cursor.start();
+        let (id, strict) = self.named_value(MESSAGES, Message::decode(u16::MAX, self.target).id.into())?;
+        let mut message = Message { id, operation: 0, stream: 0 };
+        let operations = message.operations(self.target);
+        let (mut parts, mut blamed) = (1, start);
+        if self.cursor.eat(b',') {
+            (parts, blamed) = (2, self.cursor.start());
+            message.operation = self.named_value(operations, 7)?.0;
+        }
+        let mut sensible = if operations.is_empty() {
+            parts == 1
+        } else {
+            parts == 2 && operation_name(message, self.target).is_some()
+        };
+        if self.cursor.eat(b',') {
+            blamed = if sensible { self.cursor.start() } else { blamed };
+            message.stream = self.symbols.bounded(self.cursor, 0, 3)? as u16;
+            sensible &= message.has_stream(self.target);
+        }
+        if strict && !sensible {
+            return Err(Error::new(
+                self.cursor.since(blamed),
+                "this message does not go with this operation and stream",
+            ));
+        }
+        Ok(message.encode())
+    }
+}
+
+fn operation_name(message: Message, target: Target) -> Option<&'static str> {
+    Named::name_of(message.operations(target), message.operation, target)
+}
+
+/// Writes an immediate in the syntax of its kind.
+pub(super) fn write_immediate(kind: Immediate, value: i64, target: Target, out: &mut String) {
+    let bits = value as u16;
+    match kind {
+        Immediate::Count if value <= 64 => put!(out, "{value}"),
+        Immediate::Optional | Immediate::Label => put!(out, "{bits}"),
+        Immediate::Count | Immediate::Pattern | Immediate::Simm | Immediate::Uimm => put!(out, "{bits:#x}"),
+        Immediate::Ioffset if value < 0 => put!(out, "-{:#x}", -value),
+        Immediate::Ioffset | Immediate::Uoffset => put!(out, "{value:#x}"),
+        Immediate::Waitcnt => write_counters(&wait_counters(target), bits, out),
+        Immediate::Depctr if bits & !Counter::all_at_limit(dependency_counters(target)) != 0 => put!(out, "{bits:#x}"),
+        Immediate::Depctr => write_counters(dependency_counters(target), bits, out),
+        Immediate::Delay => write_delay(bits, out),
+        Immediate::Hwreg => write_hardware_bits(HardwareBits::decode(bits), target, out),
+        Immediate::Sendmsg => write_message(bits, target, out),
+    }
+}
+
+fn write_counters(counters: &[Counter], bits: u16, out: &mut String) {
+    let waits = |counter: &Counter| counter.get(bits) != counter.limit();
+    let any_waits = counters.iter().any(waits);
+    for (position, counter) in counters.iter().filter(|counter| waits(counter) || !any_waits).enumerate() {
+        put!(out, "{}{}({})", if position > 0 { " " } else { "" }, counter.name, counter.get(bits));
+    }
+}
+
+fn write_delay(bits: u16, out: &mut String) {
+    let fields = DELAY_FIELDS.iter().filter(|(field, _)| field.get(bits) != 0);
+    let named =
+        fields.map(|(field, values)| Some(format!("{}({})", field.name, values.get(usize::from(field.get(bits)))?)));
+    match named.collect::<Option<Vec<_>>>() {
+        Some(parts) if !parts.is_empty() => *out += &parts.join(" | "),
+        _ => put!(out, "{bits}"),
+    }
+}
+
+fn write_hardware_bits(bits: HardwareBits, target: Target, out: &mut String) {
+    match Named::name_of(HARDWARE_REGISTERS, bits.register, target) {
+        Some(name) => put!(out, "hwreg({name}"),
+        None => put!(out, "hwreg({}", bits.register),
+    }
+    if (bits.offset, bits.width) != (0, 32) {
+        put!(out, ", {}, {}", bits.offset, bits.width);
+    }
+    out.push(')');
+}
+
+fn write_message(bits: u16, target: Target, out: &mut String) {
+    let message @ Message { id, operation, stream } = Message::decode(bits, target);
+    let is_bare = message.operations(target).is_empty() && (operation, stream) == (0, 0);
+    match (Named::name_of(MESSAGES, id, target), operation_name(message, target)) {
+        (Some(name), _) if is_bare => put!(out, "sendmsg({name})"),
+        (Some(name), Some(operation)) if message.has_stream(target) => {
+            put!(out, "sendmsg({name}, {operation}, {stream})")
+        }
+        (Some(name), Some(operation)) if stream == 0 => put!(out, "sendmsg({name}, {operation})"),
+        _ if message.encode() == bits => put!(out, "sendmsg({id}, {operation}, {stream})"),
+        _ => put!(out, "{bits}"),
+    }
+}
