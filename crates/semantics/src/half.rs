@@ -1,0 +1,32 @@
+//! Half precision, computed in f32.
+
+use half::f16;
+
+/// An f16 operand widened to f32, or an f32 that gives the right f16 result when it is rounded to nearest.
+///
+/// Conversion is left to the caller, who can do a whole register in one host instruction.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub struct Half(pub f32);
+
+/// The f32 bits of the f16 in the low half of a word.
+pub fn widen(word: u32) -> u32 {
+    f16::from_bits(word as u16).to_f32_const().to_bits()
+}
+
+/// The f16 nearest to an f32, in the low half of a word.
+pub fn narrow(word: u32) -> u32 {
+    f16::from_f32_const(f32::from_bits(word)).to_bits().into()
+}
+
+/// `a + b` rounded to odd: if the sum is inexact its last bit is set. Rounding that again to f16 is then the same as
+/// rounding the exact sum once.
+#[inline(always)]
+pub(crate) fn sum_to_odd(a: f32, b: f32) -> f32 {
+    let sum = a + b;
+    let from_b = sum - a;
+    let error = (a - (sum - from_b)) + (b - from_b);
+    // With an infinity the error is NaN, which compares as exact.
+    let inexact = u32::from(error.abs() > 0.0);
+    let overshot = (error.to_bits() ^ sum.to_bits()) >> 31;
+    f32::from_bits(sum.to_bits().wrapping_sub(inexact & overshot) | inexact)
+}

@@ -1,0 +1,19 @@
+//! What each operation does to one lane.
+//!
+//! An operation is a pure function of plain values. Fetching operands, applying modifiers, flushing denormals and
+//! obeying `exec` are someone else's job, done once for all of them. A user of this crate hands a [`Visitor`] to
+//! [`ops`], and gets the function with its own type, so that a loop around it can be inlined and vectorised.
+
+pub mod atomic;
+mod division;
+pub mod float;
+pub mod half;
+mod integer;
+mod mode;
+pub mod ops;
+pub mod soft;
+mod value;
+
+pub use half::Half;
+pub use mode::{Denormals, Mode, Rounding};
+pub use value::{LaneFn, Results, Value, Visitor, Width};

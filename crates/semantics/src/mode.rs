@@ -1,0 +1,50 @@
+//! The mode register, which says how a wave's floats round and whether they keep denormals.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rounding {
+    NearestEven,
+    Up,
+    Down,
+    TowardZero,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Denormals {
+    pub flush_sources: bool,
+    pub flush_results: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Mode(pub u32);
+
+impl Mode {
+    pub const ROUNDING_BITS: u32 = 0x0f;
+    pub const DENORMAL_BITS: u32 = 0xf0;
+    /// `clamp` turns a NaN into 0.
+    pub const DX10_CLAMP: u32 = 1 << 8;
+    /// Signalling NaNs are quieted, and `omod` does nothing.
+    pub const IEEE: u32 = 1 << 9;
+    /// An f16 result that overflows becomes the largest finite one.
+    pub const F16_OVERFLOW: u32 = 1 << 23;
+    /// Relative addressing of VGPRs, and skipping of vector instructions.
+    pub const REDIRECTS_VECTORS: u32 = 3 << 27;
+
+    pub fn has(self, bits: u32) -> bool {
+        self.0 & bits != 0
+    }
+
+    /// f32 has two bits of each setting to itself, and f16 and f64 share the next two.
+    fn setting(self, low: u32, float_bits: u32) -> u32 {
+        self.0 >> (low + if float_bits == 32 { 0 } else { 2 }) & 3
+    }
+
+    pub fn rounding(self, float_bits: u32) -> Rounding {
+        [Rounding::NearestEven, Rounding::Up, Rounding::Down, Rounding::TowardZero]
+            [self.setting(0, float_bits) as usize]
+    }
+
+    pub fn denormals(self, float_bits: u32) -> Denormals {
+        let setting = self.setting(4, float_bits);
+        Denormals { flush_sources: setting & 1 == 0, flush_results: setting & 2 == 0 }
+    }
+}
