@@ -1,0 +1,130 @@
+//! The handlers of vector memory instructions. `spaces` says where each lane's bytes are, and these move them.
+
+mod spaces;
+
+use std::marker::PhantomData;
+use std::sync::atomic::{Ordering, fence};
+
+use wavesmith_semantics::atomic::Update;
+
+pub(crate) use self::spaces::{Buffer, Global, Lds, Scratch, Space};
+use crate::fault::{Cause, Intent};
+use crate::memory::Element;
+use crate::step::{Context, Flow};
+use crate::vectors::{CHUNK, Vectors, Work, active_chunks, lanes_of, merge};
+use crate::wave::{Source, Vgpr, Wave};
+
+/// Up to four registers, each with how far past the lane's address its element lies.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Parts {
+    parts: [(u16, u32); 4],
+    count: usize,
+    /// From the address to the end of the furthest element.
+    span: u32,
+}
+
+impl Parts {
+    pub fn push(&mut self, register: Vgpr, offset: u32, size: usize) {
+        self.parts[self.count] = (register.0, offset);
+        (self.count, self.span) = (self.count + 1, self.span.max(offset + size as u32));
+    }
+
+    #[inline(always)]
+    fn iter(&self) -> impl Iterator<Item = (Vgpr, u32)> {
+        self.parts.iter().take(self.count).map(|&(register, offset)| (Vgpr(register), offset))
+    }
+}
+
+/// A load, or with `STORES` a store. A chunk of lanes that stays within one allocation is checked once and moved at
+/// once. Any other goes lane by lane, which also finds the lane to blame.
+pub(crate) struct Transfer<S, E, const STORES: bool> {
+    pub space: S,
+    pub parts: Parts,
+    pub element: PhantomData<E>,
+}
+
+impl<S: Space, E: Element, const STORES: bool> Transfer<S, E, STORES> {
+    const INTENT: Intent = if STORES { Intent::Write } else { Intent::Read };
+
+    #[inline(never)]
+    fn lane_by_lane(&self, wave: &mut Wave, context: &mut Context, lanes: u64) -> Flow {
+        for lane in lanes_of(lanes) {
+            // A load may overwrite its own address, so nothing is written until all is read.
+            let mut values = [0; 4];
+            for ((register, offset), value) in self.parts.iter().zip(&mut values) {
+                let stored = E::truncate(wave[register].lanes()[lane]);
+                match self.space.lane(wave, context, lane, offset, size_of::<E>(), Self::INTENT) {
+                    Ok(Some(window)) if STORES => window.write(0, stored),
+                    Ok(Some(window)) => *value = window.read::<E>(0).extend(),
+                    Ok(None) => {}
+                    Err(cause) => return context.fail(cause, Some(lane)),
+                }
+            }
+            for ((register, _), value) in self.parts.iter().zip(values).filter(|_| !STORES) {
+                wave[register].lanes_mut()[lane] = value;
+            }
+        }
+        Flow::Next
+    }
+}
+
+impl<S: Space, E: Element, const STORES: bool> Work for Transfer<S, E, STORES> {
+    #[inline(always)]
+    fn run<V: Vectors>(&self, unit: V, wave: &mut Wave, context: &mut Context) -> Flow {
+        // A kernel orders its accesses with waits, which here are over at once, so the host must keep them in order.
+        fence(if STORES { Ordering::Release } else { Ordering::Acquire });
+        for (chunk, active) in active_chunks(wave.exec()) {
+            let Some(reach) = self.space.chunk(unit, wave, context, chunk, active, self.parts.span, Self::INTENT)
+            else {
+                match self.lane_by_lane(wave, context, u64::from(active) << (CHUNK * chunk)) {
+                    Flow::Next => continue,
+                    stop => return stop,
+                }
+            };
+            for (register, offset) in self.parts.iter() {
+                if STORES {
+                    reach.store::<E>(offset, &wave[register].0[chunk]);
+                } else {
+                    merge(&mut wave[register].0[chunk], reach.load::<E>(offset), active);
+                }
+            }
+        }
+        Flow::Next
+    }
+}
+
+/// Lanes take their turns from the lowest up.
+pub(crate) struct Atomic<S> {
+    pub space: S,
+    pub update: Update,
+    pub is_wide: bool,
+    pub operands: [Source; 2],
+    pub result: Option<Vgpr>,
+}
+
+impl<S: Space> Atomic<S> {
+    pub fn run(&self, wave: &mut Wave, context: &mut Context) -> Flow {
+        let size = if self.is_wide { 8 } else { 4 };
+        for lane in lanes_of(wave.exec()) {
+            let read =
+                |source| if self.is_wide { wave.lane_pair(source, lane) } else { wave.lane(source, lane).into() };
+            let (first, second) = (read(&self.operands[0]), read(&self.operands[1]));
+            let old = match self.space.lane(wave, context, lane, 0, size, Intent::Write) {
+                Ok(Some(window)) => window.update(|old| (self.update)(old, first, second)),
+                Ok(None) => Some(0),
+                Err(cause) => return context.fail(cause, Some(lane)),
+            };
+            let Some(old) = old else {
+                return context
+                    .fail(Cause::MisalignedAtomic { address: self.space.address(wave, lane), size }, Some(lane));
+            };
+            if let Some(result) = self.result {
+                wave[result].lanes_mut()[lane] = old as u32;
+                if self.is_wide {
+                    wave[result.plus(1)].lanes_mut()[lane] = (old >> 32) as u32;
+                }
+            }
+        }
+        Flow::Next
+    }
+}

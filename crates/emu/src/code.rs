@@ -1,0 +1,157 @@
+//! Blocks of steps, made when a wave first reaches them, and the loop that runs them.
+
+use foldhash::HashMap;
+use wavesmith_isa::{File, Inst, Target, Trait};
+use wavesmith_semantics::Mode;
+
+use crate::fault::Cause;
+use crate::lower::{Unimplemented, lower};
+use crate::program::Program;
+use crate::step::{Context, Flow, Step};
+use crate::vectors::VectorUnit;
+use crate::wave::Wave;
+
+/// A block runs on past branches that are not taken, so blocks overlap. This bounds how much.
+const MAX_BLOCK_LENGTH: usize = 128;
+/// When a thread holds this many steps it forgets them all, so that memory stays bounded whatever the code does.
+const MAX_CACHED_STEPS: usize = 1 << 19;
+const RECENT_BLOCKS: usize = 1024;
+
+/// Instructions from one address on, lowered for one float mode.
+struct Block {
+    start: (u64, Mode),
+    steps: Vec<Step>,
+    /// For each step, the position of its instruction.
+    positions: Vec<u8>,
+    /// The address of each instruction, and then of the next.
+    addresses: Vec<u64>,
+}
+
+/// Why a wave's turn is over.
+pub(crate) enum Pause {
+    /// It can go on.
+    Turn,
+    Barrier,
+    End,
+    /// The wave's `pc` is at the instruction.
+    Fault,
+    /// It has run as many instructions as it may.
+    Limit,
+}
+
+/// One thread's blocks. Threads share none, so steps can keep caches of their own without locks.
+pub(crate) struct Code<'p> {
+    program: &'p Program,
+    target: Target,
+    unit: VectorUnit,
+    blocks: Vec<Block>,
+    by_start: HashMap<(u64, Mode), usize>,
+    /// By the low bits of an address, the block that was last found there.
+    recent: Box<[u32; RECENT_BLOCKS]>,
+    cached_steps: usize,
+    /// How many VGPRs and AGPRs any block so far can have written, and so a new wave must clear.
+    pub written: [u16; 2],
+}
+
+impl<'p> Code<'p> {
+    pub fn new(program: &'p Program, target: Target, unit: VectorUnit) -> Self {
+        let (blocks, by_start, cached_steps, written) = Default::default();
+        Self { program, target, unit, blocks, by_start, recent: Box::new([0; _]), cached_steps, written }
+    }
+
+    /// Runs a wave for about `turn` instructions, and never past `limit` in its life.
+    pub fn run(&mut self, wave: &mut Wave, context: &mut Context, turn: u64, limit: u64) -> Pause {
+        let turn_end = wave.executed.saturating_add(turn);
+        while wave.executed < turn_end {
+            let block = self.block((wave.pc, wave.mode()));
+            let (mut steps, mut length) = (&block.steps[..], block.addresses.len() - 1);
+            if limit - wave.executed < length as u64 {
+                length = (limit - wave.executed) as usize;
+                steps = &steps[..block.positions.partition_point(|&position| usize::from(position) < length)];
+                if length == 0 {
+                    return Pause::Limit;
+                }
+            }
+            let mut remaining = steps.iter();
+            let flow = remaining.by_ref().map(|step| step(wave, context)).find(|&flow| flow != Flow::Next);
+            let Some(flow) = flow else {
+                (wave.pc, wave.executed) = (block.addresses[length], wave.executed + length as u64);
+                continue;
+            };
+            let position = usize::from(block.positions[steps.len() - remaining.len() - 1]);
+            wave.executed += position as u64 + 1;
+            match flow {
+                Flow::Next | Flow::Jump => {}
+                Flow::Yield => break,
+                Flow::Barrier => return Pause::Barrier,
+                Flow::End => return Pause::End,
+                Flow::Fault => {
+                    wave.pc = block.addresses[position];
+                    return Pause::Fault;
+                }
+            }
+        }
+        Pause::Turn
+    }
+
+    #[inline]
+    fn block(&mut self, start: (u64, Mode)) -> &Block {
+        let slot = (start.0 / 4) as usize % RECENT_BLOCKS;
+        if self.blocks.get(self.recent[slot] as usize).is_none_or(|block| block.start != start) {
+            self.recent[slot] = self.find_or_build(start) as u32;
+        }
+        &self.blocks[self.recent[slot] as usize]
+    }
+
+    #[inline(never)]
+    fn find_or_build(&mut self, start: (u64, Mode)) -> usize {
+        if let Some(&index) = self.by_start.get(&start) {
+            return index;
+        }
+        if self.cached_steps > MAX_CACHED_STEPS {
+            (self.blocks, self.by_start, self.cached_steps) = Default::default();
+        }
+        let block = self.build(start);
+        self.cached_steps += block.steps.len() + 1;
+        self.by_start.insert(start, self.blocks.len());
+        self.blocks.push(block);
+        self.blocks.len() - 1
+    }
+
+    /// What cannot be run becomes a step that faults, so that it matters only if a wave gets there.
+    fn build(&mut self, start @ (mut address, mode): (u64, Mode)) -> Block {
+        let mut block = Block { start, steps: Vec::new(), positions: Vec::new(), addresses: vec![address] };
+        for position in 0..MAX_BLOCK_LENGTH {
+            let lowered = self.program.instruction(address, self.target).and_then(|inst| {
+                let steps =
+                    lower(&inst, address, mode, self.unit).map_err(|Unimplemented(what)| Cause::Unimplemented(what));
+                steps.map(|steps| (inst, steps))
+            });
+            let goes_on = match lowered {
+                Ok((inst, steps)) => {
+                    self.note_writes(&inst);
+                    block.steps.extend(steps);
+                    address += inst.size() as u64;
+                    !inst.is(Trait::EndsBlock) && !inst.is(Trait::Pauses)
+                }
+                Err(cause) => {
+                    block.steps.push(Box::new(move |_, context| context.fail(cause.clone(), None)));
+                    false
+                }
+            };
+            block.positions.resize(block.steps.len(), position as u8);
+            block.addresses.push(address);
+            if !goes_on {
+                break;
+            }
+        }
+        block
+    }
+
+    fn note_writes(&mut self, inst: &Inst) {
+        for reg in inst.writes().map(|written| written.reg).filter(|reg| reg.is_vector()) {
+            let count = &mut self.written[usize::from(reg.file == File::Agpr)];
+            *count = reg.end().max(*count);
+        }
+    }
+}

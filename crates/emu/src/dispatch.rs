@@ -1,0 +1,108 @@
+//! What to run, and what came of it.
+
+use std::num::NonZeroUsize;
+use std::time::{Duration, Instant};
+
+use wavesmith_isa::Target;
+use wavesmith_object::Kernel;
+
+use crate::start::Launch;
+use crate::{Fault, Memory, Program, VectorUnit, schedule};
+
+/// Where waves start, and how they learn their arguments.
+#[derive(Clone, Copy)]
+pub enum Entry<'a> {
+    /// The launch fills in the hidden arguments, and any bytes missing from the end of `arguments`.
+    Kernel { kernel: &'a Kernel, arguments: &'a [u8] },
+    /// Code with no descriptor, whose arguments are its first SGPRs.
+    Bare { target: Target, address: u64, arguments: &'a [u8] },
+}
+
+/// Sizes along x, y and z.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Grid {
+    /// In work-items, so the last workgroup along an axis may be partial.
+    pub items: [u32; 3],
+    pub group: [u32; 3],
+    /// How many axes the user spoke of.
+    pub dimensions: u16,
+}
+
+impl Grid {
+    pub(crate) fn groups(&self) -> [u32; 3] {
+        [0, 1, 2].map(|axis| self.items[axis].div_ceil(self.group[axis]))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Limits {
+    /// The most instructions that one wave may run.
+    pub steps: Option<u64>,
+    pub time: Option<Duration>,
+}
+
+pub struct Dispatch<'a> {
+    pub program: &'a Program,
+    pub entry: Entry<'a>,
+    pub grid: Grid,
+    /// LDS beyond what the descriptor asks for.
+    pub dynamic_lds: u32,
+    pub threads: NonZeroUsize,
+    pub limits: Limits,
+    pub vector_unit: VectorUnit,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LaunchError {
+    #[error("the program needs `{0}`, which it does not define")]
+    Undefined(String),
+    #[error("a workgroup must have from 1 to {limit} work-items, not {asked}")]
+    GroupSize { asked: u128, limit: u32 },
+    #[error("the kernel was compiled for workgroups of {},{},{}", .0[0], .0[1], .0[2])]
+    RequiredGroupSize([u32; 3]),
+    #[error("a grid can have at most {limit} workgroups, not {asked}")]
+    GridSize { asked: u128, limit: u64 },
+    #[error("a workgroup can have at most {limit} bytes of LDS on this target, not {asked}")]
+    Lds { asked: u64, limit: u32 },
+    #[error("a work-item can have at most {limit} bytes of scratch memory, not {asked}")]
+    Scratch { asked: u64, limit: u64 },
+    #[error("code with no descriptor can have at most {0} dwords of arguments")]
+    TooManySgprs(usize),
+}
+
+/// Why a run did not finish.
+#[derive(Clone, Debug)]
+pub enum Stop {
+    Fault(Box<Fault>),
+    /// A wave of this workgroup was about to go past the limit, at this address in the code object.
+    StepLimit {
+        workgroup: [u32; 3],
+        address: u64,
+    },
+    TimeLimit,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    pub finished_groups: u64,
+    pub groups: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Statistics {
+    pub wave_instructions: u64,
+    pub waves: u64,
+    pub elapsed: Duration,
+    /// `None` if every wave reached its end.
+    pub stop: Option<Stop>,
+}
+
+impl Dispatch<'_> {
+    /// Runs to the end, calling `report` on this thread several times a second.
+    pub fn run(&self, memory: &Memory, report: &mut dyn FnMut(Progress)) -> Result<Statistics, LaunchError> {
+        let started = Instant::now();
+        let launch = Launch::prepare(self, memory)?;
+        let (wave_instructions, waves, stop) = schedule::run(self, &launch, memory, started, report);
+        Ok(Statistics { wave_instructions, waves, elapsed: started.elapsed(), stop })
+    }
+}

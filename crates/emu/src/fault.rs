@@ -1,0 +1,55 @@
+//! The ways in which a kernel can go wrong.
+
+use wavesmith_isa::{DecodeError, Inst};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intent {
+    Read,
+    Write,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// Global memory that no allocation holds all of.
+    OutOfBounds {
+        address: u64,
+        size: usize,
+        intent: Intent,
+    },
+    ReadOnly {
+        address: u64,
+    },
+    MisalignedAtomic {
+        address: u64,
+        size: usize,
+    },
+    /// Private memory past what the kernel was given.
+    ScratchOverflow {
+        offset: u64,
+        available: usize,
+    },
+    /// The wave left the program's code.
+    OutsideCode,
+    Undecodable {
+        error: DecodeError,
+        word: u32,
+    },
+    /// The emulator lacks this instruction, or the named aspect of it.
+    Unimplemented(Option<&'static str>),
+    Trap(u16),
+    /// The wave stopped itself, and nothing can start it again.
+    Halted,
+}
+
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub cause: Cause,
+    pub workgroup: [u32; 3],
+    /// The wave's number within its workgroup.
+    pub wave: usize,
+    /// The lane at fault and its work-item's id within the workgroup, unless it was the whole wave.
+    pub lane: Option<(usize, [u32; 3])>,
+    /// In the addresses of the code object.
+    pub address: u64,
+    pub inst: Option<Inst>,
+}

@@ -1,0 +1,25 @@
+//! The emulator.
+//!
+//! A [`Program`] is loaded into a [`Memory`], and a [`Dispatch`] runs one of its kernels. `schedule` deals workgroups
+//! out to threads and lets waves take turns. `code` decodes a block when a wave first reaches it, and `lower` turns each
+//! instruction into steps, each of which does its work for the whole wave.
+
+mod access;
+mod code;
+mod dispatch;
+mod fault;
+mod lanewise;
+mod lower;
+mod memory;
+mod program;
+mod schedule;
+mod start;
+mod step;
+mod vectors;
+mod wave;
+
+pub use dispatch::{Dispatch, Entry, Grid, LaunchError, Limits, Progress, Statistics, Stop};
+pub use fault::{Cause, Fault, Intent};
+pub use memory::{Memory, Neighbour};
+pub use program::Program;
+pub use vectors::VectorUnit;

@@ -1,0 +1,89 @@
+//! Turns an instruction into steps.
+//!
+//! Everything that can be decided before it runs is decided here: which registers, which modifiers, which float mode.
+//! A plain instruction becomes one step. Modifiers become further steps before and after it, which pass values
+//! through temporary registers, so that no handler pays for a feature that its instruction does not use.
+
+mod control;
+mod cross_lane;
+mod memory;
+mod modifiers;
+mod operands;
+mod scalar;
+mod scalar_memory;
+mod vector;
+
+use wavesmith_isa::{Inst, Trait};
+use wavesmith_semantics::Mode;
+
+use crate::step::{Context, Flow, Step};
+use crate::vectors::VectorUnit;
+use crate::wave::{Sgpr, Vgpr, Wave};
+
+/// The emulator lacks the instruction, or the named aspect of it.
+pub(crate) struct Unimplemented(pub Option<&'static str>);
+
+type Lowered<T = ()> = Result<T, Unimplemented>;
+
+const NO_SEMANTICS: Unimplemented = Unimplemented(None);
+
+/// The steps of an instruction at `address`, for waves in the given mode.
+pub(crate) fn lower(inst: &Inst, address: u64, mode: Mode, unit: VectorUnit) -> Lowered<Vec<Step>> {
+    let mut lowering = Lowering {
+        inst: *inst,
+        address,
+        mode,
+        unit,
+        steps: Vec::new(),
+        free_vector: Vgpr::FIRST_TEMPORARY,
+        free_scalar: Sgpr::FIRST_TEMPORARY,
+    };
+    match () {
+        () if inst.is(Trait::Smem) => lowering.scalar_memory(),
+        () if inst.is(Trait::Scalar) => lowering.control(),
+        () if mode.has(Mode::REDIRECTS_VECTORS) => Err(Unimplemented(Some("GPR indexing and `vskip`"))),
+        () if inst.is(Trait::Vmem) => lowering.vector_memory(),
+        () => lowering.vector(),
+    }?;
+    Ok(lowering.steps)
+}
+
+struct Lowering {
+    inst: Inst,
+    address: u64,
+    mode: Mode,
+    unit: VectorUnit,
+    steps: Vec<Step>,
+    free_vector: Vgpr,
+    free_scalar: Sgpr,
+}
+
+impl Lowering {
+    /// Adds a step that may leave the block.
+    fn step(&mut self, step: impl Fn(&mut Wave, &mut Context) -> Flow + 'static) {
+        self.steps.push(Box::new(step));
+    }
+
+    /// Adds a step that only changes the wave's registers.
+    fn effect(&mut self, effect: impl Fn(&mut Wave) + 'static) {
+        self.step(move |wave, _| {
+            effect(wave);
+            Flow::Next
+        });
+    }
+
+    fn next_address(&self) -> u64 {
+        self.address + self.inst.size() as u64
+    }
+
+    /// Two registers that last until the end of the instruction.
+    fn temporary_vectors(&mut self) -> Vgpr {
+        self.free_vector = self.free_vector.plus(2);
+        Vgpr(self.free_vector.0 - 2)
+    }
+
+    fn temporary_scalars(&mut self) -> Sgpr {
+        self.free_scalar = self.free_scalar.plus(2);
+        Sgpr(self.free_scalar.0 - 2)
+    }
+}

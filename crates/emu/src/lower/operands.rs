@@ -1,0 +1,87 @@
+//! From an instruction's operands to the wave's registers.
+
+use wavesmith_isa::{Data, File, Operand, Reg, Slot, Special};
+
+use super::{Lowered, Lowering, Unimplemented};
+use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::wave::{Scalar, Sgpr, Source, Vgpr};
+
+fn vgpr(reg: Reg) -> Option<Vgpr> {
+    match reg.file {
+        File::Vgpr => Some(Vgpr(reg.index)),
+        File::Agpr => Some(Vgpr::FIRST_AGPR.plus(reg.index)),
+        _ => None,
+    }
+}
+
+fn sgpr(reg: Reg) -> Sgpr {
+    match (reg.as_special(), reg.file) {
+        (Some(special), _) => Sgpr::special(special),
+        (_, File::Ttmp) => Sgpr::FIRST_TTMP.plus(reg.index as u8),
+        _ => Sgpr(reg.index as u8),
+    }
+}
+
+impl Lowering {
+    /// The type of the operand in a slot, if that holds numbers.
+    pub(super) fn data_type(&self, slot: Slot) -> Option<Data> {
+        self.inst.form().operand(slot)?.ty.data()
+    }
+
+    /// An operand that is the same for every lane. One that is absent or `off` is zero.
+    pub(super) fn scalar(&mut self, slot: Slot) -> Lowered<Scalar> {
+        let reg = match self.inst.operand(slot) {
+            None | Some(Operand::Off) => return Ok(Scalar::constant(0)),
+            Some(Operand::Immediate(value)) => return Ok(Scalar::constant(value as u64)),
+            Some(Operand::Reg(reg) | Operand::Half(reg, _)) => reg,
+            Some(constant) => {
+                let bits = self.data_type(slot).and_then(|ty| constant.constant(ty));
+                return bits.map(Scalar::constant).ok_or(Unimplemented(Some("a constant as a mask")));
+            }
+        };
+        Ok(match reg.as_special() {
+            Some(Special::Null | Special::PopsExitingWaveId) => Scalar::constant(0),
+            Some(Special::SharedBase) => Scalar::constant(SHARED_APERTURE),
+            Some(Special::SharedLimit) => Scalar::constant(SHARED_APERTURE | 0xffff_ffff),
+            Some(Special::PrivateBase) => Scalar::constant(PRIVATE_APERTURE),
+            Some(Special::PrivateLimit) => Scalar::constant(PRIVATE_APERTURE | 0xffff_ffff),
+            Some(Special::Vccz) => self.is_zero(Sgpr::VCC),
+            Some(Special::Execz) => self.is_zero(Sgpr::EXEC),
+            Some(Special::LdsDirect) => return Err(Unimplemented(Some("`lds_direct`"))),
+            _ => Scalar::register(sgpr(reg)),
+        })
+    }
+
+    fn is_zero(&mut self, mask: Sgpr) -> Scalar {
+        let flag = self.temporary_scalars();
+        self.effect(move |wave| wave.set_pair(flag, (wave.mask(mask) == 0).into()));
+        Scalar::register(flag)
+    }
+
+    /// An operand of a vector instruction, before any modifier.
+    pub(super) fn source(&mut self, slot: Slot) -> Lowered<Source> {
+        match self.vector_register(slot) {
+            Some(register) => Ok(Source::vector(register)),
+            None => self.scalar(slot).map(Source::uniform),
+        }
+    }
+
+    pub(super) fn vector_register(&self, slot: Slot) -> Option<Vgpr> {
+        vgpr(self.inst.operand(slot)?.reg()?)
+    }
+
+    /// Where a scalar result goes. One that is absent, or names something that cannot be written, is thrown away.
+    pub(super) fn scalar_result(&self, slot: Slot) -> Sgpr {
+        let is_writable = |reg: &Reg| match reg.as_special() {
+            Some(Special::Scc | Special::Mode) => self.inst.form().operand(slot).is_some_and(|field| field.is_fixed()),
+            Some(special) => !special.has_any_width(),
+            None => !reg.is_vector(),
+        };
+        self.inst.operand(slot).and_then(Operand::reg).filter(is_writable).map_or(Sgpr::SINK, sgpr)
+    }
+
+    /// The value of an operand that is part of the instruction.
+    pub(super) fn immediate(&self, slot: Slot) -> u16 {
+        if let Some(Operand::Immediate(value)) = self.inst.operand(slot) { value as u16 } else { 0 }
+    }
+}

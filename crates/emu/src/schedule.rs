@@ -1,0 +1,225 @@
+//! Workgroups across threads, and waves in turn.
+//!
+//! A workgroup stays on one thread, so its LDS and barriers need no locks. Each wave runs until it ends, meets a
+//! barrier, sleeps or has had a long turn. A thread whose workgroup outlasts a round takes on another beside it, so
+//! that workgroups which wait for each other all make progress.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use crate::code::{Code, Pause};
+use crate::dispatch::{Dispatch, Progress, Stop};
+use crate::fault::Fault;
+use crate::memory::Memory;
+use crate::start::{Launch, Seat, item_id};
+use crate::step::Context;
+use crate::wave::Wave;
+
+/// How many instructions a wave runs before the next has a turn.
+const WAVE_TURN: u64 = 1 << 12;
+/// How many rounds of turns a workgroup has before the next.
+const GROUP_TURN: usize = 128;
+/// How many workgroups a thread keeps going at once.
+const MAX_RESIDENT: usize = 8;
+const MAX_THREADS: u64 = 256;
+const REPORT_INTERVAL: Duration = Duration::from_millis(100);
+
+/// What the threads share.
+struct Board {
+    threads: u64,
+    next_group: AtomicU64,
+    finished_groups: AtomicU64,
+    stopping: AtomicBool,
+}
+
+/// Gives the number of instructions and of waves, and why the run stopped early if it did.
+pub(crate) fn run(
+    dispatch: &Dispatch,
+    launch: &Launch,
+    memory: &Memory,
+    started: Instant,
+    report: &mut dyn FnMut(Progress),
+) -> (u64, u64, Option<Stop>) {
+    let threads = launch.groups.min(dispatch.threads.get() as u64).min(MAX_THREADS);
+    let board = Board { threads, next_group: threads.into(), finished_groups: 0.into(), stopping: false.into() };
+    let (sender, receiver) = mpsc::channel();
+    std::thread::scope(|scope| {
+        for first in 0..threads {
+            let (sender, board) = (sender.clone(), &board);
+            scope.spawn(move || sender.send(Worker::new(dispatch, launch, memory, board, first).work()));
+        }
+        drop(sender);
+
+        let (mut instructions, mut waves, mut stops) = (0, 0, Vec::new());
+        let mut deadline = dispatch.limits.time;
+        loop {
+            let left = deadline.map_or(REPORT_INTERVAL, |deadline| deadline.saturating_sub(started.elapsed()));
+            match receiver.recv_timeout(left.min(REPORT_INTERVAL)) {
+                Ok(tally) => {
+                    (instructions, waves) = (instructions + tally.instructions, waves + tally.waves);
+                    stops.extend(tally.stop);
+                }
+                Err(RecvTimeoutError::Timeout) if left.is_zero() => {
+                    board.stopping.store(true, Relaxed);
+                    stops.push((u64::MAX, Stop::TimeLimit));
+                    deadline = None;
+                }
+                Err(RecvTimeoutError::Timeout) => {
+                    report(Progress { finished_groups: board.finished_groups.load(Relaxed), groups: launch.groups });
+                }
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+        }
+        (instructions, waves, stops.into_iter().min_by_key(|&(group, _)| group).map(|(_, stop)| stop))
+    })
+}
+
+#[derive(Default)]
+struct Tally {
+    instructions: u64,
+    waves: u64,
+    /// With the number of the workgroup that caused it.
+    stop: Option<(u64, Stop)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Ready,
+    AtBarrier,
+    Ended,
+}
+
+/// A resident workgroup. Its storage is used again for later ones.
+#[derive(Default)]
+struct Group {
+    number: u64,
+    id: [u32; 3],
+    shape: [u32; 3],
+    seats: Vec<Seat>,
+    waves: Vec<(State, Wave)>,
+    lds: Vec<u8>,
+}
+
+struct Worker<'a> {
+    dispatch: &'a Dispatch<'a>,
+    launch: &'a Launch,
+    board: &'a Board,
+    code: Code<'a>,
+    context: Context<'a>,
+    /// The workgroups that this thread has claimed and not begun.
+    claimed: Range<u64>,
+    /// Those that it has finished since it last told the board.
+    finished: u64,
+    tally: Tally,
+}
+
+impl<'a> Worker<'a> {
+    fn new(dispatch: &'a Dispatch, launch: &'a Launch, memory: &'a Memory, board: &'a Board, first: u64) -> Self {
+        let code = Code::new(dispatch.program, launch.target, dispatch.vector_unit);
+        let context = Context { memory: memory.view(), lds: Vec::new(), fault: None };
+        Self { dispatch, launch, board, code, context, claimed: first..first + 1, finished: 0, tally: Tally::default() }
+    }
+
+    fn work(mut self) -> Tally {
+        let (mut resident, mut spare): (Vec<Group>, Vec<Group>) = Default::default();
+        let mut is_stuck = true;
+        while !self.board.stopping.load(Relaxed) {
+            if (resident.is_empty() || is_stuck && resident.len() < MAX_RESIDENT)
+                && let Some(number) = self.claim()
+            {
+                resident.push(self.begin(number, spare.pop().unwrap_or_default()));
+            }
+            if resident.is_empty() {
+                break;
+            }
+            let before = spare.len();
+            spare.extend(resident.extract_if(.., |group| self.take_turn(group)));
+            self.finished += (spare.len() - before) as u64;
+            is_stuck = spare.len() == before;
+        }
+        self.tally
+    }
+
+    /// Takes workgroups in batches, which shrink towards the end so that the threads finish together.
+    fn claim(&mut self) -> Option<u64> {
+        if self.claimed.is_empty() {
+            self.board.finished_groups.fetch_add(std::mem::take(&mut self.finished), Relaxed);
+            let left = self.launch.groups.checked_sub(self.board.next_group.load(Relaxed))?;
+            let batch = (left / (64 * self.board.threads)).clamp(1, 256);
+            let first = self.board.next_group.fetch_add(batch, Relaxed);
+            self.claimed = first..self.launch.groups.min(first + batch);
+        }
+        self.claimed.next()
+    }
+
+    fn begin(&mut self, number: u64, mut group: Group) -> Group {
+        (group.number, group.id) = (number, self.launch.group_id(number));
+        let shape = self.launch.group_shape(group.id);
+        if std::mem::replace(&mut group.shape, shape) != shape {
+            group.seats = self.launch.seats(shape);
+            group.waves.resize_with(group.seats.len(), || (State::Ready, Wave::new(self.launch.target.wave_size)));
+        }
+        for (index, (state, wave)) in group.waves.iter_mut().enumerate() {
+            *state = State::Ready;
+            self.launch.start_wave(wave, group.id, &group.seats, index, self.code.written);
+        }
+        group.lds.clear();
+        group.lds.resize(self.launch.lds_size, 0);
+        self.tally.waves += group.waves.len() as u64;
+        group
+    }
+
+    /// Whether the workgroup is over.
+    fn take_turn(&mut self, group: &mut Group) -> bool {
+        std::mem::swap(&mut self.context.lds, &mut group.lds);
+        let is_over = (0..GROUP_TURN).any(|_| self.round(group));
+        std::mem::swap(&mut self.context.lds, &mut group.lds);
+        is_over
+    }
+
+    fn round(&mut self, group: &mut Group) -> bool {
+        let limit = self.dispatch.limits.steps.unwrap_or(u64::MAX);
+        for index in 0..group.waves.len() {
+            let (state @ State::Ready, wave) = &mut group.waves[index] else { continue };
+            let before = wave.executed;
+            let pause = self.code.run(wave, &mut self.context, WAVE_TURN, limit);
+            self.tally.instructions += wave.executed - before;
+            match pause {
+                Pause::Turn => {}
+                Pause::Barrier => *state = State::AtBarrier,
+                Pause::End => *state = State::Ended,
+                Pause::Fault | Pause::Limit => {
+                    self.stop(group, index);
+                    return true;
+                }
+            }
+        }
+        // A barrier does not wait for waves that have ended.
+        let mut states = group.waves.iter().map(|&(state, _)| state);
+        if states.all(|state| state != State::Ready) {
+            let waiting = group.waves.iter_mut().filter(|(state, _)| *state == State::AtBarrier);
+            if waiting.map(|(state, _)| *state = State::Ready).count() == 0 {
+                return true;
+            }
+        }
+        self.board.stopping.load(Relaxed)
+    }
+
+    #[cold]
+    fn stop(&mut self, group: &Group, index: usize) {
+        let (wave, program, target) = (&group.waves[index].1, self.dispatch.program, self.launch.target);
+        let (workgroup, address) = (group.id, wave.pc.wrapping_sub(program.base));
+        let stop = match self.context.fault.take() {
+            None => Stop::StepLimit { workgroup, address },
+            Some((cause, lane)) => {
+                let item = |lane| item_id((index * target.wave_size.lanes() as usize + lane) as u32, group.shape);
+                let (lane, inst) = (lane.map(|lane| (lane, item(lane))), program.instruction(wave.pc, target).ok());
+                Stop::Fault(Box::new(Fault { cause, workgroup, wave: index, lane, address, inst }))
+            }
+        };
+        self.tally.stop.get_or_insert((group.number, stop));
+        self.board.stopping.store(true, Relaxed);
+    }
+}

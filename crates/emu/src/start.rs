@@ -1,0 +1,257 @@
+//! The launch ABI: what a kernel finds in memory and in its registers when it starts.
+
+use wavesmith_isa::{BufferDescriptor, Feature, Target};
+use wavesmith_object::descriptor::{self, UserInput};
+use wavesmith_object::{ArgumentKind, Kernel};
+use wavesmith_semantics::Mode;
+
+use crate::dispatch::{Dispatch, Entry, Grid, LaunchError};
+use crate::memory::{Memory, PRIVATE_APERTURE, SHARED_APERTURE, WAVE_SCRATCH};
+use crate::wave::{MAX_LANES, Sgpr, Vector, Vgpr, Wave};
+
+const MAX_GROUP_SIZE: u32 = 1024;
+const MAX_GROUPS: u64 = 1 << 40;
+const MAX_SCRATCH: u64 = 256 << 10;
+/// What each work-item gets on top of its fixed scratch if the compiler could not bound its stack.
+const DYNAMIC_STACK: u64 = 16 << 10;
+const MAX_BARE_SGPRS: usize = 32;
+/// Compilers widen scalar loads past the last argument.
+const KERNARG_PADDING: usize = 64;
+/// Where code resumes when its arguments are preloaded. What comes before loads them for firmware that cannot.
+const PRELOAD_ENTRY: u64 = 256;
+
+/// Everything about a dispatch that is the same for all its waves.
+pub(crate) struct Launch {
+    pub target: Target,
+    pub grid: Grid,
+    pub groups: u64,
+    pub lds_size: usize,
+    entry: u64,
+    /// For each lane.
+    scratch_size: usize,
+    scalars: [u32; Sgpr::VISIBLE],
+    group_ids: [Option<Sgpr>; 3],
+    group_info: Option<Sgpr>,
+    /// How many of the work-item's ids it gets.
+    item_axes: usize,
+}
+
+fn product(sizes: [u32; 3]) -> u128 {
+    sizes.into_iter().map(u128::from).product()
+}
+
+impl Launch {
+    pub fn prepare(dispatch: &Dispatch, memory: &Memory) -> Result<Self, LaunchError> {
+        let (target, address, kernel) = match dispatch.entry {
+            Entry::Kernel { kernel, .. } => (kernel.target, kernel.entry, Some(kernel)),
+            Entry::Bare { target, address, .. } => (target, address, None),
+        };
+        let grid = dispatch.grid;
+        let limit = kernel.and_then(|kernel| kernel.max_workgroup_size).unwrap_or(u32::MAX).min(MAX_GROUP_SIZE);
+        if !(1..=limit.into()).contains(&product(grid.group)) {
+            return Err(LaunchError::GroupSize { asked: product(grid.group), limit });
+        }
+        if let Some(required) =
+            kernel.and_then(|kernel| kernel.required_workgroup_size).filter(|&size| size != grid.group)
+        {
+            return Err(LaunchError::RequiredGroupSize(required));
+        }
+        if product(grid.groups()) > MAX_GROUPS.into() {
+            return Err(LaunchError::GridSize { asked: product(grid.groups()), limit: MAX_GROUPS });
+        }
+        let field = |field| kernel.map_or(0, |kernel| u64::from(kernel.descriptor.get(field)));
+        let lds_size = field(descriptor::LDS_SIZE) + u64::from(dispatch.dynamic_lds);
+        if lds_size > target.lds_size().into() {
+            return Err(LaunchError::Lds { asked: lds_size, limit: target.lds_size() });
+        }
+        let scratch_size =
+            field(descriptor::SCRATCH_SIZE).next_multiple_of(4) + field(descriptor::DYNAMIC_STACK) * DYNAMIC_STACK;
+        if scratch_size > MAX_SCRATCH {
+            return Err(LaunchError::Scratch { asked: scratch_size, limit: MAX_SCRATCH });
+        }
+
+        let mut launch = Self {
+            target,
+            grid,
+            groups: product(grid.groups()) as u64,
+            lds_size: lds_size as usize,
+            entry: dispatch.program.base.wrapping_add(address),
+            scratch_size: scratch_size as usize,
+            scalars: [0; _],
+            group_ids: [None; 3],
+            group_info: None,
+            item_axes: 3,
+        };
+        match dispatch.entry {
+            Entry::Kernel { kernel, arguments } => launch.follow_descriptor(dispatch, kernel, arguments, memory),
+            Entry::Bare { arguments, .. } => launch.start_bare(arguments)?,
+        }
+        Ok(launch)
+    }
+
+    /// Bare code keeps denormals, and finds its workgroup's ids after its arguments.
+    fn start_bare(&mut self, arguments: &[u8]) -> Result<(), LaunchError> {
+        let sgprs = arguments.len().div_ceil(4);
+        if sgprs > MAX_BARE_SGPRS {
+            return Err(LaunchError::TooManySgprs(MAX_BARE_SGPRS));
+        }
+        bytemuck::cast_slice_mut(&mut self.scalars)[..arguments.len()].copy_from_slice(arguments);
+        self.scalars[usize::from(Sgpr::MODE.0)] = Mode::DENORMAL_BITS | Mode::DX10_CLAMP | Mode::IEEE;
+        self.group_ids = [0, 1, 2].map(|axis| Some(Sgpr(sgprs as u8 + axis)));
+        Ok(())
+    }
+
+    fn follow_descriptor(&mut self, dispatch: &Dispatch, kernel: &Kernel, arguments: &[u8], memory: &Memory) {
+        let is_set = |field| kernel.descriptor.get(field) != 0;
+        let place = |name, contents: &[u8]| memory.place(name, memory.free_address(), contents, false);
+        let queue = place("the queue", &queue_bytes());
+        let kernarg_bytes = self.kernarg_bytes(kernel, arguments, queue, dispatch.dynamic_lds);
+        let kernarg = place("the kernel's arguments", &kernarg_bytes);
+        let packet = place(
+            "the dispatch packet",
+            &self.packet_bytes(dispatch.program.base + kernel.descriptor_address, kernarg),
+        );
+
+        let mut user = Vec::new();
+        for input in kernel.descriptor.user_inputs() {
+            let pair = |value: u64| [value as u32, (value >> 32) as u32, 0, 0];
+            let words = match input {
+                UserInput::ScratchBuffer => BufferDescriptor::scratch_words(WAVE_SCRATCH, self.target),
+                UserInput::DispatchPacket => pair(packet),
+                UserInput::Queue => pair(queue),
+                UserInput::Kernarg => pair(kernarg),
+                UserInput::DispatchId => pair(0),
+                UserInput::FlatScratchInit => pair(WAVE_SCRATCH),
+                UserInput::ScratchSize => pair(self.scratch_size as u64),
+            };
+            user.extend(&words[..input.sgprs() as usize]);
+        }
+        if self.target.has(Feature::KernargPreload) && is_set(descriptor::PRELOAD_LENGTH) {
+            let words = kernarg_bytes.as_chunks().0.iter().map(|bytes| u32::from_le_bytes(*bytes));
+            let [skipped, count] =
+                [descriptor::PRELOAD_OFFSET, descriptor::PRELOAD_LENGTH].map(|field| kernel.descriptor.get(field));
+            user.extend(words.skip(skipped as usize).take(count as usize));
+            self.entry = self.entry.wrapping_add(PRELOAD_ENTRY);
+        }
+        user.resize(kernel.descriptor.get(descriptor::USER_SGPRS) as usize, 0);
+        self.scalars[..user.len()].copy_from_slice(&user);
+
+        // The wave's offset in scratch would come last, and is 0 as each wave has its own.
+        let mut free = (user.len() as u8..).map(Sgpr);
+        self.group_ids = descriptor::GROUP_ID.map(|field| is_set(field).then(|| free.next()).flatten());
+        self.group_info = is_set(descriptor::GROUP_INFO).then(|| free.next()).flatten();
+        self.item_axes = (kernel.descriptor.get(descriptor::ITEM_ID_AXES) as usize + 1).min(3);
+
+        let flags = [(descriptor::DX10_CLAMP, Mode::DX10_CLAMP), (descriptor::IEEE_MODE, Mode::IEEE)];
+        let flags = flags.into_iter().filter(|&(field, _)| is_set(field) || !self.target.has(Feature::IeeeModeBit));
+        let overflow = if is_set(descriptor::F16_OVERFLOW) { Mode::F16_OVERFLOW } else { 0 };
+        let mode = flags.fold(kernel.descriptor.get(descriptor::FLOAT_MODE) | overflow, |mode, (_, bit)| mode | bit);
+        self.scalars[usize::from(Sgpr::MODE.0)] = mode;
+    }
+
+    fn kernarg_bytes(&self, kernel: &Kernel, explicit: &[u8], queue: u64, dynamic_lds: u32) -> Vec<u8> {
+        let mut bytes = explicit.to_vec();
+        bytes.resize(bytes.len().max(kernel.kernarg_size as usize).max(1).next_multiple_of(KERNARG_PADDING), 0);
+        for argument in kernel.arguments.iter().flatten() {
+            let ArgumentKind::Hidden(kind) = &argument.kind else { continue };
+            let axis = ["_x", "_y", "_z"].iter().position(|axis| kind.ends_with(axis));
+            let (items, group) = axis.map_or((0, 1), |axis| (self.grid.items[axis], self.grid.group[axis]));
+            let value = match &kind[..kind.len() - 2 * usize::from(axis.is_some())] {
+                "block_count" => (items / group).into(),
+                "group_size" => group.into(),
+                "remainder" => (items % group).into(),
+                "grid_dims" => self.grid.dimensions.into(),
+                "dynamic_lds_size" => dynamic_lds.into(),
+                "private_base" => PRIVATE_APERTURE >> 32,
+                "shared_base" => SHARED_APERTURE >> 32,
+                "queue_ptr" => queue,
+                // Offsets are zero, and the services that a runtime would provide are null.
+                _ => 0,
+            };
+            let size = argument.size.min(8) as usize;
+            bytes[argument.offset as usize..][..size].copy_from_slice(&u64::to_le_bytes(value)[..size]);
+        }
+        bytes
+    }
+
+    /// An `hsa_kernel_dispatch_packet_t`.
+    fn packet_bytes(&self, descriptor: u64, kernarg: u64) -> Vec<u8> {
+        const KERNEL_DISPATCH: u16 = 2;
+        let Grid { items: [x, y, z], group, dimensions } = self.grid;
+        let [width, height, depth] = group.map(|size| size as u16);
+        let shorts = [KERNEL_DISPATCH, dimensions, width, height, depth, 0].map(u16::to_le_bytes);
+        let words = [x, y, z, self.scratch_size as u32, self.lds_size as u32].map(u32::to_le_bytes);
+        let pointers = [descriptor, kernarg, 0, 0].map(u64::to_le_bytes);
+        [shorts.as_flattened(), words.as_flattened(), pointers.as_flattened()].concat()
+    }
+
+    /// The ids of the workgroup with this number, counting along x first.
+    pub fn group_id(&self, number: u64) -> [u32; 3] {
+        let [width, height, _] = self.grid.groups().map(u64::from);
+        [number % width, number / width % height, number / width / height].map(|id| id as u32)
+    }
+
+    pub fn group_shape(&self, id: [u32; 3]) -> [u32; 3] {
+        [0, 1, 2].map(|axis| self.grid.group[axis].min(self.grid.items[axis] - id[axis] * self.grid.group[axis]))
+    }
+
+    /// What differs between the waves of a workgroup of this shape.
+    pub fn seats(&self, shape: [u32; 3]) -> Vec<Seat> {
+        let (items, lanes) = (product(shape) as u32, self.target.wave_size.lanes());
+        let is_packed = self.target.has(Feature::PackedItemIds);
+        let seat = |first: u32| {
+            let count = lanes.min(items - first);
+            let mut ids = vec![Vector([[0; _]; _]); if is_packed { 1 } else { self.item_axes }];
+            for lane in 0..count {
+                for (axis, id) in item_id(first + lane, shape).into_iter().enumerate().take(self.item_axes) {
+                    let (register, shift) = if is_packed { (0, 10 * axis) } else { (axis, 0) };
+                    ids[register].lanes_mut()[lane as usize] |= id << shift;
+                }
+            }
+            Seat { exec: u64::MAX >> (MAX_LANES as u32 - count), ids }
+        };
+        (0..items).step_by(lanes as usize).map(seat).collect()
+    }
+
+    /// Sets a wave up as number `index` of a workgroup. Whatever the ABI leaves undefined is zero, of which `written`
+    /// VGPRs and AGPRs may need clearing.
+    pub fn start_wave(&self, wave: &mut Wave, group: [u32; 3], seats: &[Seat], index: usize, written: [u16; 2]) {
+        (wave.pc, wave.executed) = (self.entry, 0);
+        wave.scalars[..Sgpr::VISIBLE].copy_from_slice(&self.scalars);
+        wave.set_mask(Sgpr::EXEC, seats[index].exec);
+        for (register, id) in self.group_ids.into_iter().zip(group) {
+            wave[register.unwrap_or(Sgpr::SINK)] = id;
+        }
+        wave[self.group_info.unwrap_or(Sgpr::SINK)] = u32::from(index == 0) << 31 | seats.len() as u32;
+        if self.target.has(Feature::GroupIdsInTtmps) {
+            wave[Sgpr::FIRST_TTMP.plus(7)] = group[1] & 0xffff | group[2] << 16;
+            wave[Sgpr::FIRST_TTMP.plus(8)] = (index as u32) << 25;
+            wave[Sgpr::FIRST_TTMP.plus(9)] = group[0];
+        }
+
+        let ids = &seats[index].ids;
+        wave.vectors[..ids.len()].copy_from_slice(ids);
+        bytemuck::fill_zeroes(&mut wave.vectors[ids.len()..ids.len().max(written[0].into())]);
+        bytemuck::fill_zeroes(&mut wave.vectors[Vgpr::FIRST_AGPR.0.into()..][..written[1].into()]);
+        wave.scratch.clear();
+        wave.scratch.resize(self.scratch_size * self.target.wave_size.lanes() as usize, 0);
+    }
+}
+
+/// A wave's active lanes and their work-item ids.
+pub(crate) struct Seat {
+    exec: u64,
+    ids: Vec<Vector>,
+}
+
+/// The ids of the work-item with this number within a workgroup.
+pub(crate) fn item_id(number: u32, [width, height, _]: [u32; 3]) -> [u32; 3] {
+    [number % width, number / width % height, number / width / height]
+}
+
+/// An `amd_queue_t`, of which kernels read only the high halves of the two apertures.
+fn queue_bytes() -> [u8; 256] {
+    let mut bytes = [0; 256];
+    bytes[0x40..0x48].copy_from_slice(&(SHARED_APERTURE >> 32 | PRIVATE_APERTURE).to_le_bytes());
+    bytes
+}

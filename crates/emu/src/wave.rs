@@ -1,0 +1,236 @@
+//! A wave's registers, and the operands that name them.
+
+use bytemuck::{Pod, Zeroable};
+use wavesmith_isa::{Special, WaveSize};
+use wavesmith_semantics::Mode;
+
+use crate::vectors::{CHUNK, Chunk};
+
+pub(crate) const MAX_LANES: usize = 64;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub(crate) struct Vector(pub [Chunk; MAX_LANES / CHUNK]);
+
+impl Vector {
+    pub fn lanes(&self) -> &[u32; MAX_LANES] {
+        bytemuck::cast_ref(self)
+    }
+
+    pub fn lanes_mut(&mut self) -> &mut [u32; MAX_LANES] {
+        bytemuck::cast_mut(self)
+    }
+}
+
+/// A vector register: the VGPRs, then the AGPRs, then the emulator's own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Vgpr(pub u16);
+
+impl Vgpr {
+    pub const FIRST_AGPR: Self = Self(256);
+    /// Holds each lane's number.
+    pub const LANE_NUMBERS: Self = Self(512);
+    /// These carry values between the steps of one instruction.
+    pub const FIRST_TEMPORARY: Self = Self(513);
+    const COUNT: usize = 560;
+
+    pub fn plus(self, offset: u16) -> Self {
+        Self(self.0 + offset)
+    }
+}
+
+/// A scalar register: the SGPRs, then the trap handler's, the named ones, and the emulator's own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Sgpr(pub u8);
+
+impl Sgpr {
+    pub const FIRST_TTMP: Self = Self(108);
+    pub const EXEC: Self = Self::special(Special::ExecLo);
+    pub const VCC: Self = Self::special(Special::VccLo);
+    pub const SCC: Self = Self::special(Special::Scc);
+    pub const M0: Self = Self::special(Special::M0);
+    pub const MODE: Self = Self::special(Special::Mode);
+    /// These four are never written.
+    pub const ZERO: Self = Self(152);
+    /// These carry values between the steps of one instruction.
+    pub const FIRST_TEMPORARY: Self = Self(156);
+    /// These sixteen are never read.
+    pub const SINK: Self = Self(168);
+    /// Those that a kernel can observe, and so must start in a known state.
+    pub const VISIBLE: usize = Self::ZERO.0 as usize;
+
+    pub const fn special(special: Special) -> Self {
+        Self(124 + special as u8)
+    }
+
+    pub fn plus(self, offset: u8) -> Self {
+        Self(self.0 + offset)
+    }
+}
+
+/// A register or a constant, for scalar code. A constant is or-ed with [`Sgpr::ZERO`], so reading takes no branch.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Scalar {
+    pub register: Sgpr,
+    pub constant: u64,
+}
+
+impl Scalar {
+    pub const fn constant(constant: u64) -> Self {
+        Self { register: Sgpr::ZERO, constant }
+    }
+
+    pub const fn register(register: Sgpr) -> Self {
+        Self { register, constant: 0 }
+    }
+}
+
+/// A source of vector code, of one or two registers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Source {
+    /// Past the last register if the source is the same in every lane, so that one test serves as both the bounds
+    /// check and the choice.
+    vector: u16,
+    pub scalar: Scalar,
+}
+
+impl Source {
+    pub const ZERO: Self = Self::uniform(Scalar::constant(0));
+
+    pub const fn uniform(scalar: Scalar) -> Self {
+        Self { vector: 0x8000, scalar }
+    }
+
+    pub const fn vector(register: Vgpr) -> Self {
+        Self { vector: register.0, scalar: Scalar::constant(0) }
+    }
+
+    /// The source that is its second dword.
+    pub fn high(self) -> Self {
+        let Scalar { register, constant } = self.scalar;
+        Self { vector: self.vector + 1, scalar: Scalar { register: register.plus(1), constant: constant >> 32 } }
+    }
+}
+
+pub(crate) struct Wave {
+    /// One more than an index can reach, so that a pair needs no bounds check.
+    pub scalars: [u32; 257],
+    pub vectors: Box<[Vector; Vgpr::COUNT]>,
+    pub size: WaveSize,
+    pub pc: u64,
+    /// How many instructions it had run when it entered the current block.
+    pub executed: u64,
+    /// The lanes' private memory, one after the other.
+    pub scratch: Vec<u8>,
+}
+
+impl Wave {
+    pub fn new(size: WaveSize) -> Self {
+        let (scalars, vectors) = ([0; 257], bytemuck::zeroed_slice_box(Vgpr::COUNT).try_into().ok());
+        let mut wave = Self {
+            scalars,
+            vectors: vectors.expect("the length is right"),
+            size,
+            pc: 0,
+            executed: 0,
+            scratch: Vec::new(),
+        };
+        *wave[Vgpr::LANE_NUMBERS].lanes_mut() = std::array::from_fn(|lane| lane as u32);
+        wave
+    }
+
+    #[inline(always)]
+    pub fn pair(&self, first: Sgpr) -> u64 {
+        bytemuck::pod_read_unaligned(bytemuck::cast_slice(&self.scalars[first.0.into()..][..2]))
+    }
+
+    #[inline(always)]
+    pub fn set_pair(&mut self, first: Sgpr, value: u64) {
+        self.scalars[first.0.into()..][..2].copy_from_slice(&bytemuck::cast::<_, [u32; 2]>(value));
+    }
+
+    #[inline(always)]
+    pub fn word(&self, scalar: Scalar) -> u32 {
+        self[scalar.register] | scalar.constant as u32
+    }
+
+    #[inline(always)]
+    pub fn double(&self, scalar: Scalar) -> u64 {
+        self.pair(scalar.register) | scalar.constant
+    }
+
+    /// A bit for each lane, which takes one register or two.
+    #[inline(always)]
+    pub fn mask(&self, first: Sgpr) -> u64 {
+        if self.size == WaveSize::Wave64 { self.pair(first) } else { self[first].into() }
+    }
+
+    #[inline(always)]
+    pub fn set_mask(&mut self, first: Sgpr, bits: u64) {
+        if self.size == WaveSize::Wave64 { self.set_pair(first, bits) } else { self[first] = bits as u32 }
+    }
+
+    #[inline(always)]
+    pub fn exec(&self) -> u64 {
+        self.mask(Sgpr::EXEC)
+    }
+
+    pub fn mode(&self) -> Mode {
+        Mode(self[Sgpr::MODE])
+    }
+
+    /// Some lanes of the first or second dword of a source.
+    #[inline(always)]
+    pub fn chunk(&self, source: &Source, dword: u8, chunk: usize) -> Chunk {
+        match self.vectors.get(usize::from(source.vector) + usize::from(dword)) {
+            Some(vector) => vector.0[chunk],
+            None => {
+                let Scalar { register, constant } = source.scalar;
+                [self.scalars[usize::from(register.0) + usize::from(dword)] | (constant >> (32 * dword)) as u32; CHUNK]
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn lane(&self, source: &Source, lane: usize) -> u32 {
+        self.vectors
+            .get(usize::from(source.vector))
+            .map_or_else(|| self.word(source.scalar), |vector| vector.lanes()[lane])
+    }
+
+    pub fn lane_pair(&self, source: &Source, lane: usize) -> u64 {
+        u64::from(self.lane(source, lane)) | u64::from(self.lane(&source.high(), lane)) << 32
+    }
+}
+
+impl std::ops::Index<Sgpr> for Wave {
+    type Output = u32;
+
+    #[inline(always)]
+    fn index(&self, register: Sgpr) -> &u32 {
+        &self.scalars[usize::from(register.0)]
+    }
+}
+
+impl std::ops::IndexMut<Sgpr> for Wave {
+    #[inline(always)]
+    fn index_mut(&mut self, register: Sgpr) -> &mut u32 {
+        &mut self.scalars[usize::from(register.0)]
+    }
+}
+
+impl std::ops::Index<Vgpr> for Wave {
+    type Output = Vector;
+
+    #[inline(always)]
+    fn index(&self, register: Vgpr) -> &Vector {
+        &self.vectors[usize::from(register.0)]
+    }
+}
+
+impl std::ops::IndexMut<Vgpr> for Wave {
+    #[inline(always)]
+    fn index_mut(&mut self, register: Vgpr) -> &mut Vector {
+        &mut self.vectors[usize::from(register.0)]
+    }
+}
