@@ -1,0 +1,149 @@
+//! `mc`: the flags and the output of `llvm-mc`.
+
+use std::io::Read;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use wavesmith_asm::{Dialect, Options, SearchPath};
+use wavesmith_diagnostics::{Diagnostic, Source, Style};
+use wavesmith_isa::{Feature, Setting, Target, WaveSize};
+
+use crate::failure::{Failure, Outcome, tell};
+use crate::{input, output};
+
+const USAGE: &str = "\
+Usage: wavesmith mc -mcpu=GPU [-triple=T] [-arch=amdgcn] [-mattr=+A,-B] [-show-encoding] [-disassemble]
+                    [-filetype=asm|obj|null] [-I DIR] [-defsym NAME=VALUE] [-o OUT] [IN]
+";
+
+#[derive(Default)]
+struct Flags {
+    processor: String,
+    attributes: Vec<String>,
+    show_encoding: bool,
+    disassemble: bool,
+    file_type: Option<String>,
+    include_dirs: Vec<PathBuf>,
+    definitions: Vec<(String, i64)>,
+    output: Option<PathBuf>,
+    input: Option<PathBuf>,
+}
+
+impl Flags {
+    /// A flag has one dash or two, and its value follows `=` or is the next word.
+    fn parse(words: &[String]) -> Outcome<Self> {
+        let (mut flags, mut words) = (Self::default(), words.iter());
+        while let Some(word) = words.next() {
+            let flag = word.trim_start_matches('-');
+            let (name, attached) = flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)));
+            let missing = || Failure::usage(format!("`{word}` needs a value"));
+            let mut value = || attached.or_else(|| words.next().map(String::as_str)).ok_or_else(missing);
+            match name {
+                _ if word == "-" => flags.input = None,
+                _ if flag == word => flags.input = Some(word.into()),
+                "triple" | "arch" if value()?.starts_with("amdgcn") => {}
+                "triple" | "arch" => return Err(Failure::usage("the only architecture is amdgcn")),
+                "mcpu" => flags.processor = value()?.into(),
+                "mattr" => {
+                    flags.attributes.extend(value()?.split(',').filter(|name| !name.is_empty()).map(String::from))
+                }
+                "show-encoding" => flags.show_encoding = true,
+                "assemble" | "disassemble" => flags.disassemble = name == "disassemble",
+                "filetype" => flags.file_type = Some(value()?.into()),
+                "defsym" => flags.definitions.push(input::definition(value()?).map_err(Failure::usage)?),
+                "o" => flags.output = Some(value()?.into()),
+                "I" => flags.include_dirs.push(value()?.into()),
+                _ if name.starts_with('I') => flags.include_dirs.push(flag[1..].into()),
+                _ => return Err(Failure::usage(format!("unknown flag `{word}`\n{USAGE}"))),
+            }
+        }
+        Ok(flags)
+    }
+
+    fn target(&self) -> Outcome<Target> {
+        if self.processor.is_empty() {
+            return Err(Failure::usage(format!("`-mcpu` is needed\n{USAGE}")));
+        }
+        let mut target: Target = self.processor.parse().map_err(Failure::usage)?;
+        for attribute in &self.attributes {
+            let on = !attribute.starts_with('-');
+            let setting = if on { Setting::On } else { Setting::Off };
+            match attribute.trim_start_matches(['+', '-']) {
+                "wavefrontsize64" if on => target.wave_size = WaveSize::Wave64,
+                "wavefrontsize32" if on && target.has(Feature::Wave32) => target.wave_size = WaveSize::Wave32,
+                "wavefrontsize64" | "wavefrontsize32" if !on => {}
+                "real-true16" => target.true16 = on && target.has(Feature::True16),
+                "xnack" if target.has(Feature::Xnack) => target.xnack = setting,
+                "sramecc" if target.has(Feature::Sramecc) => target.sramecc = setting,
+                _ => {
+                    return Err(Failure::usage(format!(
+                        "`-mattr={attribute}` is not supported for {}",
+                        target.processor
+                    )));
+                }
+            }
+        }
+        Ok(target)
+    }
+
+    fn source(&self) -> Outcome<Arc<Source>> {
+        if let Some(path) = &self.input {
+            return Ok(Source::from_bytes(path.display().to_string(), input::read(path)?));
+        }
+        let mut bytes = Vec::new();
+        std::io::stdin().read_to_end(&mut bytes).map_err(|error| Failure::input(format!("<stdin>: {error}")))?;
+        Ok(Source::from_bytes("<stdin>", bytes))
+    }
+}
+
+pub fn execute(words: &[String]) -> Outcome {
+    if words.iter().any(|word| matches!(word.trim_start_matches('-'), "h" | "help")) {
+        return output::print(USAGE.as_bytes());
+    }
+    let flags = Flags::parse(words)?;
+    let (target, source) = (flags.target()?, flags.source()?);
+    let (bytes, diagnostics) = match flags.file_type.as_deref() {
+        _ if flags.disassemble => {
+            let (text, diagnostics) = wavesmith_asm::disassemble_byte_list(&source, target, flags.show_encoding);
+            (text.into(), diagnostics)
+        }
+        None | Some("asm") => assemble(&flags, target, &source, Some(flags.show_encoding))?,
+        Some("obj") => assemble(&flags, target, &source, None)?,
+        Some("null") => (Vec::new(), assemble(&flags, target, &source, Some(false))?.1),
+        Some(other) => return Err(Failure::usage(format!("unknown file type `{other}`"))),
+    };
+    for batch in diagnostics.chunks(256) {
+        tell(batch.iter().map(|diagnostic| diagnostic.render(Style::Colour)).collect::<Vec<_>>().join("\n"));
+    }
+    // The good lines of a source with errors are still printed, but no file is touched.
+    let failed = diagnostics.iter().any(Diagnostic::is_error);
+    match &flags.output {
+        Some(path) if !failed => output::write(path, &bytes)?,
+        Some(_) => {}
+        None => output::print(&bytes)?,
+    }
+    if failed { Err(Failure::SILENT) } else { Ok(()) }
+}
+
+fn assemble(
+    flags: &Flags,
+    target: Target,
+    source: &Arc<Source>,
+    echo: Option<bool>,
+) -> Outcome<(Vec<u8>, Vec<Diagnostic>)> {
+    let options = Options {
+        target: Some(target),
+        wave_size: Some(target.wave_size),
+        dialect: Dialect::Llvm,
+        definitions: &flags.definitions,
+        files: Some(&SearchPath(&flags.include_dirs)),
+        echo,
+        ..Options::default()
+    };
+    let outcome = wavesmith_asm::assemble(source, &options);
+    let bytes = match outcome.assembled {
+        Some(assembled) if echo.is_none() => assembled.object.to_elf().map_err(Failure::input)?,
+        _ => outcome.echo.into(),
+    };
+    Ok((bytes, outcome.diagnostics))
+}

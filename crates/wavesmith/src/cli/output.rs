@@ -1,0 +1,70 @@
+//! Results, written all together or not at all.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::failure::{Failure, Outcome};
+
+fn cannot_write(path: &Path, why: impl std::fmt::Display) -> Failure {
+    Failure::input(format!("cannot write {}: {why}", path.display()))
+}
+
+/// A reader that has gone away, as `head` does, is no error.
+pub fn print(bytes: &[u8]) -> Outcome {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(cannot_write(Path::new("to stdout"), error)),
+        _ => Ok(()),
+    }
+}
+
+/// Writes one file. `-` is stdout.
+pub fn write(path: &Path, bytes: &[u8]) -> Outcome {
+    write_all(&[(path, vec![bytes])])
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Finds the commonest reasons for failure before any work is done.
+pub fn check(path: &Path) -> Outcome {
+    match () {
+        () if path.is_dir() => Err(cannot_write(path, "it is a folder")),
+        () if !folder_of(path).is_dir() => Err(cannot_write(path, "its folder does not exist")),
+        () => Ok(()),
+    }
+}
+
+/// Writes each file beside its destination, and moves them into place only when all have been written.
+pub fn write_all(files: &[(&Path, Vec<&[u8]>)]) -> Outcome {
+    files.iter().try_for_each(|(path, _)| check(path))?;
+    // A device or a pipe cannot be replaced, and holds no earlier result to protect.
+    let is_stream = |path: &Path| path == Path::new("-") || fs::metadata(path).is_ok_and(|found| !found.is_file());
+    let (streams, regular): (Vec<_>, Vec<_>) = files.iter().partition(|(path, _)| is_stream(path));
+    let staged = regular.iter().map(|(path, parts)| stage(path, parts).map_err(|error| cannot_write(path, error)));
+    let staged = staged.collect::<Outcome<Vec<_>>>()?;
+    for (path, parts) in streams {
+        match path.to_str() {
+            Some("-") => print(&parts.concat())?,
+            _ => fs::write(path, parts.concat()).map_err(|error| cannot_write(path, error))?,
+        }
+    }
+    staged
+        .into_iter()
+        .try_for_each(|(file, path)| file.persist(&path).map(drop).map_err(|error| cannot_write(&path, error.error)))
+}
+
+/// Follows a link, and keeps the permissions of the file that it replaces.
+fn stage(path: &Path, parts: &[&[u8]]) -> io::Result<(NamedTempFile, PathBuf)> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    let mut file = tempfile::Builder::new().make_in(folder_of(&path), |name| fs::File::create_new(name))?;
+    if let Ok(earlier) = fs::metadata(&path) {
+        file.as_file().set_permissions(earlier.permissions())?;
+    }
+    parts.iter().try_for_each(|part| file.as_file_mut().write_all(part))?;
+    Ok((file, path))
+}

@@ -1,0 +1,87 @@
+//! A buffer with a type and a shape.
+
+use npyz::DType;
+
+use super::element::{Element, Number};
+use crate::failure::{Failure, Outcome};
+
+/// The most bytes in one buffer.
+const MAX_SIZE: u64 = 1 << 36;
+/// A longer array is printed by its ends, of half this many each.
+const MAX_SHOWN: usize = 16;
+
+pub struct Array {
+    /// An array of any other type, such as records, is treated as bytes.
+    pub element: Element,
+    /// The type that it had in its file, which it keeps when saved.
+    pub stored_as: Option<DType>,
+    pub shape: Vec<u64>,
+    pub bytes: Vec<u8>,
+}
+
+pub fn zeroed_bytes(shape: &[u64], element_size: usize) -> Result<Vec<u8>, String> {
+    let size = shape.iter().try_fold(element_size as u64, |size, &length| size.checked_mul(length));
+    let size =
+        size.filter(|&size| size <= MAX_SIZE).ok_or(format!("a buffer can have at most {} GiB", MAX_SIZE >> 30))?;
+    bytemuck::try_zeroed_vec(size as usize)
+        .map_err(|()| format!("there is not enough memory for a buffer of {size} bytes"))
+}
+
+impl Array {
+    pub fn zeros(element: Element, shape: &[u64]) -> Outcome<Self> {
+        let bytes = zeroed_bytes(shape, element.size).map_err(Failure::usage)?;
+        Ok(Self { element, stored_as: None, shape: shape.into(), bytes })
+    }
+
+    pub fn from_fn(element: Element, shape: &[u64], mut value: impl FnMut(usize) -> Number) -> Outcome<Self> {
+        let mut array = Self::zeros(element, shape)?;
+        for (index, slot) in array.bytes.chunks_exact_mut(element.size).enumerate() {
+            slot.copy_from_slice(&element.encode(value(index))[..element.size]);
+        }
+        Ok(array)
+    }
+
+    pub fn len(&self) -> usize {
+        self.bytes.len() / self.element.size
+    }
+
+    pub fn get(&self, index: usize) -> Number {
+        self.element.decode(&self.bytes[index * self.element.size..][..self.element.size])
+    }
+
+    /// Its shape, unless its elements are only the bytes of something else.
+    fn axes(&self) -> Vec<usize> {
+        let axes: Vec<_> = self.shape.iter().map(|&length| length as usize).collect();
+        if self.len() > 0 && axes.iter().product::<usize>() == self.len() { axes } else { vec![self.len()] }
+    }
+
+    /// The position of an element along each axis, as `[2, 5]`.
+    pub fn position(&self, mut index: usize) -> String {
+        let mut position = self.axes();
+        for slot in position.iter_mut().rev() {
+            (*slot, index) = (index % *slot, index / *slot);
+        }
+        format!("{position:?}")
+    }
+
+    /// Nested lists, as numpy prints them.
+    pub fn to_text(&self, in_full: bool) -> String {
+        self.part_to_text(&self.axes(), 0, 1, if in_full { usize::MAX } else { MAX_SHOWN })
+    }
+
+    fn part_to_text(&self, axes: &[usize], first: usize, depth: usize, most: usize) -> String {
+        let Some((&length, inner)) = axes.split_first() else { return self.element.show(self.get(first)) };
+        let stride: usize = inner.iter().product();
+        let item = |index| self.part_to_text(inner, first + index * stride, depth + 1, most);
+        let items: Vec<_> = match length > most {
+            true => {
+                (0..most / 2).map(item).chain(["...".into()]).chain((length - most / 2..length).map(item)).collect()
+            }
+            false => (0..length).map(item).collect(),
+        };
+        match inner {
+            [] => format!("[{}]", items.join(", ")),
+            _ => format!("[\n{0:1$}{2}]", "", 2 * depth, items.join(&format!(",\n{:1$}", "", 2 * depth))),
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! `run`.
+
+mod array;
+mod element;
+mod expect;
+mod npy;
+mod spec;
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use wavesmith::{Kernel, Statistics};
+
+use self::array::Array;
+use self::expect::Tolerance;
+use self::spec::{Prepared, Recipe, Spec};
+use crate::failure::{Failure, Outcome};
+use crate::input::Input;
+use crate::output;
+
+/// A run that is over sooner shows no progress.
+const QUIET_TIME: Duration = Duration::from_millis(500);
+
+const ARGUMENT_HELP: &str = "\
+Arguments, one --arg for each of the kernel's, in order:
+  u32:5  i64:-1  f32:0.5  f16:1   a value; u64:0 is also a null pointer
+  bytes:00ff10                    a struct or vector, in hexadecimal
+  in:A.npy                        a buffer from a file (.npy, or else raw bytes)
+  out:C.npy:f32:32x32             a zeroed buffer, saved after the run
+  inout:A.npy:B.npy               filled from the first file, saved to the second
+  zeros:f32:1024                  a zeroed buffer
+  range:u32:1024[:START[:STEP]]   0, 1, 2, ...
+  random:f32:32x32[:SEED]         floats from 0 up to 1, or integers of any value
+  list:f32:1,2.5,-3               these values
+  local:4096                      an OpenCL __local pointer with that many bytes
+  signal:0                        an HSA signal with that first value
+
+ARG below is an argument's position from 0, or its name in the metadata.
+
+Example:
+  wavesmith run examples/saxpy.s --grid 4 --block 256 --arg f32:2 --arg range:f32:1024 --arg range:f32:1024 \\
+      --arg u32:1024 --print y --expect y=range:f32:1024:0:3";
+
+#[derive(clap::Args)]
+#[command(after_help = ARGUMENT_HELP)]
+pub struct Run {
+    #[command(flatten)]
+    input: Input,
+    /// Which kernel, if there are several
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// The size of the grid in workgroups
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes, required_unless_present = "global")]
+    grid: Option<Sizes>,
+    /// The size of the grid in work-items; the last workgroup may then be partial
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes, conflicts_with = "grid")]
+    global: Option<Sizes>,
+    /// The size of a workgroup in work-items
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sizes)]
+    block: Sizes,
+    /// The kernel's next argument; see below
+    #[arg(long = "arg", value_name = "A")]
+    args: Vec<Spec>,
+    /// Dynamic LDS
+    #[arg(long, value_name = "BYTES", default_value = "0")]
+    lds: u32,
+    /// Host threads [default: one for each core]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Stop with status 3 if a wave would run more instructions than this
+    #[arg(long, value_name = "N")]
+    max_steps: Option<u64>,
+    /// Stop with status 3 after this long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// Print a buffer after the run, or its two ends if it is long
+    #[arg(long, value_name = "ARG")]
+    print: Vec<String>,
+    /// Print every element, however many
+    #[arg(long, requires = "print")]
+    full: bool,
+    /// Save a buffer after the run
+    #[arg(long, value_name = "ARG=FILE")]
+    save: Vec<String>,
+    /// Compare a buffer with a .npy file, or with zeros:, range:, random: or list:. ARG= may be left out if only one
+    /// argument is an output
+    #[arg(long, value_name = "[ARG=]WANTED")]
+    expect: Vec<String>,
+    #[command(flatten)]
+    tolerance: Tolerance,
+    /// Write the number of instructions and the time of the dispatch, as JSON
+    #[arg(long, value_name = "FILE")]
+    stats: Option<PathBuf>,
+}
+
+/// A type of its own, since clap takes a `Vec` to mean a repeated flag.
+#[derive(Clone)]
+struct Sizes(Vec<u32>);
+
+fn sizes(text: &str) -> Result<Sizes, &'static str> {
+    let sizes: Option<Vec<u32>> =
+        text.split(',').map(|size| size.trim().parse().ok().filter(|&size| size > 0)).collect();
+    sizes
+        .filter(|sizes| sizes.len() <= 3)
+        .map(Sizes)
+        .ok_or("expected one to three sizes from 1 to 4294967295, with commas")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    text.parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .ok_or("expected a number of seconds")
+}
+
+/// What to do with the buffers afterwards, each given by its argument's position.
+#[derive(Default)]
+struct Afterwards {
+    print: Vec<usize>,
+    expect: Vec<(usize, Array)>,
+    save: Vec<(usize, PathBuf)>,
+}
+
+impl Run {
+    pub fn execute(self) -> Outcome {
+        let module = self.input.load(|options| options)?;
+        let kernel = module.kernel(self.kernel.as_deref())?;
+        let mut arguments = self.args.iter().map(Spec::prepare).collect::<Outcome<Vec<_>>>()?;
+        let afterwards = self.plan(kernel, &arguments)?;
+
+        let outcome = self.launch(kernel, &mut arguments);
+        if let Some((path, statistics)) =
+            self.stats.as_ref().zip(outcome.as_ref().map_or_else(|e| e.statistics(), Some))
+        {
+            output::write(path, statistics_json(statistics).as_bytes())?;
+        }
+        outcome?;
+
+        let buffer = |index: usize| arguments[index].array().expect("the plan names only buffers");
+        for &index in &afterwards.print {
+            output::print(format!("{} = {}\n", label(kernel, index), buffer(index).to_text(self.full)).as_bytes())?;
+        }
+        let compare =
+            |(index, wanted): &(usize, Array)| self.tolerance.compare(&label(kernel, *index), buffer(*index), wanted);
+        let (agreements, differences): (Vec<_>, Vec<_>) =
+            afterwards.expect.iter().map(compare).partition(Result::is_ok);
+        output::print(agreements.into_iter().flatten().collect::<String>().as_bytes())?;
+        if !differences.is_empty() {
+            return Err(Failure::input(differences.into_iter().filter_map(Result::err).collect::<Vec<_>>().join("\n")));
+        }
+        let headers =
+            afterwards.save.iter().map(|(index, path)| npy::header_for(path, buffer(*index))).collect::<Vec<_>>();
+        let files = afterwards
+            .save
+            .iter()
+            .zip(&headers)
+            .map(|((index, path), header)| (&**path, vec![&header[..], &buffer(*index).bytes]));
+        output::write_all(&files.collect::<Vec<_>>())
+    }
+
+    /// Finds every mistake that it can before the run, which may be long.
+    fn plan(&self, kernel: Kernel, arguments: &[Prepared]) -> Outcome<Afterwards> {
+        let find = |name: &str| {
+            let by_name = || kernel.parameters()?.iter().position(|parameter| parameter.name == Some(name));
+            let index = name
+                .parse()
+                .ok()
+                .or_else(by_name)
+                .filter(|&index| arguments.get(index).is_some_and(|a| a.array().is_some()));
+            index.ok_or_else(|| Failure::usage(format!("`{name}` is not a buffer argument of {}", kernel.signature())))
+        };
+        let outputs =
+            self.args.iter().enumerate().filter_map(|(index, spec)| Some((index, spec.destination()?.to_owned())));
+        let mut plan = Afterwards { save: outputs.collect(), ..Afterwards::default() };
+        plan.print = self.print.iter().map(|name| find(name)).collect::<Outcome<_>>()?;
+        for text in &self.expect {
+            let (index, wanted) = match (text.split_once('=').filter(|_| !Path::new(text).is_file()), &plan.save[..]) {
+                (Some((name, wanted)), _) => (find(name)?, wanted),
+                (None, &[(only, _)]) => (only, text.as_str()),
+                (None, _) => {
+                    return Err(Failure::usage("say which argument to compare, as in `--expect 2=wanted.npy`"));
+                }
+            };
+            let wanted = Recipe::or_file(wanted).map_err(Failure::usage)?.make()?;
+            expect::check_comparable(
+                &label(kernel, index),
+                arguments[index].array().expect("it is a buffer"),
+                &wanted,
+            )?;
+            plan.expect.push((index, wanted));
+        }
+        for text in &self.save {
+            let (name, path) = text.split_once('=').ok_or_else(|| Failure::usage("`--save` takes ARG=FILE"))?;
+            plan.save.push((find(name)?, path.into()));
+        }
+        plan.save.iter().map(|(_, path)| path).chain(&self.stats).try_for_each(|path| output::check(path))?;
+        Ok(plan)
+    }
+
+    fn launch(&self, kernel: Kernel, arguments: &mut [Prepared]) -> Result<Statistics, wavesmith::Error> {
+        let mut launch = arguments.iter_mut().fold(kernel.launch(), |launch, argument| launch.arg(argument.lend()));
+        launch = launch.block(&self.block.0).lds(self.lds);
+        launch = self.grid.iter().fold(launch, |launch, groups| launch.grid(&groups.0));
+        launch = self.global.iter().fold(launch, |launch, items| launch.global(&items.0));
+        launch = self.jobs.into_iter().fold(launch, |launch, jobs| launch.jobs(jobs));
+        launch = self.max_steps.into_iter().fold(launch, |launch, steps| launch.max_steps(steps));
+        launch = self.timeout.into_iter().fold(launch, |launch, time| launch.timeout(time));
+
+        // It draws itself only on a terminal.
+        let style =
+            ProgressStyle::with_template("{bar:30} {human_pos}/{human_len} workgroups, {elapsed}, about {eta} to go");
+        let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
+        let shown = bar.clone();
+        let launch = launch.on_progress(move |progress| {
+            if shown.elapsed() > QUIET_TIME {
+                shown.update(|state| {
+                    state.set_len(progress.groups);
+                    state.set_pos(progress.finished_groups);
+                });
+            }
+        });
+        let outcome = launch.run();
+        bar.finish_and_clear();
+        outcome
+    }
+}
+
+fn label(kernel: Kernel, index: usize) -> String {
+    let name = kernel.parameters().and_then(|parameters| parameters.get(index)?.name);
+    name.map_or_else(|| format!("argument {index}"), String::from)
+}
+
+fn statistics_json(statistics: &Statistics) -> String {
+    let Statistics { wave_instructions, waves, elapsed, .. } = statistics;
+    format!(
+        "{}\n",
+        serde_json::json!({"wave_instructions": wave_instructions, "seconds": elapsed.as_secs_f64(), "waves": waves})
+    )
+}

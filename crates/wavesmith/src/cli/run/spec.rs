@@ -1,0 +1,186 @@
+//! The text of an `--arg`.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use wavesmith::Arg;
+
+use super::array::Array;
+use super::element::{Element, Kind, Number};
+use super::npy;
+use crate::failure::Outcome;
+use crate::input::integer;
+
+/// As many as numpy allows.
+const MAX_AXES: usize = 32;
+
+/// Where a buffer's first contents come from.
+#[derive(Clone)]
+pub enum Recipe {
+    File(PathBuf),
+    Zeros(Element, Vec<u64>),
+    Range { element: Element, shape: Vec<u64>, start: Number, step: Number },
+    Random { element: Element, shape: Vec<u64>, seed: u64 },
+    List(Element, Vec<Number>),
+}
+
+#[derive(Clone)]
+pub enum Spec {
+    Value(Vec<u8>),
+    Buffer { recipe: Recipe, destination: Option<PathBuf> },
+    Local(u32),
+    Signal(i64),
+}
+
+/// An argument that is ready to be launched.
+pub enum Prepared {
+    Value(Vec<u8>),
+    Buffer(Array),
+    Local(u32),
+    Signal(i64),
+}
+
+fn shape(text: &str) -> Result<Vec<u64>, String> {
+    let lengths: Option<Vec<_>> = text.split('x').map(|length| length.parse().ok()).collect();
+    lengths
+        .filter(|lengths| lengths.len() <= MAX_AXES)
+        .ok_or_else(|| format!("`{text}` is not a shape such as 1024 or 32x32"))
+}
+
+fn whole<T: TryFrom<i128>>(text: &str) -> Result<T, String> {
+    integer(text)
+        .and_then(|value| value.try_into().ok())
+        .ok_or_else(|| format!("`{text}` is not a whole number in range"))
+}
+
+impl Recipe {
+    /// `None` if the text does not start with the name of a recipe.
+    fn generated(text: &str) -> Option<Result<Self, String>> {
+        let (kind, rest) = text.split_once(':')?;
+        let usage = match kind {
+            "zeros" => "zeros:TYPE:SHAPE",
+            "range" => "range:TYPE:SHAPE[:START[:STEP]]",
+            "random" => "random:TYPE:SHAPE[:SEED]",
+            "list" => "list:TYPE:VALUE,VALUE,...",
+            _ => return None,
+        };
+        Some(Self::from_parts(kind, &rest.split(':').collect::<Vec<_>>(), usage))
+    }
+
+    fn from_parts(kind: &str, parts: &[&str], usage: &str) -> Result<Self, String> {
+        let [element, second, more @ ..] = parts else { return Err(format!("expected {usage}")) };
+        let element: Element = element.parse()?;
+        let optional = |index: usize, default| more.get(index).copied().unwrap_or(default);
+        Ok(match (kind, more.len()) {
+            ("zeros", 0) => Self::Zeros(element, shape(second)?),
+            ("list", 0) => {
+                Self::List(element, second.split(',').map(|value| element.parse(value)).collect::<Result<_, _>>()?)
+            }
+            ("random", 0..=1) => Self::Random { element, shape: shape(second)?, seed: whole(optional(0, "0"))? },
+            ("range", 0..=2) => {
+                let (start, step) = (element.parse(optional(0, "0"))?, element.parse_unchecked(optional(1, "1"))?);
+                Self::Range { element, shape: shape(second)?, start, step }
+            }
+            _ => return Err(format!("expected {usage}")),
+        })
+    }
+
+    pub fn or_file(text: &str) -> Result<Self, String> {
+        Self::generated(text).unwrap_or_else(|| Ok(Self::File(text.into())))
+    }
+
+    pub fn make(&self) -> Outcome<Array> {
+        match self {
+            Self::File(path) => npy::load(path),
+            Self::Zeros(element, shape) => Array::zeros(*element, shape),
+            Self::List(element, values) => Array::from_fn(*element, &[values.len() as u64], |index| values[index]),
+            Self::Range { element, shape, start, step } => {
+                Array::from_fn(*element, shape, |index| match (start, step) {
+                    (Number::Integer(start), Number::Integer(step)) => Number::Integer(start + step * index as i128),
+                    _ => Number::Float(start.to_f64() + step.to_f64() * index as f64),
+                })
+            }
+            Self::Random { element, shape, seed } => Array::from_fn(*element, shape, |index| {
+                let bits = split_mix(*seed, index as u64);
+                // As many bits as the type holds exactly, so that nothing rounds up to 1.
+                let precision = [11, 24, 53][element.size / 4];
+                match element.kind {
+                    Kind::Float => Number::Float((bits >> (64 - precision)) as f64 / (1u64 << precision) as f64),
+                    Kind::Unsigned | Kind::Signed => Number::Integer(bits.into()),
+                }
+            }),
+        }
+    }
+}
+
+/// Output number `index` of the SplitMix64 generator. A seed must give the same buffer in every release, which no
+/// library of random numbers promises.
+fn split_mix(seed: u64, index: u64) -> u64 {
+    let state = seed.wrapping_add((index + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    let mixed = (state ^ state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    mixed ^ mixed >> 31
+}
+
+impl FromStr for Spec {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let buffer =
+            |recipe, destination: Option<&str>| Self::Buffer { recipe, destination: destination.map(PathBuf::from) };
+        if let Some(recipe) = Recipe::generated(text) {
+            return Ok(buffer(recipe?, None));
+        }
+        let unknown = || "expected a value such as `u32:5`, or a buffer such as `in:A.npy`; see --help".to_owned();
+        let (kind, rest) = text.split_once(':').ok_or_else(unknown)?;
+        Ok(match kind {
+            "in" => buffer(Recipe::File(rest.into()), None),
+            "out" => match rest.rsplitn(3, ':').collect::<Vec<_>>()[..] {
+                [lengths, element, path] => buffer(Recipe::Zeros(element.parse()?, shape(lengths)?), Some(path)),
+                _ => return Err("expected out:FILE:TYPE:SHAPE".into()),
+            },
+            "inout" => {
+                // A path may have colons of its own.
+                let colon = rest.find(".npy:").map(|at| at + 4).or(rest.find(':')).ok_or("expected inout:FILE:FILE")?;
+                buffer(Recipe::File(rest[..colon].into()), Some(&rest[colon + 1..]))
+            }
+            "bytes" => Self::Value(hex::decode(rest).map_err(|error| error.to_string())?),
+            "local" => Self::Local(whole(rest)?),
+            "signal" => Self::Signal(whole(rest)?),
+            _ => {
+                let element: Element = kind.parse().map_err(|_| unknown())?;
+                Self::Value(element.encode(element.parse(rest)?)[..element.size].into())
+            }
+        })
+    }
+}
+
+impl Spec {
+    pub fn destination(&self) -> Option<&Path> {
+        if let Self::Buffer { destination, .. } = self { destination.as_deref() } else { None }
+    }
+
+    pub fn prepare(&self) -> Outcome<Prepared> {
+        Ok(match self {
+            Self::Value(bytes) => Prepared::Value(bytes.clone()),
+            Self::Buffer { recipe, .. } => Prepared::Buffer(recipe.make()?),
+            Self::Local(size) => Prepared::Local(*size),
+            Self::Signal(value) => Prepared::Signal(*value),
+        })
+    }
+}
+
+impl Prepared {
+    pub fn array(&self) -> Option<&Array> {
+        if let Self::Buffer(array) = self { Some(array) } else { None }
+    }
+
+    pub fn lend(&mut self) -> Arg<'_> {
+        match self {
+            Self::Value(bytes) => Arg::bytes(bytes),
+            Self::Buffer(array) => Arg::buffer(&mut array.bytes),
+            Self::Local(size) => Arg::local(*size),
+            Self::Signal(value) => Arg::signal(*value),
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Why a run stopped, in the terms of the person who launched it.
+
+use wavesmith_asm::instruction_text;
+use wavesmith_diagnostics::Diagnostic;
+use wavesmith_emu::{Cause, Fault, Intent, Limits, Memory, Neighbour, Stop};
+use wavesmith_object::SymbolKind;
+
+use crate::{Error, ErrorKind, Kernel};
+
+pub(crate) fn explain(stop: &Stop, kernel: Kernel, memory: &Memory, limits: Limits) -> Error {
+    let name = kernel.name();
+    let (kind, message, address) = match stop {
+        Stop::Fault(fault) => (ErrorKind::Fault, describe(fault, kernel, memory), Some(fault.address)),
+        Stop::StepLimit { workgroup, address } => {
+            let (steps, workgroup) = (limits.steps.unwrap_or_default(), triple(*workgroup));
+            let place = format!("in kernel `{name}`, workgroup {workgroup}, at {}", code_position(kernel, *address));
+            (ErrorKind::Limit, format!("a wave reached the limit of {steps} steps\n  {place}"), Some(*address))
+        }
+        Stop::TimeLimit => {
+            let seconds = limits.time.unwrap_or_default().as_secs_f64();
+            (ErrorKind::Limit, format!("kernel `{name}` was still running after {seconds} s"), None)
+        }
+    };
+    let mut diagnostic = Diagnostic::error(message);
+    diagnostic.span = address.and_then(|address| kernel.module.lines.find(&kernel.module.object, address)).cloned();
+    Error::new(kind, [diagnostic])
+}
+
+fn triple([x, y, z]: [u32; 3]) -> String {
+    format!("({x}, {y}, {z})")
+}
+
+fn describe(fault: &Fault, kernel: Kernel, memory: &Memory) -> String {
+    let mnemonic = fault.inst.map_or("this instruction".into(), |inst| format!("`{}`", inst.form().stem()));
+    let what = match fault.cause {
+        Cause::OutOfBounds { address, size, intent } => {
+            let verb = if intent == Intent::Read { "reads" } else { "writes" };
+            format!("{mnemonic} {verb} {size} bytes out of bounds, {}", data_position(memory, address))
+        }
+        Cause::ReadOnly { address } => {
+            format!("{mnemonic} writes to read-only memory, {}", data_position(memory, address))
+        }
+        Cause::MisalignedAtomic { address, size } => {
+            format!(
+                "{mnemonic} needs an address that is a multiple of {size}, but is {}",
+                data_position(memory, address)
+            )
+        }
+        Cause::ScratchOverflow { offset, available } => {
+            format!("{mnemonic} reaches offset {offset} of scratch memory, of which a work-item has {available} bytes")
+        }
+        Cause::OutsideCode => "a wave has left the code; is an `s_endpgm` missing, or a jump wrong?".into(),
+        Cause::Undecodable { error, word } => format!("cannot decode {word:#010x}: {error}"),
+        Cause::Unimplemented(None) => format!("{mnemonic} is not implemented in the emulator"),
+        Cause::Unimplemented(Some(aspect)) => format!("{mnemonic} with {aspect} is not implemented in the emulator"),
+        Cause::Trap(id) => format!("the kernel raised trap {id}"),
+        Cause::Halted => "a wave halted itself, and nothing can wake it".into(),
+    };
+    let lane = fault.lane.map(|(lane, item)| format!(", lane {lane} (work-item {})", triple(item))).unwrap_or_default();
+    let text = fault.inst.map(|inst| format!(": {}", instruction_text(&inst))).unwrap_or_default();
+    let (name, workgroup, place) = (kernel.name(), triple(fault.workgroup), code_position(kernel, fault.address));
+    format!("{what}\n  in kernel `{name}`, workgroup {workgroup}, wave {}{lane}\n  at {place}{text}", fault.wave)
+}
+
+fn data_position(memory: &Memory, address: u64) -> String {
+    let Some(Neighbour { name, size, offset }) = memory.nearest(address) else {
+        let remark =
+            if address < 1 << 32 { "is the pointer null, or its high half lost?" } else { "no buffer is near it" };
+        return format!("at address {address:#x}; {remark}");
+    };
+    match offset {
+        ..0 => format!("{} bytes before the start of {name}", offset.unsigned_abs()),
+        _ => format!("at offset {offset} of {name}, which has {size} bytes"),
+    }
+}
+
+/// From the start of the function that it is in, or else of its section.
+fn code_position(kernel: Kernel, address: u64) -> String {
+    let object = &kernel.module.object;
+    let Some((section, offset)) =
+        object.locate(address).or_else(|| object.locate(address.wrapping_sub(4)).map(|(s, o)| (s, o + 4)))
+    else {
+        return "an address outside the program".into();
+    };
+    let functions =
+        object.symbols.iter().filter(|symbol| symbol.kind == SymbolKind::Function || symbol.name == kernel.name());
+    let distances = functions.filter_map(|symbol| Some((address.checked_sub(object.value_of(symbol)?)?, &symbol.name)));
+    let (distance, name) =
+        distances.min().filter(|&(distance, _)| distance <= offset).unwrap_or((offset, &object.sections[section].name));
+    format!("{name}+{distance:#x}")
+}

@@ -1,0 +1,139 @@
+use wavesmith_isa::Footprint;
+use wavesmith_object::{self as object, ArgumentKind, descriptor};
+
+use crate::{Launch, Module};
+
+/// A kernel of a [`Module`].
+#[derive(Clone, Copy, Debug)]
+pub struct Kernel<'m> {
+    pub(crate) module: &'m Module,
+    /// `None` for code with no descriptor.
+    pub(crate) described: Option<&'m object::Kernel>,
+}
+
+/// What a launch must give for one parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ParameterKind {
+    /// Bytes, such as a number or a struct.
+    Value,
+    /// A pointer to global memory.
+    Buffer,
+    /// A pointer to LDS, of which the launch says how much.
+    Local,
+    /// The handle of an image, sampler, pipe or queue.
+    Handle,
+}
+
+/// One of a kernel's explicit parameters.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Parameter<'m> {
+    /// Its name, if the metadata has it.
+    pub name: Option<&'m str>,
+    /// Its type in the source language, if the metadata has it.
+    pub type_name: Option<&'m str>,
+    /// What to give for it.
+    pub kind: ParameterKind,
+    /// Where it lies among the kernel's arguments, in bytes.
+    pub offset: u32,
+    /// In bytes.
+    pub size: u32,
+}
+
+/// What a kernel takes of the GPU.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Resources {
+    /// Lanes in a wave.
+    pub wave_size: u32,
+    /// For each lane.
+    pub vgprs: u32,
+    /// For each wave.
+    pub sgprs: u32,
+    /// Bytes of LDS for each workgroup, before any that the launch adds.
+    pub lds_size: u32,
+    /// Bytes of private memory for each work-item.
+    pub scratch_size: u32,
+    /// Bytes of arguments, hidden ones included.
+    pub kernarg_size: u32,
+    /// The most work-items that a workgroup may have.
+    pub max_workgroup_size: u32,
+    /// How many waves fit on one SIMD, with workgroups of that size.
+    pub occupancy: u32,
+    /// What holds occupancy below the hardware's own limit: `VGPRs`, `SGPRs` or `LDS`.
+    pub occupancy_limit: Option<&'static str>,
+}
+
+impl<'m> Kernel<'m> {
+    /// Its name, which for code with no descriptor is `.text`.
+    pub fn name(&self) -> &'m str {
+        self.described.map_or(".text", |kernel| &kernel.name)
+    }
+
+    pub(crate) fn explicit_arguments(&self) -> Option<impl Iterator<Item = &'m object::Argument> + use<'m>> {
+        Some(self.described?.arguments.as_ref()?.iter().filter(|argument| !argument.is_hidden()))
+    }
+
+    /// Its explicit parameters, if there is metadata to say what they are.
+    pub fn parameters(&self) -> Option<Vec<Parameter<'m>>> {
+        let parameter = |argument: &'m object::Argument| Parameter {
+            name: argument.name.as_deref(),
+            type_name: argument.type_name.as_deref(),
+            kind: match argument.kind {
+                ArgumentKind::Value => ParameterKind::Value,
+                ArgumentKind::Buffer => ParameterKind::Buffer,
+                ArgumentKind::Local { .. } => ParameterKind::Local,
+                ArgumentKind::Hidden(_) | ArgumentKind::Other(_) => ParameterKind::Handle,
+            },
+            offset: argument.offset,
+            size: argument.size,
+        };
+        Some(self.explicit_arguments()?.map(parameter).collect())
+    }
+
+    /// Its name and parameters, for a person to read.
+    pub fn signature(&self) -> String {
+        let describe = |parameter: &Parameter| {
+            let kind = match parameter.kind {
+                ParameterKind::Value => format!("{}-byte value", parameter.size),
+                ParameterKind::Buffer => "buffer".into(),
+                ParameterKind::Local => "local memory".into(),
+                ParameterKind::Handle => "handle".into(),
+            };
+            let name = parameter.name.map(|name| format!("{name}: ")).unwrap_or_default();
+            format!("{name}{kind}{}", parameter.type_name.map(|ty| format!(" ({ty})")).unwrap_or_default())
+        };
+        let parameters = self.parameters().map(|all| all.iter().map(describe).collect::<Vec<_>>().join(", "));
+        format!("{}({})", self.name(), parameters.as_deref().unwrap_or("..."))
+    }
+
+    /// What it takes of the GPU, if it has a descriptor.
+    pub fn resources(&self) -> Option<Resources> {
+        let kernel = self.described?;
+        let lds_size = kernel.descriptor.get(descriptor::LDS_SIZE);
+        let group_size = kernel.max_workgroup_size.unwrap_or(1024);
+        let (vgprs, sgprs) =
+            (kernel.descriptor.vgprs(kernel.target), kernel.sgprs.min(kernel.descriptor.sgprs(kernel.target)));
+        let (occupancy, occupancy_limit) = kernel.target.occupancy(Footprint { vgprs, sgprs, lds_size, group_size });
+        Some(Resources {
+            wave_size: kernel.target.wave_size.lanes(),
+            vgprs: kernel.vgprs,
+            sgprs: kernel.sgprs,
+            lds_size,
+            scratch_size: kernel.descriptor.get(descriptor::SCRATCH_SIZE),
+            kernarg_size: kernel.kernarg_size,
+            max_workgroup_size: group_size,
+            occupancy,
+            occupancy_limit,
+        })
+    }
+
+    /// Starts to describe a run, which by default is one work-item with no arguments.
+    pub fn launch<'a>(&self) -> Launch<'a>
+    where
+        'm: 'a,
+    {
+        Launch::new(*self)
+    }
+}

@@ -1,0 +1,172 @@
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use wavesmith_diagnostics::Diagnostic;
+use wavesmith_emu::{self as emu, Dispatch, Entry, Grid, LaunchError, Limits, Memory, Program, VectorUnit};
+
+use crate::arguments::{Packed, pack};
+use crate::explain::explain;
+use crate::{Arg, Error, ErrorKind, Kernel};
+
+/// How far a run has got.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    /// Workgroups that have ended.
+    pub finished_groups: u64,
+    /// Workgroups in all.
+    pub groups: u64,
+}
+
+/// What a run did.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// Each instruction counts once for each wave that ran it.
+    pub wave_instructions: u64,
+    /// How many waves started.
+    pub waves: u64,
+    /// The time of the dispatch alone, decoding included.
+    pub elapsed: Duration,
+}
+
+/// A run of a kernel, being described. Sizes have one to three axes: x, y and z.
+#[must_use]
+pub struct Launch<'a> {
+    kernel: Kernel<'a>,
+    extent: Vec<u32>,
+    counts_items: bool,
+    block: Vec<u32>,
+    args: Vec<Arg<'a>>,
+    lds: u32,
+    jobs: Option<NonZeroUsize>,
+    limits: Limits,
+    on_progress: Box<dyn FnMut(Progress) + Send + 'a>,
+}
+
+impl<'a> Launch<'a> {
+    pub(crate) fn new(kernel: Kernel<'a>) -> Self {
+        let (args, limits) = Default::default();
+        Self {
+            kernel,
+            extent: vec![1],
+            counts_items: false,
+            block: vec![1],
+            args,
+            lds: 0,
+            jobs: None,
+            limits,
+            on_progress: Box::new(drop),
+        }
+    }
+
+    /// The size of the grid in workgroups, as HIP and Triton count it.
+    pub fn grid(self, groups: &[u32]) -> Self {
+        Self { extent: groups.into(), counts_items: false, ..self }
+    }
+
+    /// The size of the grid in work-items, as OpenCL and HSA count it. The last workgroup may then be partial.
+    pub fn global(self, items: &[u32]) -> Self {
+        Self { extent: items.into(), counts_items: true, ..self }
+    }
+
+    /// The size of a workgroup in work-items.
+    pub fn block(self, items: &[u32]) -> Self {
+        Self { block: items.into(), ..self }
+    }
+
+    /// Adds the next explicit argument. Hidden ones are filled in from the metadata.
+    pub fn arg(mut self, arg: Arg<'a>) -> Self {
+        self.args.push(arg);
+        self
+    }
+
+    /// Bytes of dynamic LDS, which start where the kernel's own end.
+    pub fn lds(self, size: u32) -> Self {
+        Self { lds: size, ..self }
+    }
+
+    /// How many host threads to use, by default one for each core. With one, a run is the same every time.
+    pub fn jobs(self, threads: NonZeroUsize) -> Self {
+        Self { jobs: Some(threads), ..self }
+    }
+
+    /// Ends the run if any wave would run more instructions than this.
+    pub fn max_steps(mut self, steps: u64) -> Self {
+        self.limits.steps = Some(steps);
+        self
+    }
+
+    /// Ends the run after this long.
+    pub fn timeout(mut self, time: Duration) -> Self {
+        self.limits.time = Some(time);
+        self
+    }
+
+    /// Has `report` called several times a second, on the thread that calls [`Launch::run`].
+    pub fn on_progress(self, report: impl FnMut(Progress) + Send + 'a) -> Self {
+        Self { on_progress: Box::new(report), ..self }
+    }
+
+    /// Runs the kernel to its end. After an error, buffers hold whatever it had written by then.
+    pub fn run(mut self) -> Result<Statistics, Error> {
+        let (kernel, object, grid) = (self.kernel, &self.kernel.module.object, self.resolve_grid()?);
+        if !object.linked {
+            return Err(Error::plain(ErrorKind::Request, "a relocatable module cannot be run"));
+        }
+        let memory = Memory::default();
+        let program = Program::load(object, &memory).map_err(refusal)?;
+        let Packed { bytes, dynamic_lds } = pack(kernel, self.args, self.lds, &memory).map_err(|message| {
+            Error::new(
+                ErrorKind::Request,
+                [Diagnostic::error(message).with_help(format!("its signature is {}", kernel.signature()))],
+            )
+        })?;
+        let entry = match kernel.described {
+            Some(kernel) => Entry::Kernel { kernel, arguments: &bytes },
+            None => {
+                let address = object.section(".text").map_or(0, |text| text.address);
+                Entry::Bare { target: object.target, address, arguments: &bytes }
+            }
+        };
+        let threads = self.jobs.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN);
+        let dispatch = Dispatch {
+            program: &program,
+            entry,
+            grid,
+            dynamic_lds,
+            threads,
+            limits: self.limits,
+            vector_unit: VectorUnit::default(),
+        };
+        let mut report =
+            |emu::Progress { finished_groups, groups }| (self.on_progress)(Progress { finished_groups, groups });
+        let emu::Statistics { wave_instructions, waves, elapsed, stop } =
+            dispatch.run(&memory, &mut report).map_err(refusal)?;
+        let statistics = Statistics { wave_instructions, waves, elapsed };
+        let Some(stop) = stop else { return Ok(statistics) };
+        let mut error = explain(&stop, kernel, &memory, self.limits);
+        error.statistics = Some(statistics);
+        Err(error)
+    }
+
+    fn resolve_grid(&self) -> Result<Grid, Error> {
+        let wrong = |message: &str| Error::plain(ErrorKind::Request, message);
+        if [&self.extent, &self.block].iter().any(|sizes| !(1..=3).contains(&sizes.len())) {
+            return Err(wrong("a size must have from one to three axes"));
+        }
+        let axes = |sizes: &[u32]| [0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1));
+        let (mut items, group) = (axes(&self.extent), axes(&self.block));
+        for (items, size) in items.iter_mut().zip(group).filter(|_| !self.counts_items) {
+            *items = items
+                .checked_mul(size)
+                .ok_or_else(|| wrong("a grid must have fewer than 2^32 work-items along each axis"))?;
+        }
+        Ok(Grid { items, group, dimensions: self.extent.len().max(self.block.len()) as u16 })
+    }
+}
+
+fn refusal(error: LaunchError) -> Error {
+    let is_in_program = matches!(error, LaunchError::Undefined(_) | LaunchError::Scratch { .. });
+    Error::plain(if is_in_program { ErrorKind::Input } else { ErrorKind::Request }, error)
+}

@@ -1,0 +1,35 @@
+//! Assemble, disassemble and run AMD GPU kernels on any CPU, with no GPU, ROCm or LLVM.
+//!
+//! ```
+//! use wavesmith::{Arg, Module, Options};
+//!
+//! // With no descriptor, arguments arrive in the first SGPRs and `v0` is the work-item's id.
+//! let source = "
+//!     v_lshlrev_b32 v1, 2, v0
+//!     v_mul_lo_u32 v2, v0, s2
+//!     global_store_dword v1, v2, s[0:1]
+//!     s_endpgm
+//! ";
+//! let module = Module::assemble(source, &Options::new().target("gfx900".parse()?))?;
+//!
+//! let mut multiples = [0u32; 4];
+//! module.kernel(None)?.launch().block(&[4]).arg(Arg::buffer(&mut multiples)).arg(Arg::value(7u32)).run()?;
+//! assert_eq!(multiples, [0, 7, 14, 21]);
+//! # Ok::<(), wavesmith::Error>(())
+//! ```
+#![warn(missing_docs)]
+
+mod arguments;
+mod error;
+mod explain;
+mod kernel;
+mod launch;
+mod module;
+mod options;
+
+pub use arguments::Arg;
+pub use error::{Diagnostic, Error, ErrorKind, Location};
+pub use kernel::{Kernel, Parameter, ParameterKind, Resources};
+pub use launch::{Launch, Progress, Statistics};
+pub use module::{Module, disassemble_raw};
+pub use options::{Options, Target};
