@@ -7,6 +7,7 @@ use wavesmith_semantics::Mode;
 
 use crate::dispatch::{Dispatch, Entry, Grid, LaunchError};
 use crate::memory::{Memory, PRIVATE_APERTURE, SHARED_APERTURE, WAVE_SCRATCH};
+use crate::vectors::Chunk;
 use crate::wave::{MAX_LANES, Sgpr, Vector, Vgpr, Wave};
 
 const MAX_GROUP_SIZE: u32 = 1024;
@@ -201,7 +202,7 @@ impl Launch {
         let is_packed = self.target.has(Feature::PackedItemIds);
         let seat = |first: u32| {
             let count = lanes.min(items - first);
-            let mut ids = vec![Vector([[0; _]; _]); if is_packed { 1 } else { self.item_axes }];
+            let mut ids = vec![Vector([Chunk::ZERO; _]); if is_packed { 1 } else { self.item_axes }];
             for lane in 0..count {
                 for (axis, id) in item_id(first + lane, shape).into_iter().enumerate().take(self.item_axes) {
                     let (register, shift) = if is_packed { (0, 10 * axis) } else { (axis, 0) };

@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use wavesmith_isa::{Special, WaveSize};
 use wavesmith_semantics::Mode;
 
-use crate::vectors::{CHUNK, Chunk};
+use crate::vectors::{CHUNK, Chunk, Vectors};
 
 pub(crate) const MAX_LANES: usize = 64;
 
@@ -30,10 +30,13 @@ impl Vgpr {
     pub const FIRST_AGPR: Self = Self(256);
     /// Holds each lane's number.
     pub const LANE_NUMBERS: Self = Self(512);
+    /// Two for each source of a step: see [`Wave::stage`].
+    const FIRST_STAGE: Self = Self(513);
     /// These carry values between the steps of one instruction.
-    pub const FIRST_TEMPORARY: Self = Self(513);
-    const COUNT: usize = 560;
+    pub const FIRST_TEMPORARY: Self = Self(521);
+    const COUNT: usize = 568;
 
+    #[inline(always)]
     pub fn plus(self, offset: u16) -> Self {
         Self(self.0 + offset)
     }
@@ -117,6 +120,7 @@ pub(crate) struct Wave {
     pub scalars: [u32; 257],
     pub vectors: Box<[Vector; Vgpr::COUNT]>,
     pub size: WaveSize,
+    all_lanes: u64,
     pub pc: u64,
     /// How many instructions it had run when it entered the current block.
     pub executed: u64,
@@ -130,7 +134,7 @@ impl Wave {
         let mut wave = Self {
             scalars,
             vectors: vectors.expect("the length is right"),
-            size,
+            size, all_lanes: size.mask(),
             pc: 0,
             executed: 0,
             scratch: Vec::new(),
@@ -162,7 +166,7 @@ impl Wave {
     /// A bit for each lane, which takes one register or two.
     #[inline(always)]
     pub fn mask(&self, first: Sgpr) -> u64 {
-        if self.size == WaveSize::Wave64 { self.pair(first) } else { self[first].into() }
+        self.pair(first) & self.all_lanes
     }
 
     #[inline(always)]
@@ -179,16 +183,23 @@ impl Wave {
         Mode(self[Sgpr::MODE])
     }
 
-    /// Some lanes of the first or second dword of a source.
+    /// The register that holds the first or second dword of a source. A source that is the same in every lane is
+    /// first copied to the lanes of staging register `stage`, so that loops over lanes see only one kind of source.
     #[inline(always)]
-    pub fn chunk(&self, source: &Source, dword: u8, chunk: usize) -> Chunk {
-        match self.vectors.get(usize::from(source.vector) + usize::from(dword)) {
-            Some(vector) => vector.0[chunk],
-            None => {
-                let Scalar { register, constant } = source.scalar;
-                [self.scalars[usize::from(register.0) + usize::from(dword)] | (constant >> (32 * dword)) as u32; CHUNK]
-            }
+    pub fn stage(&mut self, unit: impl Vectors, source: &Source, dword: u8, stage: u16, exec: u64) -> Vgpr {
+        let own = usize::from(source.vector) + usize::from(dword);
+        if own < Vgpr::COUNT {
+            return Vgpr(own as u16);
         }
+        let Scalar { register, constant } = source.scalar;
+        let word = self.scalars[usize::from(register.0) + usize::from(dword)] | (constant >> (32 * dword)) as u32;
+        let (staged, copies) = (Vgpr::FIRST_STAGE.plus(2 * stage + u16::from(dword)), unit.splat(word));
+        let [first, second, third, fourth] = &mut self[staged].0;
+        (*first, *second) = (copies, copies);
+        if exec >> 32 != 0 {
+            (*third, *fourth) = (copies, copies);
+        }
+        staged
     }
 
     #[inline(always)]

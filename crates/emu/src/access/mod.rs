@@ -11,7 +11,7 @@ pub(crate) use self::spaces::{Buffer, Global, Lds, Scratch, Space};
 use crate::fault::{Cause, Intent};
 use crate::memory::Element;
 use crate::step::{Context, Flow};
-use crate::vectors::{CHUNK, Vectors, Work, active_chunks, lanes_of, merge};
+use crate::vectors::{CHUNK, Vectors, Work, for_active_chunks, lanes_of};
 use crate::wave::{Source, Vgpr, Wave};
 
 /// Up to four registers, each with how far past the lane's address its element lies.
@@ -73,23 +73,22 @@ impl<S: Space, E: Element, const STORES: bool> Work for Transfer<S, E, STORES> {
     fn run<V: Vectors>(&self, unit: V, wave: &mut Wave, context: &mut Context) -> Flow {
         // A kernel orders its accesses with waits, which here are over at once, so the host must keep them in order.
         fence(if STORES { Ordering::Release } else { Ordering::Acquire });
-        for (chunk, active) in active_chunks(wave.exec()) {
-            let Some(reach) = self.space.chunk(unit, wave, context, chunk, active, self.parts.span, Self::INTENT)
-            else {
-                match self.lane_by_lane(wave, context, u64::from(active) << (CHUNK * chunk)) {
-                    Flow::Next => continue,
-                    stop => return stop,
+        let (exec, parts) = (wave.exec(), self.parts);
+        let mut left = exec;
+        if let Some((window, origin)) = lanes_of(exec).next().and_then(|first| self.space.window(wave, context, first, Self::INTENT)) {
+            let [low, high] = self.space.lanes();
+            let (low, high) = (wave.stage(unit, low, 0, 0, exec), if S::IS_WIDE { wave.stage(unit, high, 0, 1, exec) } else { Vgpr(0) });
+            for_active_chunks!(exec, |chunk, active| {
+                let offsets = S::offsets(unit, wave[low].0[chunk], wave[high].0[chunk], origin);
+                let Some(reach) = window.reach::<E, V>(unit, offsets, active, parts.span) else { continue };
+                for (register, within) in parts.iter() {
+                    let lanes = &mut wave[register].0[chunk];
+                    if STORES { reach.store(within, lanes) } else { reach.load(unit, within, lanes) }
                 }
-            };
-            for (register, offset) in self.parts.iter() {
-                if STORES {
-                    reach.store::<E>(offset, &wave[register].0[chunk]);
-                } else {
-                    merge(&mut wave[register].0[chunk], reach.load::<E>(offset), active);
-                }
-            }
+                left ^= u64::from(active) << (CHUNK * chunk);
+            });
         }
-        Flow::Next
+        if left == 0 { Flow::Next } else { self.lane_by_lane(wave, context, left) }
     }
 }
 

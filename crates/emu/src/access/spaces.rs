@@ -5,9 +5,9 @@ use std::cell::Cell;
 use wavesmith_isa::{BufferDescriptor, Target};
 
 use crate::fault::{Cause, Intent};
-use crate::memory::{PRIVATE_APERTURE, Reach, SHARED_APERTURE, WAVE_SCRATCH, Window};
+use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE, WAVE_SCRATCH, Window};
 use crate::step::Context;
-use crate::vectors::{CHUNK, Vectors, chunk_of};
+use crate::vectors::{Chunk, Vectors};
 use crate::wave::{Scalar, Sgpr, Source, Wave};
 
 /// Some bytes, or `None` where hardware reads zeros and drops writes.
@@ -28,20 +28,26 @@ pub(crate) trait Space: 'static {
         intent: Intent,
     ) -> Found<'a>;
 
-    /// The quick way, for a whole chunk of lanes at once, where there is one.
+    /// Whether a lane's address has a second dword.
+    const IS_WIDE: bool = false;
+
+    /// The quick way starts here, with the memory that lane `first` is in, and the origin: what a lane holds if it
+    /// points at the start of that.
     #[inline(always)]
-    #[expect(unused_variables, clippy::too_many_arguments)]
-    fn chunk<'a, V: Vectors>(
-        &self,
-        unit: V,
-        wave: &Wave,
-        context: &'a mut Context,
-        chunk: usize,
-        active: u16,
-        span: u32,
-        intent: Intent,
-    ) -> Option<Reach<'a, V>> {
+    fn window<'a>(&self, _wave: &Wave, _context: &'a mut Context, _first: usize, _intent: Intent) -> Option<(Window<'a>, u64)> {
         None
+    }
+
+    /// The dwords of each lane's address.
+    #[inline(always)]
+    fn lanes(&self) -> [&Source; 2] {
+        [&Source::ZERO; 2]
+    }
+
+    /// Where a chunk of lanes is in the window. A lane that is elsewhere gets an offset past its end.
+    #[inline(always)]
+    fn offsets(unit: impl Vectors, low: Chunk, _high: Chunk, origin: u64) -> Chunk {
+        unit.sub(low, unit.splat(origin as u32))
     }
 }
 
@@ -90,28 +96,26 @@ impl Space for Global {
         }
     }
 
+    const IS_WIDE: bool = true;
+
     #[inline(always)]
-    fn chunk<'a, V: Vectors>(
-        &self,
-        unit: V,
-        wave: &Wave,
-        context: &'a mut Context,
-        chunk: usize,
-        active: u16,
-        span: u32,
-        intent: Intent,
-    ) -> Option<Reach<'a, V>> {
-        let first = self.address(wave, CHUNK * chunk + active.trailing_zeros() as usize % CHUNK);
-        let (window, start) = context.memory.around(first, intent, &self.hint)?;
-        // What a lane holds if it points at the start of the window.
-        let origin = start.wrapping_sub(wave.double(self.base)).wrapping_sub_signed(self.offset);
-        let (origin_low, origin_high) = (origin as u32, (origin >> 32) as u32);
-        let (low, high) = (wave.chunk(&self.low, 0, chunk), wave.chunk(&self.high, 0, chunk));
-        let offsets = chunk_of(|lane| {
-            let is_far = high[lane].wrapping_sub((low[lane] < origin_low).into()) != origin_high;
-            low[lane].wrapping_sub(origin_low) | u32::from(is_far).wrapping_neg()
-        });
-        window.reach(unit, offsets, active, span)
+    fn window<'a>(&self, wave: &Wave, context: &'a mut Context, first: usize, intent: Intent) -> Option<(Window<'a>, u64)> {
+        let (window, start) = context.memory.around(self.address(wave, first), intent, &self.hint)?;
+        Some((window, start.wrapping_sub(wave.double(self.base)).wrapping_sub_signed(self.offset)))
+    }
+
+    #[inline(always)]
+    fn lanes(&self) -> [&Source; 2] {
+        [&self.low, &self.high]
+    }
+
+    #[inline(always)]
+    fn offsets(unit: impl Vectors, low: Chunk, high: Chunk, origin: u64) -> Chunk {
+        let origin_low = unit.splat(origin as u32);
+        // A 64-bit subtraction, of which the high half must come to zero. Not borrowing is -1.
+        let no_borrow = unit.equal(unit.max(low, origin_low), low);
+        let is_near = unit.equal(unit.sub(high, no_borrow), unit.splat(((origin >> 32) as u32).wrapping_add(1)));
+        unit.or(unit.sub(low, origin_low), unit.xor(is_near, unit.splat(u32::MAX)))
     }
 }
 
@@ -148,19 +152,13 @@ impl Space for Lds {
     }
 
     #[inline(always)]
-    fn chunk<'a, V: Vectors>(
-        &self,
-        unit: V,
-        wave: &Wave,
-        context: &'a mut Context,
-        chunk: usize,
-        active: u16,
-        span: u32,
-        _: Intent,
-    ) -> Option<Reach<'a, V>> {
-        let addresses = wave.chunk(&self.address, 0, chunk);
-        let offsets = chunk_of(|lane| addresses[lane].wrapping_add(self.offset));
-        Window::private(self.bytes(wave, context)).reach(unit, offsets, active, span)
+    fn window<'a>(&self, wave: &Wave, context: &'a mut Context, _: usize, _: Intent) -> Option<(Window<'a>, u64)> {
+        Some((Window::private(self.bytes(wave, context)), self.offset.wrapping_neg().into()))
+    }
+
+    #[inline(always)]
+    fn lanes(&self) -> [&Source; 2] {
+        [&self.address; 2]
     }
 }
 

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::sync::{PoisonError, RwLock};
 
-pub(crate) use self::window::{Element, Reach, Window};
+pub(crate) use self::window::{Element, Window};
 use crate::fault::{Cause, Intent};
 
 /// Flat addresses in the 4 GiB from here mean the workgroup's LDS.

@@ -1,5 +1,6 @@
 //! Checked access to a stretch of host memory, for one lane or for a chunk of them at once.
 
+use std::hint::black_box;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
@@ -7,13 +8,21 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use bytemuck::Pod;
 
 use crate::fault::Intent;
-use crate::vectors::{CHUNK, Chunk, Vectors, chunk_of, lanes_of, spread};
+use crate::vectors::{CHUNK, Chunk, Vectors, lanes_of};
+
+/// Waves that stream through memory follow each other, but too slowly for the host's prefetcher to run ahead of them.
+const PREFETCH_DISTANCE: usize = 1024;
 
 /// What one lane moves between memory and one register.
 pub(crate) trait Element: Pod {
     fn extend(self) -> u32;
 
     fn truncate(word: u32) -> Self;
+
+    #[inline(always)]
+    fn extend_all(elements: [Self; CHUNK]) -> Chunk {
+        bytemuck::try_cast(elements).unwrap_or_else(|_| Chunk::of(|lane| elements[lane].extend()))
+    }
 }
 
 macro_rules! elements {
@@ -105,75 +114,96 @@ impl<'a> Window<'a> {
         }
     }
 
-    /// Checks once that every active lane can reach `span` bytes from its offset.
+    /// Checks once that every active lane can reach `span` bytes from its offset. `span` covers one element at least.
     #[inline(always)]
-    pub fn reach<V: Vectors>(self, unit: V, offsets: Chunk, active: u16, span: u32) -> Option<Reach<'a, V>> {
+    pub fn reach<E: Element, V: Vectors>(self, unit: V, offsets: Chunk, active: u16, span: u32) -> Option<Reach<'a, E>> {
         let last = u32::try_from(self.size).ok()?.checked_sub(span)?;
-        // Inactive lanes are pointed at the start, so that loads need not tell them apart.
-        let mask = spread(active);
-        let offsets = chunk_of(|lane| offsets[lane] & mask[lane]);
-        let outside = chunk_of(|lane| u32::from(offsets[lane] > last).wrapping_neg());
-        (unit.signs(outside) == 0).then_some(Reach { window: self, unit, offsets, active, span })
+        let first = offsets.lanes()[0];
+        let mut from_first = unit.sub(offsets, unit.splat(first));
+        let steps = Chunk::of(|lane| (lane * size_of::<E>()) as u32);
+        let (pattern, is_within) = if active == u16::MAX && unit.is_zero(unit.xor(from_first, steps)) {
+            (Pattern::Consecutive(first as usize), u64::from(first) + u64::from(steps.lanes()[CHUNK - 1]) <= last.into())
+        } else {
+            let mask = unit.spread(active);
+            from_first = unit.and(from_first, mask);
+            if unit.is_zero(from_first) {
+                (Pattern::Uniform(first as usize), first <= last)
+            } else {
+                // Inactive lanes are pointed at the start, so that loads need not tell them apart.
+                let (offsets, last) = (unit.and(offsets, mask), unit.splat(last));
+                (Pattern::Scattered(offsets), unit.is_zero(unit.xor(unit.max(offsets, last), last)))
+            }
+        };
+        if self.is_shared && matches!(pattern, Pattern::Consecutive(_)) {
+            unit.prefetch(self.start.as_ptr().wrapping_add(first as usize + PREFETCH_DISTANCE));
+        }
+        is_within.then_some(Reach { window: self, pattern, active, span, element: PhantomData })
     }
 }
 
-/// A chunk of lanes, each of which can reach `span` bytes from its offset in the window.
-pub(crate) struct Reach<'a, V> {
+/// Where a chunk's lanes are in a window.
+enum Pattern {
+    /// All are active, and one element apart from here.
+    Consecutive(usize),
+    Uniform(usize),
+    Scattered(Chunk),
+}
+
+/// A chunk of lanes, each of which can reach `span` bytes from its place in the window.
+pub(crate) struct Reach<'a, E> {
     window: Window<'a>,
-    unit: V,
-    offsets: Chunk,
+    pattern: Pattern,
     active: u16,
     span: u32,
+    element: PhantomData<E>,
 }
 
-impl<V: Vectors> Reach<'_, V> {
-    /// Whether the lanes in `among` are `stride` bytes apart, starting with lane 0.
+impl<E: Element> Reach<'_, E> {
+    /// What turns a lane's offset into a pointer to the element that is so many bytes into its span.
     #[inline(always)]
-    fn has_stride(&self, stride: usize, among: u16) -> bool {
-        let expected = |lane: usize| self.offsets[0].wrapping_add((lane * stride) as u32);
-        self.unit.signs(chunk_of(|lane| u32::from(self.offsets[lane] != expected(lane)).wrapping_neg())) & among == 0
-    }
-
-    #[inline(always)]
-    fn base<E>(&self, within: u32) -> *mut u8 {
+    fn pointers(&self, within: u32) -> impl Fn(usize) -> *mut E {
         assert!(within as usize + size_of::<E>() <= self.span as usize);
-        self.window.start.as_ptr().wrapping_add(within as usize)
+        let base = self.window.start.as_ptr().wrapping_add(within as usize);
+        move |offset| base.wrapping_add(offset).cast()
     }
 
-    /// The element that is `within` bytes into each lane's span. Inactive lanes get anything.
     #[inline(always)]
-    pub fn load<E: Element>(&self, within: u32) -> Chunk {
-        let (base, first) = (self.base::<E>(within), self.offsets[0] as usize);
-        // SAFETY: `reach` checked every offset with its span, and `base` that the element is within the span. Where the
-        // elements are consecutive, the first and the last are among those checked.
+    pub fn load(&self, unit: impl Vectors, within: u32, lanes: &mut Chunk) {
+        let at = self.pointers(within);
+        // SAFETY: `reach` checked each offset with its span, and `pointers` that the element is within the span.
         unsafe {
-            if self.has_stride(0, self.active) {
-                [base.add(first).cast::<E>().read_unaligned().extend(); CHUNK]
-            } else if self.has_stride(size_of::<E>(), u16::MAX) {
-                let elements = base.add(first).cast::<[E; CHUNK]>().read_unaligned();
-                chunk_of(|lane| elements[lane].extend())
-            } else {
-                chunk_of(|lane| base.add(self.offsets[lane] as usize).cast::<E>().read_unaligned().extend())
+            match &self.pattern {
+                Pattern::Consecutive(first) => *lanes = E::extend_all(at(*first).cast::<[E; CHUNK]>().read_unaligned()),
+                Pattern::Uniform(offset) => unit.merge(lanes, unit.splat(at(*offset).read_unaligned().extend()), self.active),
+                Pattern::Scattered(offsets) => {
+                    // From memory, an offset takes one load. From a vector register it takes several shuffles.
+                    let offsets = *offsets;
+                    let offsets = black_box(offsets.lanes());
+                    unit.merge(lanes, Chunk::of(|lane| at(offsets[lane] as usize).read_unaligned().extend()), self.active);
+                }
             }
         }
     }
 
     /// Where lanes collide, the last wins.
     #[inline(always)]
-    pub fn store<E: Element>(&self, within: u32, values: &Chunk) {
+    pub fn store(&self, within: u32, lanes: &Chunk) {
         assert!(self.window.writable);
-        let base = self.base::<E>(within);
+        let (at, values) = (self.pointers(within), lanes.lanes());
         // SAFETY: as for `load`, and the window is writable.
         unsafe {
-            let store = |lane: usize| {
-                base.add(self.offsets[lane] as usize).cast::<E>().write_unaligned(E::truncate(values[lane]))
-            };
-            if self.active != u16::MAX {
-                lanes_of(self.active.into()).for_each(|lane| store(lane % CHUNK));
-            } else if self.has_stride(size_of::<E>(), u16::MAX) {
-                base.add(self.offsets[0] as usize).cast::<[E; CHUNK]>().write_unaligned(values.map(E::truncate));
-            } else {
-                (0..CHUNK).for_each(store);
+            match &self.pattern {
+                Pattern::Consecutive(first) => at(*first).cast::<[E; CHUNK]>().write_unaligned(values.map(E::truncate)),
+                Pattern::Uniform(offset) => at(*offset).write_unaligned(E::truncate(values[self.active.ilog2() as usize])),
+                Pattern::Scattered(offsets) => {
+                    let offsets = *offsets;
+                    let offsets = black_box(offsets.lanes());
+                    let store = |lane: usize| at(offsets[lane] as usize).write_unaligned(E::truncate(values[lane]));
+                    match self.active {
+                        u16::MAX => (0..CHUNK).for_each(store),
+                        some => lanes_of(some.into()).for_each(|lane| store(lane % CHUNK)),
+                    }
+                }
             }
         }
     }

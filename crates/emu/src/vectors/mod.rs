@@ -1,38 +1,96 @@
 //! The host's vector unit.
 //!
-//! Handlers are plain loops over a [`Chunk`] of lanes, which the compiler vectorises. Each is compiled once for every
-//! unit, and the unit is picked when the program runs. Only what a compiler does badly is written per unit.
+//! Lane functions are plain loops over a [`Chunk`], which the compiler vectorises. Each handler is compiled once for
+//! every unit, and the unit is picked when the program runs. What surrounds the loops is written in terms of
+//! [`Vectors`], so that it does not rest on the compiler's mood.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+mod chunk;
 
 use wavesmith_semantics::half;
 
+pub(crate) use self::chunk::{CHUNK, Chunk, for_active_chunks, lanes_of};
 use crate::step::{Context, Flow, Step};
 use crate::wave::Wave;
 
-/// Waves are processed this many lanes at a time, and a chunk with no active lane is skipped. That is also how a
-/// handler serves both wave sizes.
-pub(crate) const CHUNK: usize = 16;
+/// Operations on two chunks, lane by lane.
+macro_rules! lane_by_lane {
+    ($($(#[$doc:meta])* $name:ident |$a:ident, $b:ident| $body:expr;)*) => {$(
+        $(#[$doc])*
+        #[inline(always)]
+        fn $name(self, a: Chunk, b: Chunk) -> Chunk {
+            Chunk::of(|lane| (|$a: u32, $b: u32| $body)(a.lanes()[lane], b.lanes()[lane]))
+        }
+    )*};
+}
 
-pub(crate) type Chunk = [u32; CHUNK];
-
+/// The defaults are the definitions, and what the baseline uses.
 pub(crate) trait Vectors: Copy + 'static {
+    lane_by_lane! {
+        sub |a, b| a.wrapping_sub(b);
+        and |a, b| a & b;
+        or |a, b| a | b;
+        xor |a, b| a ^ b;
+        max |a, b| a.max(b);
+        shift_right |a, b| a.unbounded_shr(b);
+        /// All ones where they are equal.
+        equal |a, b| u32::from(a == b).wrapping_neg();
+    }
+
+    #[inline(always)]
+    fn splat(self, word: u32) -> Chunk {
+        Chunk::of(|_| word)
+    }
+
+    /// All ones in each lane whose bit is set.
+    #[inline(always)]
+    fn spread(self, bits: u16) -> Chunk {
+        Chunk::spread(bits)
+    }
+
+    #[inline(always)]
+    fn is_zero(self, chunk: Chunk) -> bool {
+        chunk.lanes().iter().fold(0, |any, lane| any | lane) == 0
+    }
+
+    /// Asks for a line of memory to be cached. The address need not be valid.
+    #[inline(always)]
+    fn prefetch(self, _address: *const u8) {}
+
     /// The top bit of each lane.
     #[inline(always)]
-    fn signs(self, lanes: Chunk) -> u16 {
-        (0..CHUNK).fold(0, |bits, lane| bits | ((lanes[lane] >> 31) as u16) << lane)
+    fn signs(self, chunk: Chunk) -> u16 {
+        (0..CHUNK).fold(0, |bits, lane| bits | ((chunk.lanes()[lane] >> 31) as u16) << lane)
     }
 
     /// From an f16 in the low half of each lane to an f32.
     #[inline(always)]
-    fn widen(self, lanes: Chunk) -> Chunk {
-        lanes.map(half::widen)
+    fn widen(self, chunk: Chunk) -> Chunk {
+        Chunk::of(|lane| half::widen(chunk.lanes()[lane]))
     }
 
     #[inline(always)]
-    fn narrow(self, lanes: Chunk) -> Chunk {
-        lanes.map(half::narrow)
+    fn narrow(self, chunk: Chunk) -> Chunk {
+        Chunk::of(|lane| half::narrow(chunk.lanes()[lane]))
+    }
+
+    /// The low halves of two chunks, as the halves of one.
+    #[inline(always)]
+    fn join_halves(self, low: Chunk, high: Chunk) -> Chunk {
+        Chunk::of(|lane| low.lanes()[lane] | high.lanes()[lane] << 16)
+    }
+
+    /// `new` in the lanes where `mask` is all ones, and `old` where it is zero.
+    #[inline(always)]
+    fn blend(self, old: Chunk, new: Chunk, mask: Chunk) -> Chunk {
+        self.xor(old, self.and(self.xor(old, new), mask))
+    }
+
+    /// Writes the active lanes.
+    #[inline(always)]
+    fn merge(self, old: &mut Chunk, new: Chunk, active: u16) {
+        *old = if active == u16::MAX { new } else { self.blend(*old, new, Chunk::spread(active)) };
     }
 
     /// A step that does `work`, compiled for this unit.
@@ -99,70 +157,3 @@ impl Default for VectorUnit {
     }
 }
 
-/// A chunk whose lanes are a function of their number. Unlike `array::from_fn`, it is always inlined.
-#[inline(always)]
-pub(crate) fn chunk_of(mut lane: impl FnMut(usize) -> u32) -> Chunk {
-    let mut lanes = [0; CHUNK];
-    for (number, slot) in lanes.iter_mut().enumerate() {
-        *slot = lane(number);
-    }
-    lanes
-}
-
-/// For each byte, a word of ones or zeros for each of its bits.
-#[repr(align(32))]
-struct Spread([[u32; 8]; 256]);
-
-static SPREAD: Spread = {
-    let mut table = [[0; 8]; 256];
-    let mut at = 0;
-    while at < 256 * 8 {
-        table[at / 8][at % 8] = ((at as u32 / 8) >> (at % 8) & 1).wrapping_neg();
-        at += 1;
-    }
-    Spread(table)
-};
-
-/// All ones in each lane whose bit is set.
-#[inline(always)]
-pub(crate) fn spread(bits: u16) -> Chunk {
-    bytemuck::cast(bits.to_le_bytes().map(|byte| SPREAD.0[usize::from(byte)]))
-}
-
-/// Writes the active lanes. The mask comes from a table so that the compiler cannot see a select here, which it would
-/// turn into a masked store: on AMD processors that is several times slower than blending.
-#[inline(always)]
-pub(crate) fn merge(old: &mut Chunk, new: Chunk, active: u16) {
-    if active == u16::MAX {
-        *old = new;
-    } else {
-        let mask = spread(active);
-        *old = chunk_of(|lane| old[lane] ^ (old[lane] ^ new[lane]) & mask[lane]);
-    }
-}
-
-/// Each chunk that has an active lane, with the bits of its lanes.
-#[inline(always)]
-pub(crate) fn active_chunks(mut exec: u64) -> impl Iterator<Item = (usize, u16)> {
-    let mut next = 0;
-    std::iter::from_fn(move || {
-        while exec != 0 {
-            let (chunk, active) = (next, exec as u16);
-            (next, exec) = (next + 1, exec >> CHUNK);
-            if active != 0 {
-                return Some((chunk % 4, active));
-            }
-        }
-        None
-    })
-}
-
-/// The numbers of the set bits.
-#[inline(always)]
-pub(crate) fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
-        lane
-    })
-}

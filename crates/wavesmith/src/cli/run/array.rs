@@ -1,5 +1,6 @@
 //! A buffer with a type and a shape.
 
+use memmap2::MmapMut;
 use npyz::DType;
 
 use super::element::{Element, Number};
@@ -16,15 +17,19 @@ pub struct Array {
     /// The type that it had in its file, which it keeps when saved.
     pub stored_as: Option<DType>,
     pub shape: Vec<u64>,
-    pub bytes: Vec<u8>,
+    pub bytes: MmapMut,
 }
 
-pub fn zeroed_bytes(shape: &[u64], element_size: usize) -> Result<Vec<u8>, String> {
+pub fn zeroed_bytes(shape: &[u64], element_size: usize) -> Result<MmapMut, String> {
     let size = shape.iter().try_fold(element_size as u64, |size, &length| size.checked_mul(length));
     let size =
         size.filter(|&size| size <= MAX_SIZE).ok_or(format!("a buffer can have at most {} GiB", MAX_SIZE >> 30))?;
-    bytemuck::try_zeroed_vec(size as usize)
-        .map_err(|()| format!("there is not enough memory for a buffer of {size} bytes"))
+    let bytes = MmapMut::map_anon(size as usize).map_err(|_| format!("there is not enough memory for {size} bytes"))?;
+    // With small pages, a kernel that streams through memory spends most of its time on their translation. This is
+    // only advice, so it does no harm if it is refused.
+    #[cfg(target_os = "linux")]
+    let _ = bytes.advise(memmap2::Advice::HugePage);
+    Ok(bytes)
 }
 
 impl Array {
@@ -36,7 +41,7 @@ impl Array {
     pub fn from_fn(element: Element, shape: &[u64], mut value: impl FnMut(usize) -> Number) -> Outcome<Self> {
         let mut array = Self::zeros(element, shape)?;
         for (index, slot) in array.bytes.chunks_exact_mut(element.size).enumerate() {
-            slot.copy_from_slice(&element.encode(value(index))[..element.size]);
+            slot.iter_mut().zip(element.encode(value(index))).for_each(|(slot, byte)| *slot = byte);
         }
         Ok(array)
     }

@@ -18,7 +18,9 @@ fn is_npy(path: &Path) -> bool {
 pub fn load(path: &Path) -> Outcome<Array> {
     if !is_npy(path) {
         let bytes = input::read(path)?;
-        return Ok(Array { element: Element::BYTE, stored_as: None, shape: vec![bytes.len() as u64], bytes });
+        let mut array = Array::zeros(Element::BYTE, &[bytes.len() as u64])?;
+        array.bytes.copy_from_slice(&bytes);
+        return Ok(array);
     }
     read_npy(path).map_err(|error| Failure::input(format!("{}: {error}", path.display())))
 }
