@@ -29,9 +29,10 @@ pub fn add_pairs([a_low, a_high]: [u32; 2], [b_low, b_high]: [u32; 2]) -> ([u32;
 
 #[inline(always)]
 pub fn shift_pair_left([low, high]: [u32; 2], count: u32) -> [u32; 2] {
-    let within = count & 31;
-    let (low, high) = (low << within, high << within | low >> 1 >> (31 - within));
-    if count & 32 == 0 { [low, high] } else { [0, low] }
+    // Of the two terms that come from the low half, all but one are shifted to nothing.
+    let count = count & 63;
+    let carried = low.unbounded_shr(32u32.wrapping_sub(count)) | low.unbounded_shl(count.wrapping_sub(32));
+    [low.unbounded_shl(count), high.unbounded_shl(count) | carried]
 }
 
 #[inline(always)]

@@ -9,9 +9,9 @@ use wavesmith_semantics::atomic::Update;
 
 pub(crate) use self::spaces::{Buffer, Global, Lds, Scratch, Space};
 use crate::fault::{Cause, Intent};
-use crate::memory::Element;
+use crate::memory::{Element, Window};
 use crate::step::{Context, Flow};
-use crate::vectors::{CHUNK, Vectors, Work, for_active_chunks, lanes_of};
+use crate::vectors::{CHUNK, Chunk, Vectors, Work, for_active_chunks, lanes_of};
 use crate::wave::{Source, Vgpr, Wave};
 
 /// Up to four registers, each with how far past the lane's address its element lies.
@@ -35,8 +35,8 @@ impl Parts {
     }
 }
 
-/// A load, or with `STORES` a store. A chunk of lanes that stays within one allocation is checked once and moved at
-/// once. Any other goes lane by lane, which also finds the lane to blame.
+/// A load, or with `STORES` a store. The whole wave is checked and moved at once if it can be, or else each chunk of
+/// lanes that stays within one allocation. What is left goes lane by lane, which also finds the lane to blame.
 pub(crate) struct Transfer<S, E, const STORES: bool> {
     pub space: S,
     pub parts: Parts,
@@ -66,6 +66,36 @@ impl<S: Space, E: Element, const STORES: bool> Transfer<S, E, STORES> {
         }
         Flow::Next
     }
+
+    /// Moves all lanes at once if all are active and their elements are consecutive, and says whether it did.
+    #[inline(always)]
+    fn as_one_run(&self, unit: impl Vectors, wave: &mut Wave, window: Window, origin: u64, [low, high]: [Vgpr; 2]) -> bool {
+        let (chunks, size) = (wave.size.lanes() as usize / CHUNK, size_of::<E>());
+        let (first, (register, within)) = (wave[low].lanes()[0], self.parts.parts[0]);
+        let (mut expected, stride) = (unit.add(unit.splat(first), Chunk::of(|lane| (lane * size) as u32)), unit.splat((CHUNK * size) as u32));
+        let (mut differences, first_high) = (Chunk::ZERO, unit.splat(wave[high].lanes()[0]));
+        for chunk in 0..chunks {
+            differences = unit.or(differences, unit.xor(wave[low].0[chunk], expected));
+            if S::IS_WIDE {
+                differences = unit.or(differences, unit.xor(wave[high].0[chunk], first_high));
+            }
+            expected = unit.add(expected, stride);
+        }
+        let (start, length) = (first.wrapping_sub(origin as u32) as usize + within as usize, chunks * CHUNK * size);
+        if !unit.is_zero(differences) || first.checked_add(length as u32).is_none() || start + length > window.size() {
+            return false;
+        }
+        for (chunk, lanes) in wave[Vgpr(register)].0.iter_mut().take(chunks).enumerate() {
+            let offset = start + chunk * CHUNK * size;
+            window.prefetch_ahead(unit, offset);
+            if STORES {
+                window.write(offset, lanes.lanes().map(E::truncate));
+            } else {
+                *lanes = E::extend_all(window.read(offset));
+            }
+        }
+        true
+    }
 }
 
 impl<S: Space, E: Element, const STORES: bool> Work for Transfer<S, E, STORES> {
@@ -73,21 +103,27 @@ impl<S: Space, E: Element, const STORES: bool> Work for Transfer<S, E, STORES> {
     fn run<V: Vectors>(&self, unit: V, wave: &mut Wave, context: &mut Context) -> Flow {
         // A kernel orders its accesses with waits, which here are over at once, so the host must keep them in order.
         fence(if STORES { Ordering::Release } else { Ordering::Acquire });
-        let (exec, parts) = (wave.exec(), self.parts);
-        let mut left = exec;
-        if let Some((window, origin)) = lanes_of(exec).next().and_then(|first| self.space.window(wave, context, first, Self::INTENT)) {
-            let [low, high] = self.space.lanes();
-            let (low, high) = (wave.stage(unit, low, 0, 0, exec), if S::IS_WIDE { wave.stage(unit, high, 0, 1, exec) } else { Vgpr(0) });
-            for_active_chunks!(exec, |chunk, active| {
-                let offsets = S::offsets(unit, wave[low].0[chunk], wave[high].0[chunk], origin);
-                let Some(reach) = window.reach::<E, V>(unit, offsets, active, parts.span) else { continue };
-                for (register, within) in parts.iter() {
-                    let lanes = &mut wave[register].0[chunk];
-                    if STORES { reach.store(within, lanes) } else { reach.load(unit, within, lanes) }
-                }
-                left ^= u64::from(active) << (CHUNK * chunk);
-            });
+        let exec = wave.exec();
+        let Some(first) = lanes_of(exec).next() else { return Flow::Next };
+        let Some((window, origin)) = self.space.window(wave, context, first, Self::INTENT) else {
+            return self.lane_by_lane(wave, context, exec);
+        };
+        let [low, high] = self.space.lanes();
+        let low = wave.stage(unit, low, 0, 0, exec);
+        let high = if S::IS_WIDE { wave.stage(unit, high, 0, 1, exec) } else { low };
+        if self.parts.count == 1 && exec == wave.size.mask() && self.as_one_run(unit, wave, window, origin, [low, high]) {
+            return Flow::Next;
         }
+        let mut left = exec;
+        for_active_chunks!(exec, |chunk, active| {
+            let offsets = S::offsets(unit, wave[low].0[chunk], wave[high].0[chunk], origin);
+            let Some(reach) = window.reach::<E, V>(unit, offsets, active, self.parts.span) else { continue };
+            for (register, within) in self.parts.iter() {
+                let lanes = &mut wave[register].0[chunk];
+                if STORES { reach.store(within, lanes) } else { reach.load(unit, within, lanes) }
+            }
+            left ^= u64::from(active) << (CHUNK * chunk);
+        });
         if left == 0 { Flow::Next } else { self.lane_by_lane(wave, context, left) }
     }
 }

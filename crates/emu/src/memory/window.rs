@@ -75,6 +75,17 @@ impl<'a> Window<'a> {
         Self { start, size, writable: intent == Intent::Write, is_shared: true, lifetime: PhantomData }
     }
 
+    pub fn size(self) -> usize {
+        self.size
+    }
+
+    #[inline(always)]
+    pub fn prefetch_ahead(self, unit: impl Vectors, offset: usize) {
+        if self.is_shared {
+            unit.prefetch(self.start.as_ptr().wrapping_add(offset + PREFETCH_DISTANCE));
+        }
+    }
+
     #[inline(always)]
     fn pointer<T>(self, offset: usize, writing: bool) -> *mut T {
         assert!(offset + size_of::<T>() <= self.size && (self.writable || !writing));
@@ -134,8 +145,8 @@ impl<'a> Window<'a> {
                 (Pattern::Scattered(offsets), unit.is_zero(unit.xor(unit.max(offsets, last), last)))
             }
         };
-        if self.is_shared && matches!(pattern, Pattern::Consecutive(_)) {
-            unit.prefetch(self.start.as_ptr().wrapping_add(first as usize + PREFETCH_DISTANCE));
+        if let Pattern::Consecutive(first) = pattern {
+            self.prefetch_ahead(unit, first);
         }
         is_within.then_some(Reach { window: self, pattern, active, span, element: PhantomData })
     }

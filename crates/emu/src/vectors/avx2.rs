@@ -57,6 +57,7 @@ macro_rules! by_halves {
 
 impl Vectors for Avx2 {
     by_halves! {
+        add _mm256_add_epi32;
         sub _mm256_sub_epi32;
         and _mm256_and_si256;
         or _mm256_or_si256;

@@ -28,6 +28,7 @@ macro_rules! lane_by_lane {
 /// The defaults are the definitions, and what the baseline uses.
 pub(crate) trait Vectors: Copy + 'static {
     lane_by_lane! {
+        add |a, b| a.wrapping_add(b);
         sub |a, b| a.wrapping_sub(b);
         and |a, b| a & b;
         or |a, b| a | b;

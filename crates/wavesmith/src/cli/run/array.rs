@@ -41,7 +41,7 @@ impl Array {
     pub fn from_fn(element: Element, shape: &[u64], mut value: impl FnMut(usize) -> Number) -> Outcome<Self> {
         let mut array = Self::zeros(element, shape)?;
         for (index, slot) in array.bytes.chunks_exact_mut(element.size).enumerate() {
-            slot.iter_mut().zip(element.encode(value(index))).for_each(|(slot, byte)| *slot = byte);
+            slot.copy_from_slice(&element.encode(value(index))[..element.size]);
         }
         Ok(array)
     }
