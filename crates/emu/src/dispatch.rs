@@ -63,7 +63,7 @@ pub enum LaunchError {
     #[error("a grid can have at most {limit} workgroups, not {asked}")]
     GridSize { asked: u128, limit: u64 },
     #[error("a workgroup can have at most {limit} bytes of LDS on this target, not {asked}")]
-    Lds { asked: u64, limit: u32 },
+    Lds { asked: u64, fixed: u64, limit: u32 },
     #[error("a work-item can have at most {limit} bytes of scratch memory, not {asked}")]
     Scratch { asked: u64, limit: u64 },
     #[error("code with no descriptor can have at most {0} dwords of arguments")]

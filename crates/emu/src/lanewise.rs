@@ -139,7 +139,16 @@ impl<S: 'static, F: LaneFn<S>> Packed<F, S> {
         fn pick(unit: impl Vectors, lanes: &Chunk, Pick { shift, flip }: Pick) -> Lanes {
             (unit.xor(unit.shift_right(*lanes, unit.splat(shift)), unit.splat(flip)), NOTHING)
         }
-        apply(unit, self.function, pick(unit, a, picks[0]), pick(unit, b, picks[1]), pick(unit, c, picks[2]), (NOTHING, NOTHING)).0.0
+        apply(
+            unit,
+            self.function,
+            pick(unit, a, picks[0]),
+            pick(unit, b, picks[1]),
+            pick(unit, c, picks[2]),
+            (NOTHING, NOTHING),
+        )
+        .0
+        .0
     }
 }
 

@@ -11,7 +11,7 @@ use crate::vectors::Chunk;
 use crate::wave::{MAX_LANES, Sgpr, Vector, Vgpr, Wave};
 
 const MAX_GROUP_SIZE: u32 = 1024;
-const MAX_GROUPS: u64 = 1 << 40;
+const MAX_GROUPS: u64 = 1 << 62;
 const MAX_SCRATCH: u64 = 256 << 10;
 /// What each work-item gets on top of its fixed scratch if the compiler could not bound its stack.
 const DYNAMIC_STACK: u64 = 16 << 10;
@@ -63,7 +63,11 @@ impl Launch {
         let field = |field| kernel.map_or(0, |kernel| u64::from(kernel.descriptor.get(field)));
         let lds_size = field(descriptor::LDS_SIZE) + u64::from(dispatch.dynamic_lds);
         if lds_size > target.lds_size().into() {
-            return Err(LaunchError::Lds { asked: lds_size, limit: target.lds_size() });
+            return Err(LaunchError::Lds {
+                asked: lds_size,
+                fixed: field(descriptor::LDS_SIZE),
+                limit: target.lds_size(),
+            });
         }
         let scratch_size =
             field(descriptor::SCRATCH_SIZE).next_multiple_of(4) + field(descriptor::DYNAMIC_STACK) * DYNAMIC_STACK;

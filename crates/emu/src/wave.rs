@@ -134,7 +134,8 @@ impl Wave {
         let mut wave = Self {
             scalars,
             vectors: vectors.expect("the length is right"),
-            size, all_lanes: size.mask(),
+            size,
+            all_lanes: size.mask(),
             pc: 0,
             executed: 0,
             scratch: Vec::new(),

@@ -9,7 +9,7 @@ fn shift<F: Float>() -> i32 {
 }
 
 fn exponent<F: Float>(value: F) -> i32 {
-    libm::ilogb(value.to_f64().abs().clamp(F::MIN_NORMAL / 2.0, f64::MAX))
+    libm::ilogb(value.to_f64().abs().max(F::MIN_NORMAL / 2.0)).min(1024)
 }
 
 /// Scales `value`, which is the denominator or the numerator, so that no step of the division meets a denormal. The

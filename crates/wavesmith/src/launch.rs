@@ -167,6 +167,10 @@ impl<'a> Launch<'a> {
 }
 
 fn refusal(error: LaunchError) -> Error {
-    let is_in_program = matches!(error, LaunchError::Undefined(_) | LaunchError::Scratch { .. });
+    let is_in_program = match error {
+        LaunchError::Undefined(_) | LaunchError::Scratch { .. } => true,
+        LaunchError::Lds { fixed, limit, .. } => fixed > limit.into(),
+        _ => false,
+    };
     Error::plain(if is_in_program { ErrorKind::Input } else { ErrorKind::Request }, error)
 }

@@ -218,12 +218,12 @@ impl Assembler<'_> {
         Ok(())
     }
 
-    /// `.comm name, size, alignment`. A local one is given room in `.bss` at once.
+    /// `.comm name, size, exponent` and `.lcomm name, size, alignment`. A local one is given room in `.bss` at once.
     fn common(&mut self, statement: &mut Statement, local: bool) -> Result<()> {
         let name = statement.cursor.symbol_name()?;
         statement.cursor.expect(b',')?;
         let size = self.symbols.bounded(&mut statement.cursor, 0, i64::MAX)?;
-        let alignment = if statement.cursor.eat(b',') { self.alignment(statement, false)? } else { 1 };
+        let alignment = if statement.cursor.eat(b',') { self.alignment(statement, !local)? } else { 1 };
         let id = self.symbols.intern(name);
         let mut state = SymbolState::Common { alignment };
         if local || self.symbols[id].binding == Some(Binding::Local) {

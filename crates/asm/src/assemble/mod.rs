@@ -121,7 +121,7 @@ impl<'a> Assembler<'a> {
             assembler.set_target(target);
         }
         for (name, value) in options.definitions {
-            assembler.set_constant(name, *value);
+            assembler.set_constant(name, *value, false);
         }
         assembler
     }

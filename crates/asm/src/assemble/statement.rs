@@ -137,9 +137,11 @@ impl Assembler<'_> {
         self.symbols.define(name, SymbolState::Variable(expr)).map(drop).map_err(|why| statement.error(why))
     }
 
-    pub(super) fn set_constant(&mut self, name: &str, value: i64) {
+    pub(super) fn set_constant(&mut self, name: &str, value: i64, predefined: bool) {
         // This fails only if the source has made a label of the name, which then stands.
-        _ = self.symbols.define(name, SymbolState::Variable(Expr::Constant(value)));
+        if let Ok(id) = self.symbols.define(name, SymbolState::Variable(Expr::Constant(value))) {
+            self.symbols[id].predefined = predefined;
+        }
     }
 
     fn instruction(&mut self, statement: &mut Statement, mnemonic: &str) -> Result<()> {

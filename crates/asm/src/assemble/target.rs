@@ -59,10 +59,10 @@ impl Assembler<'_> {
         }
         if self.target.replace(target).is_none() {
             for (name, part) in VERSION_SYMBOLS.into_iter().zip(target.processor.version()) {
-                self.set_constant(name, part.into());
+                self.set_constant(name, part.into(), true);
             }
             self.register_counts.0 = Some(COUNTED.map(|(_, name)| {
-                self.set_constant(name, 0);
+                self.set_constant(name, 0, true);
                 self.symbols.intern(name)
             }));
         }

@@ -36,7 +36,7 @@ pub(super) struct Labels<'a> {
     references: BTreeMap<Spot, Relocation>,
     referents: Vec<Referent<'a>>,
     /// By the name of their symbol, the descriptors that directives can express.
-    descriptors: HashMap<&'a str, Vec<Line>>,
+    descriptors: HashMap<&'a str, (&'a Symbol, Vec<Line>)>,
 }
 
 pub(super) fn quoted(name: &str) -> Cow<'_, str> {
@@ -198,7 +198,7 @@ impl<'a> Labels<'a> {
             let end = offset + Descriptor::SIZE as u64;
             let is_whole = self.next_after(section, offset).is_none_or(|next| next >= end);
             if let Some(lines) = descriptor.to_directives(self.object.target).filter(|_| is_whole) {
-                self.descriptors.insert(&symbol.name, lines);
+                self.descriptors.insert(&symbol.name, (symbol, lines));
                 self.places.entry((section, end)).or_default().ends.retain(|other| other.name != symbol.name);
             }
         }
@@ -237,12 +237,12 @@ impl<'a> Labels<'a> {
         self.descriptors.contains_key(symbol.name.as_str())
     }
 
-    pub fn is_kernel(&self, symbol: &Symbol) -> bool {
-        self.descriptors.contains_key(format!("{}.kd", symbol.name).as_str())
+    pub fn descriptor_of(&self, kernel: &Symbol) -> Option<&'a Symbol> {
+        self.descriptors.get(format!("{}.kd", kernel.name).as_str()).map(|&(symbol, _)| symbol)
     }
 
     /// The kernel's name, and the lines of its block.
     pub fn directives(&self, symbol: &'a Symbol) -> Option<(&'a str, &[Line])> {
-        Some((symbol.name.strip_suffix(".kd")?, self.descriptors.get(symbol.name.as_str())?))
+        Some((symbol.name.strip_suffix(".kd")?, &self.descriptors.get(symbol.name.as_str())?.1))
     }
 }

@@ -36,7 +36,10 @@ pub fn disassemble(object: &Object) -> Result<String, Error> {
     for symbol in object.symbols.iter().filter(|symbol| symbol.binding != Binding::Local && !symbol.name.is_empty()) {
         writer.unplaced_symbol(symbol);
     }
-    for (index, section) in object.sections.iter().enumerate().filter(|(_, section)| is_listed(section)) {
+    // Code comes first, since a descriptor takes its binding from its kernel's symbol as that stands.
+    let mut sections: Vec<_> = object.sections.iter().enumerate().filter(|(_, section)| is_listed(section)).collect();
+    sections.sort_by_key(|(_, section)| !section.flags.has(SectionFlags::CODE));
+    for (index, section) in sections {
         writer.section(index, section);
     }
     if let Some(document) = object.metadata()? {
@@ -64,7 +67,9 @@ impl Writer<'_> {
             Definition::At { .. } => return,
             Definition::Undefined => {}
             Definition::Absolute(value) => put!(self.out, ".set {name}, {value:#x}\n"),
-            Definition::Common { alignment } => put!(self.out, ".comm {name}, {}, {alignment}\n", symbol.size),
+            Definition::Common { alignment } => {
+                put!(self.out, ".comm {name}, {}, {}\n", symbol.size, alignment.max(1).ilog2())
+            }
         }
         self.attributes(symbol);
     }
@@ -78,6 +83,9 @@ impl Writer<'_> {
         }
         match symbol.visibility {
             Visibility::Default => {}
+            // The descriptor would inherit this, and its block makes the kernel protected anyway.
+            Visibility::Protected
+                if self.labels.descriptor_of(symbol).is_some_and(|it| it.visibility == Visibility::Default) => {}
             Visibility::Internal => put!(self.out, ".internal {name}\n"),
             Visibility::Hidden => put!(self.out, ".hidden {name}\n"),
             Visibility::Protected => put!(self.out, ".protected {name}\n"),
@@ -133,7 +141,7 @@ impl Writer<'_> {
                 descriptor = Some(symbol);
                 continue;
             }
-            if self.labels.is_kernel(symbol) && offset % 256 == 0 {
+            if self.labels.descriptor_of(symbol).is_some() && offset > 0 && offset % 256 == 0 {
                 self.out += "\n.p2align 8\n";
             }
             self.attributes(symbol);

@@ -35,12 +35,14 @@ pub(crate) struct Symbol {
     pub visibility: Visibility,
     /// Some node refers to it, and so must keep seeing this definition.
     pub referenced: bool,
+    /// The assembler made it, and the source has not defined it since.
+    pub predefined: bool,
 }
 
 impl Symbol {
     /// Whether it stays out of the object's symbol table.
     pub fn is_temporary(&self) -> bool {
-        self.name.is_empty() || self.name.starts_with(".L")
+        self.predefined || self.name.is_empty() || self.name.starts_with(".L")
     }
 }
 
@@ -116,7 +118,7 @@ impl Symbols {
 
     fn add(&mut self, name: Rc<str>, state: SymbolState) -> SymbolId {
         let (binding, kind, visibility) = Default::default();
-        self.table.push(Symbol { name, state, binding, kind, visibility, referenced: false });
+        self.table.push(Symbol { name, state, binding, kind, visibility, referenced: false, predefined: false });
         SymbolId(self.table.len() - 1)
     }
 
@@ -135,7 +137,7 @@ impl Symbols {
             }
             _ => return Err(format!("`{name}` is already defined")),
         }
-        self[id].state = state;
+        (self[id].state, self[id].predefined) = (state, false);
         Ok(id)
     }
 

@@ -77,7 +77,9 @@ impl Parser<'_, '_> {
         }
         let negated = word.strip_prefix("no").filter(|_| !has_value);
         let Some(&modifier) = BY_WORD.get(negated.unwrap_or(word)) else {
-            if !has_value {
+            if !has_value
+                && (operands_read < guide.shown_operands().len() || word == "off" || self.symbols.is_defined(word))
+            {
                 return Ok(None);
             }
             let nearest = wavesmith_diagnostics::nearest(word, BY_WORD.keys().copied());

@@ -69,10 +69,18 @@ impl<S: Space, E: Element, const STORES: bool> Transfer<S, E, STORES> {
 
     /// Moves all lanes at once if all are active and their elements are consecutive, and says whether it did.
     #[inline(always)]
-    fn as_one_run(&self, unit: impl Vectors, wave: &mut Wave, window: Window, origin: u64, [low, high]: [Vgpr; 2]) -> bool {
+    fn as_one_run(
+        &self,
+        unit: impl Vectors,
+        wave: &mut Wave,
+        window: Window,
+        origin: u64,
+        [low, high]: [Vgpr; 2],
+    ) -> bool {
         let (chunks, size) = (wave.size.lanes() as usize / CHUNK, size_of::<E>());
         let (first, (register, within)) = (wave[low].lanes()[0], self.parts.parts[0]);
-        let (mut expected, stride) = (unit.add(unit.splat(first), Chunk::of(|lane| (lane * size) as u32)), unit.splat((CHUNK * size) as u32));
+        let (mut expected, stride) =
+            (unit.add(unit.splat(first), Chunk::of(|lane| (lane * size) as u32)), unit.splat((CHUNK * size) as u32));
         let (mut differences, first_high) = (Chunk::ZERO, unit.splat(wave[high].lanes()[0]));
         for chunk in 0..chunks {
             differences = unit.or(differences, unit.xor(wave[low].0[chunk], expected));
@@ -111,7 +119,8 @@ impl<S: Space, E: Element, const STORES: bool> Work for Transfer<S, E, STORES> {
         let [low, high] = self.space.lanes();
         let low = wave.stage(unit, low, 0, 0, exec);
         let high = if S::IS_WIDE { wave.stage(unit, high, 0, 1, exec) } else { low };
-        if self.parts.count == 1 && exec == wave.size.mask() && self.as_one_run(unit, wave, window, origin, [low, high]) {
+        if self.parts.count == 1 && exec == wave.size.mask() && self.as_one_run(unit, wave, window, origin, [low, high])
+        {
             return Flow::Next;
         }
         let mut left = exec;

@@ -34,7 +34,13 @@ pub(crate) trait Space: 'static {
     /// The quick way starts here, with the memory that lane `first` is in, and the origin: what a lane holds if it
     /// points at the start of that.
     #[inline(always)]
-    fn window<'a>(&self, _wave: &Wave, _context: &'a mut Context, _first: usize, _intent: Intent) -> Option<(Window<'a>, u64)> {
+    fn window<'a>(
+        &self,
+        _wave: &Wave,
+        _context: &'a mut Context,
+        _first: usize,
+        _intent: Intent,
+    ) -> Option<(Window<'a>, u64)> {
         None
     }
 
@@ -99,7 +105,13 @@ impl Space for Global {
     const IS_WIDE: bool = true;
 
     #[inline(always)]
-    fn window<'a>(&self, wave: &Wave, context: &'a mut Context, first: usize, intent: Intent) -> Option<(Window<'a>, u64)> {
+    fn window<'a>(
+        &self,
+        wave: &Wave,
+        context: &'a mut Context,
+        first: usize,
+        intent: Intent,
+    ) -> Option<(Window<'a>, u64)> {
         let (window, start) = context.memory.around(self.address(wave, first), intent, &self.hint)?;
         Some((window, start.wrapping_sub(wave.double(self.base)).wrapping_sub_signed(self.offset)))
     }

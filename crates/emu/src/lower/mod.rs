@@ -11,6 +11,8 @@ mod modifiers;
 mod operands;
 mod scalar;
 mod scalar_memory;
+#[cfg(test)]
+mod tests;
 mod vector;
 
 use wavesmith_isa::{Inst, Trait};

@@ -127,13 +127,22 @@ impl<'a> Window<'a> {
 
     /// Checks once that every active lane can reach `span` bytes from its offset. `span` covers one element at least.
     #[inline(always)]
-    pub fn reach<E: Element, V: Vectors>(self, unit: V, offsets: Chunk, active: u16, span: u32) -> Option<Reach<'a, E>> {
+    pub fn reach<E: Element, V: Vectors>(
+        self,
+        unit: V,
+        offsets: Chunk,
+        active: u16,
+        span: u32,
+    ) -> Option<Reach<'a, E>> {
         let last = u32::try_from(self.size).ok()?.checked_sub(span)?;
         let first = offsets.lanes()[0];
         let mut from_first = unit.sub(offsets, unit.splat(first));
         let steps = Chunk::of(|lane| (lane * size_of::<E>()) as u32);
         let (pattern, is_within) = if active == u16::MAX && unit.is_zero(unit.xor(from_first, steps)) {
-            (Pattern::Consecutive(first as usize), u64::from(first) + u64::from(steps.lanes()[CHUNK - 1]) <= last.into())
+            (
+                Pattern::Consecutive(first as usize),
+                u64::from(first) + u64::from(steps.lanes()[CHUNK - 1]) <= last.into(),
+            )
         } else {
             let mask = unit.spread(active);
             from_first = unit.and(from_first, mask);
@@ -185,12 +194,18 @@ impl<E: Element> Reach<'_, E> {
         unsafe {
             match &self.pattern {
                 Pattern::Consecutive(first) => *lanes = E::extend_all(at(*first).cast::<[E; CHUNK]>().read_unaligned()),
-                Pattern::Uniform(offset) => unit.merge(lanes, unit.splat(at(*offset).read_unaligned().extend()), self.active),
+                Pattern::Uniform(offset) => {
+                    unit.merge(lanes, unit.splat(at(*offset).read_unaligned().extend()), self.active)
+                }
                 Pattern::Scattered(offsets) => {
                     // From memory, an offset takes one load. From a vector register it takes several shuffles.
                     let offsets = *offsets;
                     let offsets = black_box(offsets.lanes());
-                    unit.merge(lanes, Chunk::of(|lane| at(offsets[lane] as usize).read_unaligned().extend()), self.active);
+                    unit.merge(
+                        lanes,
+                        Chunk::of(|lane| at(offsets[lane] as usize).read_unaligned().extend()),
+                        self.active,
+                    );
                 }
             }
         }
@@ -205,7 +220,9 @@ impl<E: Element> Reach<'_, E> {
         unsafe {
             match &self.pattern {
                 Pattern::Consecutive(first) => at(*first).cast::<[E; CHUNK]>().write_unaligned(values.map(E::truncate)),
-                Pattern::Uniform(offset) => at(*offset).write_unaligned(E::truncate(values[self.active.ilog2() as usize])),
+                Pattern::Uniform(offset) => {
+                    at(*offset).write_unaligned(E::truncate(values[self.active.ilog2() as usize]))
+                }
                 Pattern::Scattered(offsets) => {
                     let offsets = *offsets;
                     let offsets = black_box(offsets.lanes());

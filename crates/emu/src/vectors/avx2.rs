@@ -39,7 +39,9 @@ impl Avx2 {
 fn opaque(chunk: Chunk) -> Chunk {
     let [mut low, mut high]: [__m256i; 2] = cast(chunk);
     // SAFETY: the assembly is a comment.
-    unsafe { asm!("/* {} {} */", inout(ymm_reg) low, inout(ymm_reg) high, options(pure, nomem, nostack, preserves_flags)) };
+    unsafe {
+        asm!("/* {} {} */", inout(ymm_reg) low, inout(ymm_reg) high, options(pure, nomem, nostack, preserves_flags))
+    };
     cast([low, high])
 }
 

@@ -157,4 +157,3 @@ impl Default for VectorUnit {
         Self::available().pop().expect("the baseline is always there")
     }
 }
-

@@ -60,9 +60,9 @@ impl Tolerance {
         }
         let total = got.len();
         match count {
-            0 if largest == 0.0 => Ok(format!("{name}: all {total} values are as expected\n")),
+            0 if largest == 0.0 => Ok(format!("{name}: {total} of {total} values are as expected\n")),
             0 => Ok(format!(
-                "{name}: all {total} values are within tolerance; the largest difference is {largest:.3e}\n"
+                "{name}: {total} of {total} values are within tolerance; the largest difference is {largest:.3e}\n"
             )),
             _ => Err(format!("{name}: {count} of {total} values differ, by up to {largest:.3e}{}", lines.concat())),
         }

@@ -40,8 +40,8 @@ Arguments, one --arg for each of the kernel's, in order:
 ARG below is an argument's position from 0, or its name in the metadata.
 
 Example:
-  wavesmith run examples/saxpy.s --grid 4 --block 256 --arg f32:2 --arg range:f32:1024 --arg range:f32:1024 \\
-      --arg u32:1024 --print y --expect y=range:f32:1024:0:3";
+  wavesmith run examples/saxpy.s --grid 4 --block 256 --arg f32:2 --arg range:f32:1000 --arg range:f32:1000 \\
+      --arg u32:1000 --print y --expect y=range:f32:1000:0:3";
 
 #[derive(clap::Args)]
 #[command(after_help = ARGUMENT_HELP)]

@@ -1,0 +1,158 @@
+//! Walks the instruction table, so that a new row is covered with no new test.
+
+use wavesmith_isa::{Builder, File, Form, Inst, Operand, Processor, Reg, Slot, Special, Target, Trait, Type};
+use wavesmith_semantics::half::{narrow, widen};
+use wavesmith_semantics::{LaneFn, Mode, Results, Value, Visitor, Width, ops};
+
+use super::lower;
+use crate::step::{Context, Flow};
+use crate::vectors::lanes_of;
+use crate::wave::{Sgpr, Vgpr, Wave};
+use crate::{Memory, VectorUnit};
+
+const MODE: Mode = Mode(Mode::DENORMAL_BITS | Mode::IEEE);
+const RESULT: u16 = 16;
+
+/// Source `n` is in `v[2n]` and up, the result is in `v16` and up, and every mask is `vcc`.
+fn plain_instruction(form: &'static Form, target: Target) -> Option<Inst> {
+    let mut builder = Builder::new(form, target);
+    for field in form.shown_operands() {
+        let count = builder.draft().width(field)?;
+        let reg = match (field.ty, field.slot) {
+            (Type::LaneMask, _) => Reg::special(Special::VccLo, count),
+            (_, Slot::Src(index)) => Reg::new(File::Vgpr, 2 * u16::from(index), count),
+            _ => Reg::new(File::Vgpr, RESULT, count),
+        };
+        builder.operand(field, Operand::Reg(reg)).ok()?;
+    }
+    builder.finish().ok()
+}
+
+/// Calls the lane function once, on one lane's values.
+#[derive(Clone, Copy)]
+struct OneLane {
+    words: [(u32, u32); 4],
+    vcc: bool,
+}
+
+impl OneLane {
+    fn source<T: Value>(self, index: usize) -> T {
+        let (low, high) = self.words[index];
+        match T::WIDTH {
+            Width::Bit => T::from_words(self.vcc.into(), 0),
+            Width::Half => T::from_words(widen(low), 0),
+            _ => T::from_words(low, high),
+        }
+    }
+}
+
+impl Visitor for OneLane {
+    /// The dwords of the value, and the lane's bit of the mask.
+    type Output = (Vec<u32>, Option<bool>);
+
+    fn visit<S, F: LaneFn<S>>(self, function: F) -> Self::Output {
+        let (first, second, _) = function.call(self.source(0), self.source(1), self.source(2), self.source(3)).split();
+        let ((low, high), flag) = (first.to_words(), second.to_words().0 != 0);
+        let flag = (<F::Out as Results>::Y::WIDTH == Width::Bit).then_some(flag);
+        match <F::Out as Results>::X::WIDTH {
+            Width::Bit => (vec![], Some(low != 0)),
+            Width::Half => (vec![narrow(low)], flag),
+            Width::Double => (vec![low, high], flag),
+            _ => (vec![low], flag),
+        }
+    }
+}
+
+fn random_wave(target: Target, random: &mut fastrand::Rng) -> Wave {
+    const EDGES: [u32; 12] =
+        [0, 1, 31, 32, 0x7c00, 0x8000, 0x3c00, 0x3f80_0000, 0x7f80_0000, 0x7ff0_0000, 1 << 31, u32::MAX];
+    let mut wave = Wave::new(target.wave_size);
+    for lane in wave.vectors[..usize::from(RESULT) + 2].iter_mut().flat_map(|vector| vector.lanes_mut()) {
+        *lane = if random.bool() { random.u32(..) } else { EDGES[random.usize(..EDGES.len())] };
+    }
+    let exec = [u64::MAX, random.u64(..), random.u64(..) & 0xffff_0000_ffff_0000, 0xffff][random.usize(..4)];
+    wave.set_mask(Sgpr::EXEC, exec);
+    wave.set_mask(Sgpr::VCC, random.u64(..));
+    wave
+}
+
+/// Whether the instruction has a lane function to be held to.
+fn check(inst: &Inst, unit: VectorUnit, random: &mut fastrand::Rng) -> bool {
+    let mut wave = random_wave(inst.target(), random);
+    let (before, exec, vcc) = (wave.vectors[..usize::from(RESULT) + 2].to_vec(), wave.exec(), wave.mask(Sgpr::VCC));
+    let Ok(steps) = lower(inst, 0, MODE, unit) else { return false };
+    let memory = Memory::default();
+    let mut context = Context { memory: memory.view(), lds: Vec::new(), fault: None };
+    steps.iter().for_each(|step| assert_eq!(step(&mut wave, &mut context), Flow::Next));
+
+    let masks =
+        inst.writes().filter_map(|written| written.reg.as_special()).map(|special| wave.mask(Sgpr::special(special)));
+    let masks: Vec<_> = masks.collect();
+    assert!(masks.iter().all(|mask| mask & !exec == 0), "{inst:?} sets the bit of an inactive lane");
+    for lane in lanes_of(inst.target().wave_size.mask()) {
+        let old = |register: usize| before[register].lanes()[lane];
+        let new = |dword: usize| wave[Vgpr(RESULT + dword as u16)].lanes()[lane];
+        if exec >> lane & 1 == 0 {
+            assert_eq!(
+                [new(0), new(1)],
+                [old(RESULT.into()), old(usize::from(RESULT) + 1)],
+                "{inst:?} writes an inactive lane"
+            );
+            continue;
+        }
+        let words = [0, 1, 2, 3].map(|index| match inst.operand(Slot::Src(index)).and_then(Operand::reg) {
+            Some(reg) if reg.is_vector() => (old(reg.index.into()), old(usize::from(reg.index) + 1)),
+            _ => (lane as u32, 0),
+        });
+        let one_lane =
+            |shift: u32| OneLane { words: words.map(|(low, high)| (low >> shift, high)), vcc: vcc >> lane & 1 == 1 };
+        let wanted = match inst.is(Trait::Packed) {
+            true => ops::packed(inst, MODE, one_lane(0))
+                .zip(ops::packed(inst, MODE, one_lane(16)))
+                .map(|(low, high)| (vec![low.0[0] | high.0[0] << 16], None)),
+            false => ops::vector(inst, MODE, one_lane(0)),
+        };
+        let Some((mut value, flag)) = wanted else { return false };
+        if inst.is(Trait::KeepsHalf) {
+            value[0] = old(RESULT.into()) & !0xffff | value[0] & 0xffff;
+        }
+        let context = || format!("{inst:?} with {}, from {words:x?}", unit.name());
+        assert_eq!((0..value.len()).map(new).collect::<Vec<_>>(), value, "{}", context());
+        assert!(masks.iter().all(|mask| Some(mask >> lane & 1 == 1) == flag), "{}", context());
+    }
+    true
+}
+
+#[test]
+fn vector_handlers_agree_with_their_lane_functions_on_every_vector_unit() {
+    let (mut random, mut checked) = (fastrand::Rng::with_seed(1), 0);
+    for name in ["gfx700", "gfx803", "gfx942", "gfx1030", "gfx1201"] {
+        let target = Target::new(Processor::named(name).unwrap());
+        let is_plain = |form: &&Form| {
+            form.is(Trait::Vector) && ![Trait::Vmem, Trait::Dual, Trait::Dpp, Trait::Dpp8].iter().any(|&t| form.is(t))
+        };
+        for inst in Form::all(target.processor).filter(is_plain).filter_map(|form| plain_instruction(form, target)) {
+            checked += VectorUnit::available().into_iter().filter(|&unit| check(&inst, unit, &mut random)).count();
+        }
+    }
+    assert!(checked > 3000, "only {checked} forms were checked");
+}
+
+/// Whatever decodes must lower and run, or be refused, without a panic.
+#[test]
+fn random_instructions_never_panic() {
+    let (mut random, memory, mut ran) = (fastrand::Rng::with_seed(2), Memory::default(), 0);
+    let mut context = Context { memory: memory.view(), lds: vec![0; 256], fault: None };
+    for processor in Processor::all() {
+        let target = Target::new(processor);
+        let mut wave = random_wave(target, &mut random);
+        for _ in 0..5000 {
+            let Ok(inst) = Inst::decode(&random.u128(..).to_le_bytes(), target) else { continue };
+            let Ok(steps) = lower(&inst, 0, Mode(random.u32(..0x400)), VectorUnit::default()) else { continue };
+            wave.set_mask(Sgpr::EXEC, random.u64(..) | if random.bool() { u64::MAX } else { 0 });
+            ran += usize::from(steps.iter().all(|step| step(&mut wave, &mut context) == Flow::Next));
+            assert_eq!([wave.pair(Sgpr::ZERO), wave.pair(Sgpr::ZERO.plus(2))], [0, 0], "{inst:?}");
+        }
+    }
+    assert!(ran > 50_000, "only {ran} instructions ran");
+}

@@ -1,0 +1,76 @@
+//! Our rounding against `rustc_apfloat`, an independent implementation.
+
+use rustc_apfloat::ieee::{Double, Half as ApHalf, Single};
+use rustc_apfloat::{Float as ApFloat, FloatConvert, Round};
+use wavesmith_semantics::float::Float;
+use wavesmith_semantics::half::{narrow, widen};
+use wavesmith_semantics::soft::Rounder;
+use wavesmith_semantics::{Half, Rounding};
+
+const MODES: [(Rounding, Round); 4] = [
+    (Rounding::NearestEven, Round::NearestTiesToEven),
+    (Rounding::Up, Round::TowardPositive),
+    (Rounding::Down, Round::TowardNegative),
+    (Rounding::TowardZero, Round::TowardZero),
+];
+
+fn to_f64<F: FloatConvert<Double>>(value: F) -> f64 {
+    f64::from_bits(value.convert(&mut false).value.to_bits() as u64)
+}
+
+/// Often near an end of the range or near 1, and often with few fraction bits, so that ties and cancellation happen.
+fn sample<F: ApFloat>(random: &mut fastrand::Rng) -> F {
+    let (fraction_bits, top) = (F::PRECISION as u32 - 1, 2 * F::MAX_EXP as u64 + 1);
+    let exponent = [random.u64(..3), top - random.u64(..3), top / 2 - 12 + random.u64(..24), random.u64(..=top)]
+        [random.usize(..4)];
+    let fraction = [random.u64(..), random.u64(..) << random.u32(..64), u64::MAX, 0][random.usize(..4)]
+        & ((1 << fraction_bits) - 1);
+    F::from_bits(u128::from(u64::from(random.bool()) << (F::BITS - 1) | exponent << fraction_bits | fraction))
+}
+
+fn same(got: f64, wanted: f64) -> bool {
+    got.to_bits() == wanted.to_bits() || got.is_nan() && wanted.is_nan()
+}
+
+fn agrees_in_every_mode<F: FloatConvert<Double>>()
+where
+    Double: FloatConvert<F>,
+{
+    let mut random = fastrand::Rng::with_seed(F::BITS as u64);
+    for _ in 0..50_000 {
+        let [a, b, c] = [(); 3].map(|()| sample::<F>(&mut random));
+        let c = if random.u8(..8) == 0 { -(a * b).value } else { c };
+        let ([x, y, z], wide) = ([a, b, c].map(to_f64), sample::<Double>(&mut random));
+        for (rounding, round) in MODES {
+            let ours = Rounder::new(F::BITS as u32, rounding);
+            assert!(same(ours.add(x, y), to_f64(a.add_r(b, round).value)), "{x:e} + {y:e}, {rounding:?}");
+            assert!(same(ours.mul(x, y), to_f64(a.mul_r(b, round).value)), "{x:e} * {y:e}, {rounding:?}");
+            assert!(
+                same(ours.fma(x, y, z), to_f64(a.mul_add_r(b, c, round).value)),
+                "{x:e} * {y:e} + {z:e}, {rounding:?}"
+            );
+            let narrowed: F = wide.convert_r(round, &mut false).value;
+            assert!(same(ours.round(f64::from_bits(wide.to_bits() as u64)), to_f64(narrowed)), "{wide}, {rounding:?}");
+        }
+    }
+}
+
+#[test]
+fn directed_rounding_is_exact_in_each_width() {
+    agrees_in_every_mode::<ApHalf>();
+    agrees_in_every_mode::<Single>();
+    agrees_in_every_mode::<Double>();
+}
+
+#[test]
+fn half_precision_computed_in_f32_rounds_once() {
+    let mut random = fastrand::Rng::with_seed(3);
+    for _ in 0..300_000 {
+        let [a, b, c] = [(); 3].map(|()| sample::<ApHalf>(&mut random));
+        let [x, y, z] = [a, b, c].map(|value| Half(f32::from_bits(widen(value.to_bits() as u32))));
+        for (got, wanted) in [(x.add(y), a + b), (x.mul(y), a * b), (x.fma(y, z), a.mul_add(b, c))] {
+            let got = ApHalf::from_bits(narrow(got.0.to_bits()).into());
+            assert!(same(to_f64(got), to_f64(wanted.value)), "{a}, {b}, {c}");
+        }
+    }
+}

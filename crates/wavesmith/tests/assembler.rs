@@ -1,0 +1,170 @@
+//! The assembler and disassembler, through the library.
+
+mod common;
+
+use wavesmith::{Arg, ErrorKind, Module, Options, disassemble_raw};
+
+fn on(target: &str) -> Options {
+    Options::new().target(target.parse().unwrap())
+}
+
+fn example(name: &str) -> String {
+    std::fs::read_to_string(common::root().join("examples").join(name)).unwrap()
+}
+
+fn dwords(source: &str) -> Vec<i32> {
+    Module::assemble(source, &on("gfx90a"))
+        .unwrap()
+        .text()
+        .as_chunks()
+        .0
+        .iter()
+        .map(|bytes| i32::from_le_bytes(*bytes))
+        .collect()
+}
+
+#[test]
+fn expressions_follow_gnu_precedence() {
+    assert_eq!(
+        dwords(".long 1 + 2 << 3, 1 | 2 + 4 & 5, 3 > 2, 3 > 2 && 1, !5, ~0, -7 / 2, 'a', 0b11 + 010"),
+        [17, 7, -1, 1, 0, -1, -3, 97, 11]
+    );
+    assert_eq!(dwords(".long max(1, later, 3), alignto(9, 8)\nlater = 7"), [7, 16]);
+}
+
+#[test]
+fn a_use_sees_the_definition_before_it_or_else_the_first_after() {
+    assert_eq!(dwords(".long x\nx = 1\n.long x\nx = x + 1\n.long x\n1: .long 1f - 1b\n1:"), [1, 1, 2, 4]);
+}
+
+#[test]
+fn predefined_symbols_describe_the_target_and_the_registers_so_far() {
+    let source = "v_mov_b32 v9, s20\n.long .amdgcn.next_free_vgpr, .amdgcn.next_free_sgpr
+                  .long .amdgcn.gfx_generation_number, .amdgcn.gfx_generation_stepping";
+    assert_eq!(dwords(source)[1..], [10, 21, 9, 10]);
+}
+
+#[test]
+fn macros_take_defaults_keywords_and_the_rest_of_the_line() {
+    let source = r"
+        .macro emit first:req, second=2, rest:vararg
+            .long \first, \second
+            .irp item, \rest
+                .ifnb \item
+                    .long \item * 10
+                .endif
+            .endr
+        .endm
+        emit 1
+        emit second=4, first=3
+        emit 5 + 1 (3 + 4), 8, 9
+        .altmacro
+        .rept 2
+            emit %(3 * 4)
+        .endr";
+    assert_eq!(dwords(source), [1, 2, 3, 4, 6, 7, 80, 90, 12, 2, 12, 2]);
+}
+
+#[test]
+fn a_source_as_people_save_it_gives_the_same_object() {
+    let clean = example("sum.s");
+    let object = |source: &str| Module::assemble(source, &Options::new()).unwrap().to_bytes().unwrap();
+    let variants = [
+        clean.replace('\n', "\r\n"),
+        format!("\u{feff}{clean}"),
+        clean.replace("    v_", "\tV_").replace("s_waitcnt", "S_WAITCNT"),
+        clean.replace("Adds up", "Addiert größere"),
+        clean.trim_end().into(),
+    ];
+    variants.iter().for_each(|variant| assert!(object(variant) == object(&clean), "{variant}"));
+}
+
+#[test]
+fn runaway_sources_are_refused_at_a_real_position() {
+    for source in [
+        ".macro m\nm\n.endm\nm",
+        ".rept 1 << 40\ns_nop 0\n.endr",
+        ".zero 1 << 40",
+        &format!(".long {}1", "-(".repeat(9999)),
+    ] {
+        let error = Module::assemble(source, &on("gfx900")).unwrap_err();
+        assert_eq!((error.kind(), error.diagnostics()[0].location().unwrap().file), (ErrorKind::Input, "<source>"));
+    }
+}
+
+#[test]
+fn a_string_cannot_read_files_unless_given_a_folder() {
+    let source = ".include \"saxpy.s\"";
+    assert!(Module::assemble(source, &Options::new()).is_err());
+    let options = Options::new().include_dir(common::root().join("examples"));
+    assert_eq!(Module::assemble(source, &options).unwrap().kernel(None).unwrap().name(), "saxpy");
+}
+
+#[test]
+fn a_code_object_survives_disassembly() {
+    for name in ["saxpy.s", "sum.s"] {
+        let first = Module::assemble(&example(name), &Options::new()).unwrap();
+        let source = Module::from_bytes(&first.to_bytes().unwrap(), &Options::new()).unwrap().disassemble().unwrap();
+        let second = Module::assemble(&source, &Options::new()).unwrap();
+        assert_eq!((second.text(), second.disassemble().unwrap()), (first.text(), source));
+        assert_eq!(second.kernel(None).unwrap().signature(), first.kernel(None).unwrap().signature());
+    }
+}
+
+#[test]
+fn a_disassembled_kernel_still_runs_after_an_instruction_is_inserted() {
+    let source = "
+            s_getpc_b64 s[4:5]
+            s_add_u32 s4, s4, pointer@rel32@lo+4
+            s_addc_u32 s5, s5, pointer@rel32@hi+12
+            s_branch over
+            s_trap 2
+        over:
+            s_load_dwordx2 s[4:5], s[4:5], 0
+            global_load_dword v1, v0, s[4:5]
+            global_store_dword v0, v1, s[0:1]
+            s_endpgm
+        .data
+        .p2align 3
+        pointer: .quad .Lanswer
+        .rodata
+        .long 1
+        .Lanswer: .long 42";
+    let bytes = Module::assemble(source, &on("gfx900")).unwrap().to_bytes().unwrap();
+    let text = Module::from_bytes(&bytes, &Options::new()).unwrap().disassemble().unwrap();
+    let patched = Module::assemble(&text.replace("s_trap 2", "s_trap 2\ns_trap 2"), &Options::new()).unwrap();
+    let mut result = [0u32];
+    patched.kernel(None).unwrap().launch().arg(Arg::buffer(&mut result)).run().unwrap();
+    assert_eq!(result, [42]);
+}
+
+#[test]
+fn any_bytes_survive_disassembly() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for target in ["gfx600", "gfx700", "gfx803", "gfx900", "gfx90a", "gfx950", "gfx1010", "gfx1100", "gfx1201"] {
+        // Sparse bits make legal instructions far more often than even ones.
+        let word = |random: &mut fastrand::Rng| {
+            random.u32(..) & (random.u32(..) | 0xfff0_0000u32.unbounded_shl(random.u32(..2) * 32))
+        };
+        let code: Vec<u8> = (0..20_000).flat_map(|_| word(&mut random).to_le_bytes()).chain([1, 2, 3]).collect();
+        let source = disassemble_raw(&code, &on(target)).unwrap();
+        assert!(source.matches("\n\tv_").count() > 1000);
+        assert!(Module::assemble(&source, &Options::new()).unwrap().text() == code, "{target}");
+    }
+}
+
+#[test]
+fn a_damaged_code_object_is_refused_or_read_but_never_panics() {
+    let good = Module::assemble(&example("saxpy.s"), &Options::new()).unwrap().to_bytes().unwrap();
+    let (mut random, mut refused) = (fastrand::Rng::with_seed(2), 0);
+    for _ in 0..3000 {
+        let mut bytes = good.clone();
+        (0..random.usize(1..4)).for_each(|_| bytes[random.usize(..good.len())] = random.u8(..));
+        let outcome = Module::from_bytes(&bytes, &Options::new()).and_then(|module| {
+            module.kernels().for_each(|kernel| assert!(kernel.resources().is_some()));
+            module.disassemble()
+        });
+        refused += usize::from(outcome.is_err());
+    }
+    assert!(refused > 100);
+}

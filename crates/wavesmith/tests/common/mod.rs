@@ -1,0 +1,55 @@
+//! Runs the binary under test.
+#![allow(dead_code, reason = "each test file uses a part")]
+
+use std::ffi::OsStr;
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub struct Call(Command);
+
+pub struct Outcome {
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// The workspace's folder.
+pub fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().into()
+}
+
+pub fn wavesmith(words: &str) -> Call {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_wavesmith"));
+    command.args(words.split_whitespace());
+    Call(command)
+}
+
+impl Call {
+    pub fn arg(mut self, word: impl AsRef<OsStr>) -> Self {
+        self.0.arg(word);
+        self
+    }
+
+    pub fn in_folder(mut self, folder: &Path) -> Self {
+        self.0.current_dir(folder);
+        self
+    }
+
+    pub fn stdin(mut self, text: &str) -> Self {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(text.as_bytes()).and_then(|()| file.rewind()).unwrap();
+        self.0.stdin(file);
+        self
+    }
+
+    pub fn exits(mut self, status: i32) -> Outcome {
+        let output = self.0.output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        assert_eq!(output.status.code(), Some(status), "{:?}\n{stdout}{stderr}", self.0);
+        Outcome { stdout, stderr }
+    }
+
+    pub fn succeeds(self) -> Outcome {
+        self.exits(0)
+    }
+}

@@ -1,0 +1,119 @@
+//! Runs each file under `tests/files`, and each example, through the `wavesmith` binary.
+//!
+//! A file's first line says what kind of test it is, and comments say what must happen:
+//!
+//! - `; test: encode`. Each line with `; bytes: DWORDS` assembles to those, and disassembles to itself, on the targets
+//!   of the last `; targets:` line. A target may end in `-true16`, `-fake16` or `-w64`.
+//! - `; test: errors`. Each line with `; error: TEXT` gets an error with that text, and no other line gets one. A
+//!   following line of `; ^` marks its column.
+//! - `; test: run`. On each of the `; targets:`, each `; run: FLAGS` succeeds, unless `; status: N` follows it. Each
+//!   `; says: TEXT` after it is in its output.
+
+mod common;
+
+use std::path::{Path, PathBuf};
+
+use common::{Outcome, wavesmith};
+use libtest_mimic::{Arguments, Trial};
+
+fn after<'a>(line: &'a str, marker: &str) -> Option<&'a str> {
+    line.split_once(marker).map(|(_, rest)| rest.trim())
+}
+
+fn targets(text: &str) -> Vec<&str> {
+    text.lines().find_map(|line| after(line, "; targets:")).expect("a `; targets:` line").split(' ').collect()
+}
+
+fn mc(target: &str, mode: &str, input: &str) -> Vec<String> {
+    let (processor, variant) = target.split_once('-').unwrap_or((target, ""));
+    let variants = [("true16", "+real-true16"), ("fake16", "-real-true16"), ("w64", "+wavefrontsize64")];
+    let attribute = variants.iter().find(|(name, _)| *name == variant).map_or("", |(_, attribute)| attribute);
+    let outcome = wavesmith(&format!("mc -mcpu={processor} -mattr={attribute} {mode}")).stdin(input).succeeds();
+    outcome.stdout.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
+}
+
+fn encode(text: &str) {
+    for block in text.split("\n\n").filter(|block| block.contains("; targets:")) {
+        let cases: Vec<_> = block.lines().filter_map(|line| line.split_once("; bytes:")).collect();
+        let texts: Vec<_> = cases.iter().map(|(text, _)| text.trim()).collect();
+        let as_bytes = |dwords: &str| {
+            let bytes = dwords.split_whitespace().flat_map(|word| u32::from_str_radix(word, 16).unwrap().to_le_bytes());
+            format!("[{}]", bytes.map(|byte| format!("{byte:#04x}")).collect::<Vec<_>>().join(","))
+        };
+        let bytes: Vec<_> = cases.iter().map(|(_, dwords)| as_bytes(dwords)).collect();
+        let listed: Vec<_> =
+            texts.iter().zip(&bytes).map(|(text, bytes)| format!("{text} ; encoding: {bytes}")).collect();
+        for target in targets(block) {
+            assert_eq!(mc(target, "-show-encoding", &texts.join("\n")), listed, "assembling on {target}");
+            assert_eq!(mc(target, "-disassemble", &bytes.join("\n")), texts, "disassembling on {target}");
+        }
+    }
+}
+
+fn errors(path: &Path, text: &str) {
+    let lines: Vec<_> = text.lines().collect();
+    let marked = lines.iter().zip(1..).filter_map(|(line, number)| Some((number, after(line, "; error:")?)));
+    for target in targets(text) {
+        let Outcome { stderr, .. } = wavesmith(&format!("as --mcpu {target} -o -")).arg(path).exits(1);
+        let prefix = format!("{}:", path.display());
+        let mut found: Vec<_> = stderr
+            .lines()
+            .filter(|line| line.contains(": error: "))
+            .filter_map(|line| line.strip_prefix(&prefix))
+            .collect();
+        for (number, message) in marked.clone() {
+            let caret = lines.get(number).filter(|next| next.trim_start_matches([';', ' ']) == "^");
+            let place = caret.map_or(format!("{number}:"), |caret| format!("{number}:{}:", caret.len()));
+            let at = found.iter().position(|error| error.starts_with(&place) && error.contains(message));
+            found.remove(at.unwrap_or_else(|| panic!("on {target}, no `{message}` at {place} in\n{stderr}")));
+        }
+        assert!(found.is_empty(), "on {target}, unexpected errors: {found:?}");
+    }
+}
+
+fn run(path: &Path, text: &str) {
+    assert!(text.contains("--expect") || text.contains("; says:"), "the test must check something");
+    for case in text.split("; run:").skip(1) {
+        let flags = case.lines().next().unwrap();
+        let status = case.lines().find_map(|line| after(line, "; status:")).map_or(0, |status| status.parse().unwrap());
+        for target in targets(text) {
+            let outcome =
+                wavesmith(&format!("run --mcpu {} --timeout 60 {flags}", target.replace("-w64", " --wave64")))
+                    .arg(path)
+                    .exits(status);
+            for wanted in case.lines().filter_map(|line| after(line, "; says:")) {
+                let output = format!("{}{}", outcome.stdout, outcome.stderr);
+                assert!(output.contains(wanted), "on {target}, no `{wanted}` in\n{output}");
+            }
+        }
+    }
+}
+
+/// An example's comment has the command that runs it and checks its result.
+fn example(text: &str) {
+    let command = text.lines().find_map(|line| after(line, ";   wavesmith ")).expect("a command");
+    assert!(wavesmith(command).in_folder(&common::root()).succeeds().stdout.contains("as expected"));
+}
+
+fn sources(folder: &Path) -> Vec<PathBuf> {
+    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] }).collect()
+}
+
+fn main() {
+    let folders = [Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/files"), common::root().join("examples")];
+    let trials = folders.iter().flat_map(|folder| sources(folder)).map(|path| {
+        let name = path.strip_prefix(path.ancestors().nth(2).unwrap()).unwrap().display().to_string();
+        Trial::test(name, move || {
+            let text = std::fs::read_to_string(&path)?;
+            match text.lines().next().and_then(|line| after(line, "; test:")) {
+                Some("encode") => encode(&text),
+                Some("errors") => errors(&path, &text),
+                Some("run") => run(&path, &text),
+                _ => example(&text),
+            }
+            Ok(())
+        })
+    });
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
+}

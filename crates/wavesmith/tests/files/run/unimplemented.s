@@ -1,0 +1,23 @@
+; test: run
+; targets: gfx1201
+; An instruction that the emulator lacks matters only if it is reached.
+; run: --grid 1 --block 1 --arg u32:0
+; run: --grid 1 --block 1 --arg u32:1
+; status: 1
+; says: `image_load` is not implemented
+; run: --grid 1 --block 1 --arg u32:2
+; status: 1
+; says: raised trap 2
+; run: --grid 1 --block 1 --arg u32:3
+; status: 1
+; says: has left the code
+    s_cmp_eq_u32 s0, 1
+    s_cbranch_scc0 1f
+    image_load v0, v0, s[8:15] dmask:0x1 dim:SQ_RSRC_IMG_1D
+1:  s_cmp_eq_u32 s0, 2
+    s_cbranch_scc0 1f
+    s_trap 2
+1:  s_cmp_eq_u32 s0, 3
+    s_cbranch_scc1 1f
+    s_endpgm
+1:  s_nop 0
