@@ -49,12 +49,15 @@ pub struct Forms {
     pub spellings: BTreeMap<String, Vec<(usize, u64)>>,
 }
 
+/// A family, the number of a signature, the facts that hold, and those that are vetoed.
+type Question = (&'static str, usize, Facts, Facts);
+
 /// Resolving is the slow part, and thousands of rows ask the same few questions.
 struct Deriver<'a> {
     vocabulary: &'a Vocabulary,
     formats: &'a Formats,
     signatures: Pool<&'a Signature>,
-    resolved: HashMap<(&'static str, usize, Facts, Facts), Vec<(usize, u128)>>,
+    resolved: HashMap<Question, Vec<(usize, u128)>>,
     bound: HashMap<(usize, Vec<usize>), usize>,
     out: Forms,
 }

@@ -210,20 +210,24 @@ impl Shape {
         };
         let [vgpr, agpr, scalar, inline, literal] = ['v', 'a', 's', 'i', 'l'].map(accepts);
 
+        let [null, exec, m0] =
+            ["null", "exec", "m0"].map(|name| !settings.attribute(slot, "not").is_some_and(|not| not.contains(name)));
+
         let mut bit = |name: &str| {
             let bits = settings.bits(&format!("{slot}.{name}"));
             self.used |= bits.as_ref().map_or(0, Bits::mask);
-            format!("{:?}", bits.map(|bits| bits.mask().trailing_zeros()))
+            bits.map(|bits| bits.mask().trailing_zeros())
         };
         let half = match settings.attribute(slot, "half") {
             None => "HalfBit::None".to_owned(),
             Some("index") => "HalfBit::InIndex".to_owned(),
-            Some(_) => format!("HalfBit::At({}.unwrap())", bit("half")),
+            Some(_) => format!("HalfBit::At({})", bit("half").expect("the attribute is there")),
         };
-        let [neg, abs, sext, else_vcc] = ["neg", "abs", "sext", "else_vcc"].map(bit);
+        let [neg, abs, sext, else_vcc] = ["neg", "abs", "sext", "else_vcc"].map(|name| format!("{:?}", bit(name)));
         self.operands.push(format!(
             "OperandField {{ slot: {}, ty: {}, place: {place}, width: Width::{}, \
-             class: Class {{ vgpr: {vgpr}, agpr: {agpr}, scalar: {scalar}, inline: {inline}, literal: {literal} }}, \
+             class: Class {{ vgpr: {vgpr}, agpr: {agpr}, scalar: {scalar}, inline: {inline}, literal: {literal}, \
+             null: {null}, exec: {exec}, m0: {m0} }}, \
              neg: {neg}, abs: {abs}, sext: {sext}, half: {half}, else_vcc: {else_vcc} }}",
             slot_code(slot),
             parameter.type_code(),
@@ -236,11 +240,11 @@ impl Shape {
         let default = settings.number(&format!("{name}.default"));
         self.used |= bits.mask();
         self.preset |= bits.place(default.into()).0;
-        let [signed, always, required] =
-            ["signed", "always", "required"].map(|a| settings.attribute(name, a).is_some());
+        let [signed, always, required, halves] =
+            ["signed", "always", "required", "needs_halves"].map(|a| settings.attribute(name, a).is_some());
         self.modifiers.push(format!(
             "ModifierField {{ modifier: Modifier::{}, bits: {}, default: {default}, signed: {signed}, \
-             always_shown: {always}, required: {required} }}",
+             always_shown: {always}, required: {required}, needs_halves: {halves} }}",
             name.to_upper_camel_case(),
             bits.code(),
         ));
@@ -254,9 +258,9 @@ impl Shape {
 fn is_known(key: &str, vocabulary: &Vocabulary) -> bool {
     let (owner, attribute) = key.split_once('.').unwrap_or((key, ""));
     if SIGNATURE_SLOTS.contains(&owner) || ADDRESS_SLOTS.contains(&owner) {
-        ["", "type", "width", "class", "neg", "abs", "sext", "half", "else_vcc"].contains(&attribute)
+        ["", "type", "width", "class", "neg", "abs", "sext", "half", "else_vcc", "not"].contains(&attribute)
     } else if vocabulary.modifiers.iter().any(|(name, _)| *name == owner) {
-        ["", "default", "signed", "always", "required"].contains(&attribute)
+        ["", "default", "signed", "always", "required", "needs_halves"].contains(&attribute)
     } else {
         ["words", "op", "op.base", "suffix", "bare"].contains(&key)
     }

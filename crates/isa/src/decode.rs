@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use foldhash::HashMap;
 
 use crate::bits::{MAX_WORDS, Words, join};
-use crate::{Form, Inst, Operand, Processor, Target, Trait};
+use crate::{Form, Inst, Operand, Processor, Target, Trait, WaveSize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
@@ -84,6 +84,7 @@ impl Inst {
         let unknown = if code.len() < 4 { DecodeError::Truncated } else { DecodeError::Unknown };
         let mut inst = Index::of(target.processor, false).decode(words, target).ok_or(unknown)?;
         if inst.is(Trait::Dual) {
+            (target.wave_size == WaveSize::Wave32).then_some(()).ok_or(unknown)?;
             inst.length = inst.length.max(inst.partner().ok_or(unknown)?.length);
         }
         if inst.size() > code.len() {

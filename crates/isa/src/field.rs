@@ -1,7 +1,7 @@
 //! Where an encoding keeps its operands and modifiers.
 
 use crate::bits::{Bits, Words};
-use crate::{Modifier, Special, Type};
+use crate::{Immediate, Modifier, Special, Type};
 
 /// The part that an operand plays. Results and sources are numbered as in the operation's signature, so a slot means
 /// the same in every encoding.
@@ -62,6 +62,10 @@ pub(crate) struct Class {
     pub scalar: bool,
     pub inline: bool,
     pub literal: bool,
+    /// Some scalar operands exclude these three.
+    pub null: bool,
+    pub exec: bool,
+    pub m0: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -99,6 +103,11 @@ impl OperandField {
         matches!(self.place, Place::Tied(_))
     }
 
+    /// Whether assembly may leave it out to mean zero.
+    pub fn may_be_unwritten(&self) -> bool {
+        matches!(self.ty, Type::Immediate(Immediate::Optional | Immediate::Uoffset | Immediate::Ioffset))
+    }
+
     /// Whether some modifiers leave the operand out.
     pub fn is_optional(&self) -> bool {
         match self.width {
@@ -119,6 +128,8 @@ pub struct ModifierField {
     pub always_shown: bool,
     /// Assembly must spell it out.
     pub required: bool,
+    /// It exists only in the syntax that names halves of registers.
+    pub needs_halves: bool,
 }
 
 impl ModifierField {

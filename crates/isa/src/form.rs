@@ -88,6 +88,14 @@ impl Form {
         meanings.filter(move |(_, set)| includes(*set, processor)).map(|&(form, _)| &FORMS[usize::from(form)])
     }
 
+    /// The forms that it can mean on any processor, each with the first processor that has it.
+    pub fn spelled_anywhere(stem: &str) -> impl Iterator<Item = (&'static Self, Processor)> + use<> {
+        let (start, end) = SPELLINGS.get(stem).copied().unwrap_or_default();
+        MEANINGS[start as usize..end as usize].iter().filter_map(|&(form, set)| {
+            Some((&FORMS[usize::from(form)], Processor::all().find(|&processor| includes(set, processor))?))
+        })
+    }
+
     pub(crate) fn shape(&self) -> &'static Shape {
         &SHAPES[usize::from(self.shape)]
     }

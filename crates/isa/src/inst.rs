@@ -185,6 +185,9 @@ impl OperandField {
             (crate::File::Vgpr, _) => self.class.vgpr,
             (crate::File::Agpr, _) => self.class.agpr,
             (_, Some(Special::LdsDirect)) => self.class.vgpr && !self.is_result(),
+            (_, Some(Special::Null)) => self.class.scalar && self.class.null,
+            (_, Some(Special::ExecLo | Special::ExecHi)) => self.class.scalar && self.class.exec,
+            (_, Some(Special::M0)) => self.class.scalar && self.class.m0,
             _ => self.class.scalar,
         }
     }

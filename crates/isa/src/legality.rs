@@ -2,7 +2,7 @@
 
 use arrayvec::ArrayVec;
 
-use crate::lanes::DppControl;
+use crate::lanes::{DppControl, DppMove};
 use crate::{Feature, Inst, Modifier, Operand, Reg, Slot, Special, Trait, Type};
 
 /// Why an instruction cannot be as asked.
@@ -28,6 +28,8 @@ pub enum Problem {
     Misaligned(u16),
     #[error("this register's number must be even on this target")]
     OddVgpr,
+    #[error("the first of these registers must be even on this target")]
+    OddTuple,
     #[error("this target cannot load or store AGPRs")]
     AgprMemory,
     #[error("these operands must be all VGPRs or all AGPRs")]
@@ -110,11 +112,18 @@ impl Inst {
 
     fn check_registers(&self, operands: &Operands) -> Verdict {
         for &(slot, culprit, operand) in operands {
+            let is_early_matrix =
+                self.is(Trait::Matrix) && self.target.has(Feature::Agprs) && !self.target.has(Feature::UnifiedVgprs);
+            demand(!is_early_matrix || operand.reg().is_some(), culprit, Problem::OperandKind)?;
             let Some(reg) = operand.reg() else { continue };
             // The hardware reads a GWS operand as the low half of a pair.
             let as_read = if self.is(Trait::Gws) && reg.is_vector() { Reg { count: 2, ..reg } } else { reg };
             let alignment = as_read.alignment(self.target);
-            let problem = if reg.is_vector() { Problem::OddVgpr } else { Problem::Misaligned(alignment) };
+            let problem = match reg.count {
+                _ if !reg.is_vector() => Problem::Misaligned(alignment),
+                1 => Problem::OddVgpr,
+                _ => Problem::OddTuple,
+            };
             demand(reg.index % alignment == 0, culprit, problem)?;
             if reg.as_special() == Some(Special::LdsDirect) {
                 let plain = self.is(Trait::Vector) && !self.is(Trait::Reversed) && !self.is(Trait::Sdwa);
@@ -164,18 +173,15 @@ impl Inst {
     }
 
     fn check_overlap(&self) -> Verdict {
-        if !self.is(Trait::NoOverlap) && !self.is(Trait::Matrix) {
+        if !self.is(Trait::Matrix) {
             return Ok(());
         }
         let reg = |slot| self.operand(slot).and_then(Operand::reg);
         let Some(dst) = reg(Slot::Dst(0)) else { return Ok(()) };
-        for slot in (0..3).map(Slot::Src) {
-            let Some(source) = reg(slot).filter(|source| source.overlaps(dst)) else { continue };
-            // A long product reads its accumulator while it writes, so the two must be the same or apart.
-            let harmless = self.is(Trait::Matrix) && (slot != Slot::Src(2) || source == dst || dst.count <= 4);
-            demand(harmless, Culprit::Operand(slot), Problem::Overlap)?;
-        }
-        Ok(())
+        // A long product reads its accumulator while it writes, so the two must be the same or apart.
+        let is_harmless =
+            reg(Slot::Src(2)).is_none_or(|source| !source.overlaps(dst) || source == dst || dst.count <= 4);
+        demand(is_harmless, Culprit::Operand(Slot::Src(2)), Problem::Overlap)
     }
 
     fn check_dual_issue(&self, partner: &Self) -> Verdict {
@@ -197,7 +203,10 @@ impl Inst {
         for field in self.form.modifiers() {
             let value = self.read_modifier(field);
             let allowed = match field.modifier {
-                Modifier::DppCtrl => DppControl::decode(value as u16, self.target).is_some(),
+                Modifier::DppCtrl => DppControl::decode(value as u16, self.target).is_some_and(|control| {
+                    let is_wide = self.form.operand(Slot::Src(0)).is_some_and(|field| self.width(field) == Some(2));
+                    !is_wide || control.row.movement == DppMove::RowShare
+                }),
                 Modifier::DstSel | Modifier::Src0Sel | Modifier::Src1Sel => value < 7,
                 Modifier::DstUnused => value < 3,
                 Modifier::Addr64 => value == 0 || !self.flag(Modifier::Offen) && !self.flag(Modifier::Idxen),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wavesmith_diagnostics::{Diagnostic, Severity, Source, Span};
 use wavesmith_isa::{Inst, Target};
 
-use crate::syntax::write_listed;
+use crate::syntax::{Listing, write_listed};
 
 /// The text, and a diagnostic for each place that is not an instruction. Brackets make a block, which ends at its
 /// first bad instruction.
@@ -76,7 +76,7 @@ impl Lister<'_> {
                 offset = if is_block { code.len() } else { offset + 4 };
                 continue;
             };
-            write_listed(&inst, None, self.show_encoding, &mut self.out);
+            write_listed(&inst, None, Listing { show_encoding: self.show_encoding, is_decoded: true }, &mut self.out);
             offset += inst.size();
         }
     }

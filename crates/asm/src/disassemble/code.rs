@@ -28,7 +28,7 @@ impl CodeWriter {
         labels: &Labels,
         out: &mut String,
     ) -> Option<usize> {
-        let inst = Inst::decode(bytes, self.target).ok().filter(|_| offset % 4 == 0)?;
+        let inst = Inst::decode(bytes, self.target).ok().filter(|_| offset.is_multiple_of(4))?;
         let reference = labels.next_reference(section, offset).filter(|next| next.offset < offset + inst.size() as u64);
         let symbol = match reference {
             None => inst.branch_target(offset).and_then(|target| labels.name_at(section, target)),

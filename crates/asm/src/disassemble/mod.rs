@@ -141,7 +141,7 @@ impl Writer<'_> {
                 descriptor = Some(symbol);
                 continue;
             }
-            if self.labels.descriptor_of(symbol).is_some() && offset > 0 && offset % 256 == 0 {
+            if self.labels.descriptor_of(symbol).is_some() && offset > 0 && offset.is_multiple_of(256) {
                 self.out += "\n.p2align 8\n";
             }
             self.attributes(symbol);
@@ -180,7 +180,7 @@ impl Writer<'_> {
         let (words, _) = bytes[..bytes.len().min(if is_code { 4 } else { 16 })].as_chunks();
         let (line, size) = match words {
             _ if zeros >= 32 => (format!(".zero {zeros}"), zeros),
-            [_, ..] if offset % 4 == 0 => {
+            [_, ..] if offset.is_multiple_of(4) => {
                 let words: Vec<_> = words.iter().map(|word| format!("{:#010x}", u32::from_le_bytes(*word))).collect();
                 (format!(".long {}", words.join(", ")), 4 * words.len())
             }

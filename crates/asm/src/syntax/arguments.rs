@@ -41,6 +41,12 @@ pub(super) struct Arguments {
     pub modifiers: ArrayVec<NamedArgument, 16>,
 }
 
+impl Arguments {
+    pub fn names_halves(&self) -> bool {
+        self.operands.iter().any(|argument| matches!(argument.value, Value::Operand(Operand::Half(..))))
+    }
+}
+
 impl Parser<'_, '_> {
     /// Reads up to the end of the line or a `::`. Any form of the mnemonic serves as a guide to its immediates.
     pub(super) fn arguments(&mut self, guide: &Form, arguments: &mut Arguments) -> Result<()> {
@@ -54,7 +60,10 @@ impl Parser<'_, '_> {
             if guide.is(Trait::Image) && field.is_some_and(|field| field.slot == Slot::Addr(0)) && self.cursor.eat(b'[')
             {
                 self.address_list(arguments)?;
-            } else if let Some(register) = self.register()? {
+            } else if self.cursor.peek() != b'a'
+                && let Some(register) = self.register()?
+            {
+                // The commonest case comes first. It leaves out AGPRs, since `a16` is also a modifier.
                 arguments.operands.push(self.plain(start, Value::Operand(register)));
             } else if let Some((modifier, value)) = self.modifier(guide, arguments.operands.len())? {
                 arguments.modifiers.push(NamedArgument { range: self.cursor.since(start), modifier, value });
@@ -103,6 +112,9 @@ impl Parser<'_, '_> {
     /// A register or constant inside any of `sext()`, `neg()` or `-`, `abs()` or `||`, and `lit()`, in that order.
     fn source(&mut self) -> Result<Argument> {
         let start = self.cursor.start();
+        if let Some(register) = self.register()? {
+            return Ok(self.plain(start, Value::Operand(register)));
+        }
         if self.cursor.rest().starts_with("--") {
             return Err(Error::new(start..start + 2, "a double minus is ambiguous; write `neg(-x)`"));
         }
@@ -112,6 +124,9 @@ impl Parser<'_, '_> {
         let abs = self.cursor.eat_call("abs");
         let forced_literal = self.cursor.eat_call("lit");
         let bars = !abs && self.cursor.eat(b'|');
+        if forced_literal && self.at_register() {
+            return Err(self.cursor.expected("a number"));
+        }
         let value = self.value(bars)?;
         if bars {
             self.cursor.expect(b'|')?;

@@ -14,6 +14,9 @@ impl Parser<'_, '_> {
     #[inline]
     pub(super) fn control(&mut self, ty: Type) -> Result<Option<u16>> {
         let Type::Immediate(kind) = ty else { return Ok(None) };
+        if kind == Immediate::Hwreg && self.cursor.eat(b'{') {
+            return self.hardware_fields().map(Some);
+        }
         let mut ahead = *self.cursor;
         let Some(name) = ahead.name().filter(|_| ahead.eat(b'(')) else { return Ok(None) };
         match (kind, name) {
@@ -48,13 +51,17 @@ impl Parser<'_, '_> {
 
     /// Counters that are not named wait for nothing. `vmcnt_sat(n)` stops at the counter's limit.
     fn counters(&mut self, counters: &[Counter]) -> Result<u16> {
-        let mut immediate = Counter::all_at_limit(counters);
+        let (mut immediate, mut seen) = (Counter::all_at_limit(counters), 0);
         loop {
             let written = { *self.cursor }.name().unwrap_or_default();
             let name = written.strip_suffix("_sat").unwrap_or(written);
             let Some(counter) = counters.iter().find(|counter| counter.name == name) else {
                 return self.one_of(counters.iter().map(|counter| counter.name)).map(|_| immediate);
             };
+            if seen & counter.set(0, 1) != 0 && name.starts_with("depctr") {
+                return Err(self.cursor.expected("each counter once"));
+            }
+            seen |= counter.set(0, 1);
             let most = if name == written { counter.limit().into() } else { i64::MAX };
             let value = self.call(|inside| inside.symbols.bounded(inside.cursor, 0, most))?;
             immediate = counter.set(immediate, value.min(counter.limit().into()) as u16);
@@ -96,6 +103,26 @@ impl Parser<'_, '_> {
             bits.width = self.symbols.bounded(self.cursor, 1, 32)? as u16;
         }
         Ok(bits.encode())
+    }
+
+    /// `{id: 1, offset: 4, size: 2}`, after its brace.
+    fn hardware_fields(&mut self) -> Result<u16> {
+        let mut values = [None; 3];
+        while !self.cursor.eat(b'}') {
+            let start = self.cursor.start();
+            let field = self.one_of(["id", "offset", "size"])?;
+            self.cursor.expect(b':')?;
+            let (least, most) = [(0, 63), (0, 31), (1, 32)][field];
+            if values[field].replace(self.symbols.bounded(self.cursor, least, most)? as u16).is_some() {
+                return Err(Error::new(self.cursor.since(start), "this is given twice"));
+            }
+            if self.cursor.peek() != b'}' {
+                self.cursor.expect(b',')?;
+            }
+        }
+        let [register, offset, width] = values;
+        Ok(HardwareBits { register: register.unwrap_or(0), offset: offset.unwrap_or(0), width: width.unwrap_or(32) }
+            .encode())
     }
 
     /// A message given by name must make sense. One given by number need only fit.

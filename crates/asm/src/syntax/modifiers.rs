@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 use wavesmith_isa::lanes::{DppControl, DppMove, Select, Unused};
-use wavesmith_isa::{Dimension, Form, Inst, Modifier, ModifierField, Slot, Trait};
+use wavesmith_isa::{Dimension, Feature, Form, Inst, Modifier, ModifierField, Slot, Trait};
 
 use super::swizzle::write_swizzle;
 use super::{Parser, put};
@@ -71,14 +71,24 @@ impl Parser<'_, '_> {
         let (start, mut ahead) = (self.cursor.at, *self.cursor);
         let Some(word) = ahead.name() else { return Ok(None) };
         let has_value = ahead.peek() == b':' && ahead.byte(1) != b':';
-        let due = || guide.shown_operands().iter().filter(|field| !field.is_optional() && !field.is_fixed()).count();
-        if !has_value && operands_read < due() {
+        let due = || {
+            guide
+                .shown_operands()
+                .iter()
+                .filter(|field| !field.is_optional() && !field.is_fixed() && !field.may_be_unwritten())
+                .count()
+        };
+        let is_register = || !guide.is(Trait::Image) && word == "a16";
+        if !has_value && (operands_read < due() || is_register()) {
             return Ok(None);
         }
         let negated = word.strip_prefix("no").filter(|_| !has_value);
         let Some(&modifier) = BY_WORD.get(negated.unwrap_or(word)) else {
             if !has_value
-                && (operands_read < guide.shown_operands().len() || word == "off" || self.symbols.is_defined(word))
+                && (operands_read < guide.shown_operands().len()
+                    || word == "off"
+                    || self.at_register()
+                    || self.symbols.is_defined(word))
             {
                 return Ok(None);
             }
@@ -97,13 +107,16 @@ impl Parser<'_, '_> {
             (Modifier::Offset, _) if guide.is(Trait::Swizzle) && { *self.cursor }.eat_call("swizzle") => {
                 self.call(Self::swizzle)?
             }
-            // Both spellings mean on: early assemblers wrote 0 for "read zero".
-            (Modifier::BoundCtrl, _) => self.symbols.bounded(self.cursor, 0, 1).map(|_| 1)?,
+            // Early assemblers wrote 0 for "read zero", which is the bit set.
+            (Modifier::BoundCtrl, _) => {
+                self.symbols.bounded(self.cursor, 0, 1)? | i64::from(!self.target.has(Feature::LiteralBoundCtrl))
+            }
             (Modifier::Omod, _) => self.output_scale(word, start)?,
             (Modifier::Dpp8, _) => self.packed_list(3, 8, 8)?,
             (Modifier::Dim, _) => self.dimension()?,
             (Modifier::Th, _) => self.temporal_hint(guide)?,
             (_, Notation::Bits) => self.packed_list(1, 1, 4)?,
+            (Modifier::Scope, _) if self.cursor.at_number() => self.symbols.absolute(self.cursor)?,
             (_, Notation::Names(names)) => self.one_of(names.iter().copied())? as i64,
             _ => self.symbols.absolute(self.cursor)?,
         };
@@ -174,7 +187,8 @@ impl Parser<'_, '_> {
 #[inline]
 pub(super) fn write_modifier(inst: &Inst, field: &ModifierField, out: &mut String) {
     let value = inst.read_modifier(field);
-    if value != field.default.into() || field.always_shown || field.required {
+    let exists = inst.target().true16 || !field.needs_halves;
+    if exists && value != field.default.into() || field.always_shown || field.required {
         out.push(' ');
         write_value(inst, field, value, out);
     }

@@ -1,6 +1,6 @@
 //! An instruction as LLVM prints it.
 
-use wavesmith_isa::{Data, Half, Immediate, Inst, Operand, OperandField, Reg, Slot, Target, Type};
+use wavesmith_isa::{Data, Half, Immediate, Inst, Number, Operand, OperandField, Reg, Slot, Target, Type};
 
 use super::constants::Constant;
 use super::controls::write_immediate;
@@ -17,13 +17,29 @@ pub fn write_instruction(inst: &Inst, out: &mut String) {
     write_with_symbol(inst, None, out);
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct Listing {
+    pub show_encoding: bool,
+    /// The instruction came from bytes, not from text.
+    pub is_decoded: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Style<'a> {
+    symbol: Option<&'a str>,
+    /// LLVM's disassembler shows an inline float in a 16-bit integer operand as the bits of an f16, though its
+    /// assembler would make a literal of that.
+    as_llvm_decodes: bool,
+}
+
 /// A line of `llvm-mc`'s output. In its encoding, bytes that wait for a symbol are shown as `A`.
-pub(crate) fn write_listed(inst: &Inst, hole: Option<(Hole, &str)>, show_encoding: bool, out: &mut String) {
+pub(crate) fn write_listed(inst: &Inst, hole: Option<(Hole, &str)>, listing: Listing, out: &mut String) {
     const COMMENT_COLUMN: usize = 32;
     out.push('\t');
     let start = out.len();
-    write_with_symbol(inst, hole.map(|(_, text)| text.replace(' ', "")).as_deref(), out);
-    if show_encoding {
+    let symbol = hole.map(|(_, text)| text.replace(' ', ""));
+    write_styled(inst, Style { symbol: symbol.as_deref(), as_llvm_decodes: listing.is_decoded }, out);
+    if listing.show_encoding {
         let unknown = match hole {
             Some((Hole::Branch, _)) => 0..2,
             Some((Hole::Literal, _)) => inst.size() - 4..inst.size(),
@@ -42,6 +58,10 @@ pub(crate) fn write_listed(inst: &Inst, hole: Option<(Hole, &str)>, show_encodin
 
 /// `symbol` is written in place of a branch's distance or a literal's value.
 pub(crate) fn write_with_symbol(inst: &Inst, symbol: Option<&str>, out: &mut String) {
+    write_styled(inst, Style { symbol, as_llvm_decodes: false }, out);
+}
+
+fn write_styled(inst: &Inst, style: Style, out: &mut String) {
     let form = inst.form();
     out.extend([form.stem(), form.printed_suffix().text()]);
     let is_list = form.operand(Slot::Addr(1)).is_some_and(|second| inst.width(second).is_some());
@@ -58,19 +78,19 @@ pub(crate) fn write_with_symbol(inst: &Inst, symbol: Option<&str>, out: &mut Str
             if in_list && !was_in_list { "[" } else { "" },
         ]);
         separator = ", ";
-        write_source(inst, field, operand, symbol, out);
+        write_source(inst, field, operand, style, out);
     }
     for field in form.modifiers() {
         write_modifier(inst, field, out);
     }
     if let Some(partner) = inst.partner() {
         *out += " :: ";
-        write_with_symbol(&partner, symbol, out);
+        write_styled(&partner, style, out);
     }
 }
 
 #[inline]
-fn write_source(inst: &Inst, field: &OperandField, operand: Operand, symbol: Option<&str>, out: &mut String) {
+fn write_source(inst: &Inst, field: &OperandField, operand: Operand, style: Style, out: &mut String) {
     let modifiers = inst.source_modifiers(field);
     let (open, close) = match (modifiers.sext, modifiers.neg, modifiers.abs) {
         (true, ..) => ("sext(", ")"),
@@ -82,7 +102,7 @@ fn write_source(inst: &Inst, field: &OperandField, operand: Operand, symbol: Opt
         (_, false, false) => ("", ""),
     };
     *out += open;
-    match (operand, field.ty, symbol) {
+    match (operand, field.ty, style.symbol) {
         (Operand::Reg(reg), ..) => write_register(reg, out),
         (Operand::Half(reg, half), ..) => {
             write_register(reg, out);
@@ -92,6 +112,11 @@ fn write_source(inst: &Inst, field: &OperandField, operand: Operand, symbol: Opt
         (Operand::Immediate(value), Type::Immediate(kind), _) => write_immediate(kind, value, inst.target(), out),
         (Operand::Literal(value), ..) if field.is_always_literal() && field.ty.data().is_some_and(Data::is_float) => {
             put!(out, "{value:#x}");
+        }
+        (Operand::Inline(inline), Type::Data(ty), _)
+            if style.as_llvm_decodes && inline.as_integer().is_none() && ty.total_bits() == 16 && !ty.is_float() =>
+        {
+            put!(out, "{:#x}", inline.bits(Data { number: Number::Float, ..ty }));
         }
         (_, Type::Data(ty), _) if operand != Operand::Off => write_constant(operand, ty, inst.target(), out),
         _ => *out += "off",

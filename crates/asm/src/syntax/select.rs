@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use wavesmith_isa::{
-    Builder, Culprit, Data, Form, Immediate, Inst, Modifier, Number, Operand, OperandField, Problem, Processor,
-    SourceModifiers, Suffix, Trait, Type, Violation,
+    Builder, Culprit, Data, Feature, Form, Immediate, Inst, Modifier, Number, Operand, OperandField, Problem,
+    Processor, Slot, SourceModifiers, Suffix, Target, Trait, Type, Violation, WaveSize,
 };
 
 use super::arguments::{Argument, Arguments, Value};
@@ -39,6 +39,8 @@ pub(super) enum Mismatch {
     MissingModifier(Modifier),
     Unrepresentable,
     NotKnownYet,
+    /// It would fit with this wave size, or on another processor.
+    OtherMode(WaveSize),
 }
 
 struct Failure {
@@ -46,6 +48,12 @@ struct Failure {
     range: Range<usize>,
     /// How far it got. The form that got furthest is most likely the one that was meant.
     progress: usize,
+}
+
+impl Failure {
+    fn or_further(self, earlier: Option<Self>) -> Option<Self> {
+        earlier.filter(|earlier| earlier.progress >= self.progress).or(Some(self))
+    }
 }
 
 /// One mnemonic with its arguments, fitted to a form.
@@ -78,7 +86,7 @@ impl Parser<'_, '_> {
                     (Some((second, arguments)), Culprit::Partner(_)) => second.blame(culprit, arguments),
                     _ => first.blame(culprit, &arguments),
                 };
-                Err(wording::explain(&Mismatch::Problem(problem), range, mnemonic, self.dialect))
+                Err(wording::explain(&Mismatch::Problem(problem), range, first.mnemonic, mnemonic, self.dialect))
             }
         }
     }
@@ -95,16 +103,61 @@ impl Parser<'_, '_> {
 
         let mut best: Option<Failure> = None;
         for form in forms {
-            match self.fit(form, arguments, range.clone()) {
+            match self.fit(form, self.in_style_of(arguments, form), arguments, range.clone()) {
                 Ok(half) => return Ok(half),
-                Err(failure) if best.as_ref().is_none_or(|best| failure.progress > best.progress) => {
-                    best = Some(failure)
-                }
-                Err(_) => {}
+                Err(failure) => best = failure.or_further(best),
             }
         }
-        let Failure { mismatch, range, .. } = best.expect("there is at least the guide");
-        Err(wording::explain(&mismatch, range, mnemonic, self.dialect))
+        let failure = self.look_elsewhere(stem, suffix, arguments, &range, best.expect("there is at least the guide"));
+        Err(wording::explain(&failure.mismatch, failure.range, range, mnemonic, self.dialect))
+    }
+
+    /// Where halves of registers have names, each instruction may use them or not. LLVM takes them outside its true16
+    /// mode only in the 32-bit form of a comparison.
+    #[inline]
+    fn in_style_of(&self, arguments: &Arguments, form: &Form) -> Target {
+        if !self.target.has(Feature::True16) {
+            return self.target;
+        }
+        let writes_mask = form.operands().iter().any(|field| field.is_result() && field.ty == Type::LaneMask);
+        let is_comparison = form.suffix() == Suffix::E32 && (writes_mask || form.stem().starts_with("v_cmpx"));
+        let allowed = self.target.true16 || is_comparison || self.dialect == Dialect::Tolerant;
+        Target { true16: allowed && arguments.names_halves(), ..self.target }
+    }
+
+    /// What fits no form here may be meant for the other wave size or for another processor, which is then the thing
+    /// to say.
+    #[cold]
+    fn look_elsewhere(
+        &self,
+        stem: &str,
+        suffix: Suffix,
+        arguments: &Arguments,
+        mnemonic: &Range<usize>,
+        mut best: Failure,
+    ) -> Failure {
+        let own = Form::spelled(stem, self.target.processor).map(|form| (form, self.target.processor));
+        let others = Form::spelled_anywhere(stem).filter(|_| self.dialect == Dialect::Llvm);
+        for (form, processor) in own.chain(others).filter(|(form, _)| suffix == Suffix::None || form.suffix() == suffix)
+        {
+            for wave_size in [WaveSize::Wave32, WaveSize::Wave64] {
+                let target = Target { processor, wave_size, true16: arguments.names_halves(), ..self.target };
+                match self.fit(form, target, arguments, mnemonic.clone()) {
+                    Ok(_) if self.dialect == Dialect::Llvm || processor.has(Feature::Wave32) => {
+                        return Failure {
+                            mismatch: Mismatch::OtherMode(wave_size),
+                            range: mnemonic.clone(),
+                            progress: 0,
+                        };
+                    }
+                    Err(failure) if self.dialect == Dialect::Llvm => {
+                        best = failure.or_further(Some(best)).expect("there are two")
+                    }
+                    _ => {}
+                }
+            }
+        }
+        best
     }
 
     #[cold]
@@ -136,10 +189,11 @@ impl Parser<'_, '_> {
     fn fit(
         &self,
         form: &'static Form,
+        target: Target,
         arguments: &Arguments,
         mnemonic: Range<usize>,
     ) -> std::result::Result<Half, Failure> {
-        let mut half = Half { builder: Builder::new(form, self.target), mnemonic, written: 0, hole: None };
+        let mut half = Half { builder: Builder::new(form, target), mnemonic, written: 0, hole: None };
         // Modifiers decide the widths of operands and so go first, but a wrong operand is the likelier mistake.
         let modifiers = self.fit_modifiers(form, arguments, &mut half);
 
@@ -151,9 +205,11 @@ impl Parser<'_, '_> {
             .filter(|(_, field)| !field.is_optional() || draft.width(field).is_some());
         let leaves_out_vcc = arguments.operands.len() < present.clone().count();
         let mut given = arguments.operands.iter();
-        for (position, field) in present.filter(|(_, field)| !(leaves_out_vcc && field.is_fixed())) {
+        let may_go =
+            |field: &OperandField| field.is_fixed() && (field.slot != Slot::Dst(1) || target.has(Feature::Wave32));
+        for (position, field) in present.filter(|(_, field)| !(leaves_out_vcc && may_go(field))) {
             let Some(argument) = given.next() else {
-                if field.ty == Type::Immediate(Immediate::Optional) {
+                if field.may_be_unwritten() {
                     continue;
                 }
                 let progress = 2 * arguments.operands.len();
@@ -175,11 +231,15 @@ impl Parser<'_, '_> {
 
     fn fit_modifiers(&self, form: &Form, arguments: &Arguments, half: &mut Half) -> std::result::Result<(), Failure> {
         let progress = |done: usize| 2 * (arguments.operands.len() + done) + 2;
-        let (mut seen, mut last) = (0u32, None);
+        let (mut seen, mut last, has_halves) = (0u32, None, half.builder.draft().target().true16);
         for (done, named) in arguments.modifiers.iter().enumerate() {
             let fail =
                 |mismatch, extra| Failure { mismatch, range: named.range.clone(), progress: progress(done) + extra };
-            let found = form.modifiers().iter().enumerate().find(|(_, field)| field.modifier == named.modifier);
+            let found = form
+                .modifiers()
+                .iter()
+                .enumerate()
+                .find(|(_, field)| field.modifier == named.modifier && (has_halves || !field.needs_halves));
             let (position, field) = found.ok_or_else(|| fail(Mismatch::UnknownModifier(named.modifier), 0))?;
             if seen & 1 << position != 0 {
                 return Err(fail(Mismatch::RepeatedModifier(named.modifier), 1));

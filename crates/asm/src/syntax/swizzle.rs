@@ -70,7 +70,7 @@ pub(super) fn write_swizzle(bits: i64, target: Target, out: &mut String) {
         FFT.. if target.has(Feature::SwizzleModes) => put!(out, "swizzle(FFT,{and})"),
         ROTATE.. if target.has(Feature::SwizzleModes) => put!(out, "swizzle(ROTATE,{},{or})", xor & 1),
         QUAD..0x8100 => put!(out, "swizzle(QUAD_PERM,{},{},{},{})", part(0, 2), part(2, 2), part(4, 2), part(6, 2)),
-        QUAD.. => put!(out, "{bits}"),
+        0x8100.. => put!(out, "{bits}"),
         _ if (and, or) == (31, 0) && xor.count_ones() == 1 => put!(out, "swizzle(SWAP,{xor})"),
         _ if (and, or) == (31, 0) && xor > 0 && (xor + 1).count_ones() == 1 => {
             put!(out, "swizzle(REVERSE,{})", xor + 1)

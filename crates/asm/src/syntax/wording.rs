@@ -2,16 +2,23 @@
 
 use std::ops::Range;
 
-use wavesmith_isa::Problem;
+use wavesmith_isa::{Problem, WaveSize};
 
 use super::select::Mismatch;
 use crate::Dialect;
 use crate::error::Error;
 
 #[cold]
-pub(super) fn explain(mismatch: &Mismatch, range: Range<usize>, mnemonic: &str, dialect: Dialect) -> Error {
+pub(super) fn explain(
+    mismatch: &Mismatch,
+    range: Range<usize>,
+    head: Range<usize>,
+    mnemonic: &str,
+    dialect: Dialect,
+) -> Error {
     if let (Dialect::Llvm, Some(message)) = (dialect, as_llvm_says(mismatch)) {
-        return Error::new(range, message);
+        let blames_mnemonic = matches!(mismatch, Mismatch::Problem(Problem::OddTuple | Problem::AgprMemory));
+        return Error::new(if blames_mnemonic { head } else { range }, message);
     }
     let message = match mismatch {
         Mismatch::Problem(problem) => problem.to_string(),
@@ -22,12 +29,16 @@ pub(super) fn explain(mismatch: &Mismatch, range: Range<usize>, mnemonic: &str, 
         Mismatch::MisplacedModifier(modifier) => format!("`{}` must come earlier", modifier.name()),
         Mismatch::MissingModifier(modifier) => format!("`{mnemonic}` needs `{}`", modifier.name()),
         Mismatch::Unrepresentable => "this number does not fit the operand's type".into(),
+        Mismatch::OtherMode(size) => format!("these operands are for waves of {} lanes", size.lanes()),
         Mismatch::NotKnownYet => "this must be a number that is known by this line".into(),
     };
     let help = match mismatch {
         Mismatch::Problem(Problem::ConstantBus(_)) => Some("copy one to a VGPR beforehand with `v_mov_b32`"),
         Mismatch::Problem(Problem::NoLiterals | Problem::SecondLiteral) => {
             Some("move the value to a register beforehand")
+        }
+        Mismatch::OtherMode(WaveSize::Wave64) => {
+            Some("assemble with `--wave64`, or write masks as one register such as `vcc_lo`")
         }
         _ => None,
     };
@@ -49,6 +60,8 @@ fn as_llvm_says(mismatch: &Mismatch) -> Option<&'static str> {
         | Mismatch::TooManyOperands
         | Mismatch::Unrepresentable => "invalid operand for instruction",
         Mismatch::TooFewOperands => "too few operands for instruction",
+        Mismatch::OtherMode(_) => "operands are not valid for this GPU or mode",
+        Mismatch::Problem(Problem::OddTuple) => "invalid register class: vgpr tuples must be 64 bit aligned",
         _ => return None,
     })
 }

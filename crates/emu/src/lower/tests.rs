@@ -113,7 +113,8 @@ fn check(inst: &Inst, unit: VectorUnit, random: &mut fastrand::Rng) -> bool {
             false => ops::vector(inst, MODE, one_lane(0)),
         };
         let Some((mut value, flag)) = wanted else { return false };
-        if inst.is(Trait::KeepsHalf) {
+        // SDWA has its own selector, which here is the whole dword.
+        if inst.is(Trait::KeepsHalf) && !inst.is(Trait::Sdwa) {
             value[0] = old(RESULT.into()) & !0xffff | value[0] & 0xffff;
         }
         let context = || format!("{inst:?} with {}, from {words:x?}", unit.name());

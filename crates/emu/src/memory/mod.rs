@@ -192,8 +192,8 @@ impl<'m> View<'m> {
         match region {
             None => Err(Cause::OutOfBounds { address, size, intent }),
             Some(region) if !region.writable && intent == Intent::Write => Err(Cause::ReadOnly { address }),
-            // SAFETY: the range is within the region, which lasts for `'m` and is writable if that is the intent.
             Some(region) => {
+                // SAFETY: the range is within the region, which lasts for `'m` and is writable if that is the intent.
                 Ok(unsafe { Window::shared(region.host.add((address - region.address) as usize), size, intent) })
             }
         }

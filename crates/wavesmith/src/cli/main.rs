@@ -33,7 +33,7 @@ enum Command {
     /// Show a code object's target, kernels, arguments and resources
     Info(info::Info),
     /// Run a kernel on the CPU
-    Run(run::Run),
+    Run(Box<run::Run>),
     /// Stand in for llvm-mc, with its flags and its output
     #[command(disable_help_flag = true)]
     Mc {
