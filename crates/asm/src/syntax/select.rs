@@ -86,7 +86,8 @@ impl Parser<'_, '_> {
                     (Some((second, arguments)), Culprit::Partner(_)) => second.blame(culprit, arguments),
                     _ => first.blame(culprit, &arguments),
                 };
-                Err(wording::explain(&Mismatch::Problem(problem), range, first.mnemonic, mnemonic, self.dialect))
+                let form = first.builder.draft().form();
+                Err(wording::explain(form, &Mismatch::Problem(problem), range, first.mnemonic, mnemonic, self.dialect))
             }
         }
     }
@@ -109,7 +110,7 @@ impl Parser<'_, '_> {
             }
         }
         let failure = self.look_elsewhere(stem, suffix, arguments, &range, best.expect("there is at least the guide"));
-        Err(wording::explain(&failure.mismatch, failure.range, range, mnemonic, self.dialect))
+        Err(wording::explain(guide, &failure.mismatch, failure.range, range, mnemonic, self.dialect))
     }
 
     /// Where halves of registers have names, each instruction may use them or not. LLVM takes them outside its true16
@@ -119,8 +120,8 @@ impl Parser<'_, '_> {
         if !self.target.has(Feature::True16) {
             return self.target;
         }
-        let writes_mask = form.operands().iter().any(|field| field.is_result() && field.ty == Type::LaneMask);
-        let is_comparison = form.suffix() == Suffix::E32 && (writes_mask || form.stem().starts_with("v_cmpx"));
+        let gives_data = form.operands().iter().any(|field| field.is_result() && matches!(field.ty, Type::Data(_)));
+        let is_comparison = form.suffix() == Suffix::E32 && !gives_data;
         let allowed = self.target.true16 || is_comparison || self.dialect == Dialect::Tolerant;
         Target { true16: allowed && arguments.names_halves(), ..self.target }
     }
@@ -136,11 +137,18 @@ impl Parser<'_, '_> {
         mnemonic: &Range<usize>,
         mut best: Failure,
     ) -> Failure {
+        if matches!(best.mismatch, Mismatch::Problem(Problem::AgprMemory)) {
+            return best;
+        }
         let own = Form::spelled(stem, self.target.processor).map(|form| (form, self.target.processor));
         let others = Form::spelled_anywhere(stem).filter(|_| self.dialect == Dialect::Llvm);
         for (form, processor) in own.chain(others).filter(|(form, _)| suffix == Suffix::None || form.suffix() == suffix)
         {
-            for wave_size in [WaveSize::Wave32, WaveSize::Wave64] {
+            // LLVM thinks of the wave size only where `vcc` is part of the syntax.
+            let may_resize =
+                self.dialect == Dialect::Tolerant || form.shown_operands().iter().any(OperandField::is_fixed);
+            let sizes = [WaveSize::Wave32, WaveSize::Wave64].into_iter();
+            for wave_size in sizes.filter(|&size| may_resize || size == self.target.wave_size) {
                 let target = Target { processor, wave_size, true16: arguments.names_halves(), ..self.target };
                 match self.fit(form, target, arguments, mnemonic.clone()) {
                     Ok(_) if self.dialect == Dialect::Llvm || processor.has(Feature::Wave32) => {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use wavesmith_isa::{Problem, WaveSize};
+use wavesmith_isa::{Form, Problem, Trait, WaveSize};
 
 use super::select::Mismatch;
 use crate::Dialect;
@@ -10,6 +10,7 @@ use crate::error::Error;
 
 #[cold]
 pub(super) fn explain(
+    form: &Form,
     mismatch: &Mismatch,
     range: Range<usize>,
     head: Range<usize>,
@@ -17,7 +18,11 @@ pub(super) fn explain(
     dialect: Dialect,
 ) -> Error {
     if let (Dialect::Llvm, Some(message)) = (dialect, as_llvm_says(mismatch)) {
-        let blames_mnemonic = matches!(mismatch, Mismatch::Problem(Problem::OddTuple | Problem::AgprMemory));
+        let blames_mnemonic = match mismatch {
+            Mismatch::Problem(Problem::OddTuple) => !form.is(Trait::Vmem) && !form.is(Trait::Matrix),
+            Mismatch::Problem(Problem::AgprMemory) => form.is(Trait::Gws),
+            _ => false,
+        };
         return Error::new(if blames_mnemonic { head } else { range }, message);
     }
     let message = match mismatch {
