@@ -1,0 +1,10 @@
+#!/bin/sh
+# Installs what the suites and the linters need, on Debian 12. Run it as root from the project's root.
+set -eu
+packages="clang-22 lld-22 llvm-22 libclc-22 rocm-device-libs pocl-opencl-icd"
+if ! dpkg -s $packages >/dev/null 2>&1; then
+    apt-get update
+    apt-get install -y --no-install-recommends $packages
+fi
+[ -x .venv/bin/pip ] || python3 -m venv .venv
+.venv/bin/pip install --quiet 'numpy>=2' pyopencl 'ruff==0.14.*' 'mypy==1.18.*'
