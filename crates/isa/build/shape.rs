@@ -9,7 +9,8 @@ use crate::operations::{Binding, Kind, Parameter, SIGNATURE_SLOTS, Signature};
 use crate::text::Line;
 use crate::vocabulary::Vocabulary;
 
-const ADDRESS_SLOTS: [&str; 8] = ["addr", "addr1", "addr2", "addr3", "addr4", "base", "soffset", "sampler"];
+const ADDRESS_SLOTS: [&str; 12] =
+    ["addr", "addr1", "addr2", "addr3", "addr4", "addr5", "addr6", "addr7", "addr8", "base", "soffset", "sampler"];
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Piece {
@@ -223,12 +224,13 @@ impl Shape {
             Some("index") => "HalfBit::InIndex".to_owned(),
             Some(_) => format!("HalfBit::At({})", bit("half").expect("the attribute is there")),
         };
-        let [neg, abs, sext, else_vcc] = ["neg", "abs", "sext", "else_vcc"].map(|name| format!("{:?}", bit(name)));
+        let [neg, abs, sext, else_vcc, else_off] =
+            ["neg", "abs", "sext", "else_vcc", "else_off"].map(|name| format!("{:?}", bit(name)));
         self.operands.push(format!(
             "OperandField {{ slot: {}, ty: {}, place: {place}, width: Width::{}, \
              class: Class {{ vgpr: {vgpr}, agpr: {agpr}, scalar: {scalar}, inline: {inline}, literal: {literal}, \
              null: {null}, exec: {exec}, m0: {m0} }}, \
-             neg: {neg}, abs: {abs}, sext: {sext}, half: {half}, else_vcc: {else_vcc} }}",
+             neg: {neg}, abs: {abs}, sext: {sext}, half: {half}, else_vcc: {else_vcc}, else_off: {else_off} }}",
             slot_code(slot),
             parameter.type_code(),
             settings.attribute(slot, "width").unwrap_or("of_type").to_upper_camel_case(),
@@ -258,7 +260,7 @@ impl Shape {
 fn is_known(key: &str, vocabulary: &Vocabulary) -> bool {
     let (owner, attribute) = key.split_once('.').unwrap_or((key, ""));
     if SIGNATURE_SLOTS.contains(&owner) || ADDRESS_SLOTS.contains(&owner) {
-        ["", "type", "width", "class", "neg", "abs", "sext", "half", "else_vcc", "not"].contains(&attribute)
+        ["", "type", "width", "class", "neg", "abs", "sext", "half", "else_vcc", "else_off", "not"].contains(&attribute)
     } else if vocabulary.modifiers.iter().any(|(name, _)| *name == owner) {
         ["", "default", "signed", "always", "required", "needs_halves"].contains(&attribute)
     } else {

@@ -2,10 +2,10 @@
 
 use crate::bits::{Bits, Draft, Misfit, ones, split};
 use crate::constant::LITERAL_CODE;
-use crate::field::{HalfBit, Place};
+use crate::field::{HalfBit, Place, Width};
 use crate::{
     Culprit, Feature, File, Form, Half, Immediate, Inst, ModifierField, Operand, OperandField, Problem, Reg,
-    SourceModifiers, Special, Target, Trait, Type, Violation,
+    SourceModifiers, Special, Target, Trait, Type, Violation, image,
 };
 
 /// Encodes one form. Give the modifiers first, as they decide how wide some operands are.
@@ -15,19 +15,26 @@ pub struct Builder {
     target: Target,
     draft: Draft,
     has_literal: bool,
+    written_address: Option<u8>,
 }
 
 impl Builder {
     pub fn new(form: &'static Form, target: Target) -> Self {
         let mut draft = form.pattern();
         draft.words.iter_mut().zip(split(form.shape().preset)).for_each(|(word, preset)| *word |= preset);
-        Self { form, target, draft, has_literal: false }
+        Self { form, target, draft, has_literal: false, written_address: None }
     }
 
     /// The instruction as it stands, unchecked.
     pub fn draft(&self) -> Inst {
         let length = self.form.shape().words + u8::from(self.has_literal);
-        Inst { form: self.form, target: self.target, words: self.draft.words, length }
+        Inst {
+            form: self.form,
+            target: self.target,
+            words: self.draft.words,
+            length,
+            written_address: self.written_address,
+        }
     }
 
     pub fn modifier(&mut self, field: &ModifierField, value: i64) -> Result<(), Problem> {
@@ -36,10 +43,15 @@ impl Builder {
     }
 
     pub fn operand(&mut self, field: &OperandField, operand: Operand) -> Result<(), Problem> {
+        if let (Width::ImageAddress, Operand::Reg(reg)) = (field.width, operand)
+            && image::may_address_with(&self.draft(), reg.count)
+        {
+            self.written_address = Some(reg.count);
+        }
         let count = self.draft().width(field).ok_or(Problem::OperandKind)?;
         match (&field.place, operand) {
             (Place::Off, Operand::Off) => Ok(()),
-            (_, Operand::Off) if count == 0 => Ok(()),
+            (_, Operand::Off) if count == 0 || field.else_off.is_some() => Ok(()),
             (Place::Literal, Operand::Literal(value)) => self.literal(value),
             (Place::Fixed(first), Operand::Reg(reg)) if reg == Reg::special(*first, count) => Ok(()),
             (Place::Fixed(first), _) => Err(Problem::MustBe(Reg::special(*first, count))),
@@ -93,7 +105,8 @@ impl Builder {
         // Sixteen bits may be written signed or unsigned, whichever the instruction makes of them.
         let either_sign = bits.width() == 16 && kind != Immediate::Uimm;
         let signed = if either_sign { value < 0 } else { kind.is_signed() };
-        self.draft.set(bits, fit(value, bits.width(), signed)?).map_err(|_| Problem::OperandKind)
+        let width = if kind == Immediate::GprIdx { 4 } else { bits.width() };
+        self.draft.set(bits, fit(value, width, signed)?).map_err(|_| Problem::OperandKind)
     }
 
     fn register(
@@ -124,10 +137,10 @@ impl Builder {
             HalfBit::At(bit) if high => self.draft.set(&Bits::single(bit), 1).map_err(|_| Problem::HalfConflict)?,
             _ => {}
         }
-        if let Some(bit) = field.else_vcc {
-            if reg.as_special() == Some(Special::VccLo) {
-                return Ok(());
-            }
+        if field.else_vcc.is_some() && reg.as_special() == Some(Special::VccLo) {
+            return Ok(());
+        }
+        if let Some(bit) = field.else_vcc.or(field.else_off) {
             self.draft.set(&Bits::single(bit), 1).map_err(|_| Problem::OperandKind)?;
         }
         let is_memory = !self.form.is(Trait::Matrix) && self.form.operand(crate::Slot::Addr(0)).is_some();

@@ -104,7 +104,7 @@ impl Inst {
     }
 
     fn with_valid_operands(form: &'static Form, words: Words, target: Target) -> Option<Self> {
-        let mut inst = Self { form, target, words, length: form.shape().words };
+        let mut inst = Self { form, target, words, length: form.shape().words, written_address: None };
         for field in form.shown_operands() {
             if let Some(count) = inst.width(field)
                 && let Operand::Literal(_) = inst.try_read(field, count)?

@@ -43,6 +43,14 @@ pub(crate) enum Width {
     BufferAddress,
     ImageData,
     ImageAddress,
+    /// A matrix is spread over the wave, so a wave of 64 lanes needs half as many registers.
+    Spread,
+    /// The same, with a whole register for each element.
+    SpreadUnpacked,
+    /// Each group of 16 lanes holds the whole matrix.
+    Repeated,
+    /// The elements are 8, 6 or 4 bits wide, as a modifier says.
+    ByFormat,
 }
 
 /// Where a 16-bit operand says which half of a VGPR it is.
@@ -81,6 +89,8 @@ pub struct OperandField {
     pub(crate) half: HalfBit,
     /// While this bit is clear the operand is `vcc`, whatever the field holds.
     pub(crate) else_vcc: Option<u8>,
+    /// While this bit is clear the operand is `off`.
+    pub(crate) else_off: Option<u8>,
 }
 
 impl OperandField {
@@ -113,7 +123,7 @@ impl OperandField {
         match self.width {
             Width::Returned | Width::UnlessLds | Width::BufferData => true,
             Width::ImageAddress => self.slot != Slot::Addr(0),
-            Width::OfType | Width::BufferAddress | Width::ImageData => false,
+            _ => false,
         }
     }
 }

@@ -7,8 +7,8 @@ use crate::constant::LITERAL_CODE;
 use crate::field::{HalfBit, Place, Width, extend};
 use crate::register::VGPR_CODE;
 use crate::{
-    Form, Half, Inline, Modifier, ModifierField, Op, Operand, OperandField, Reg, Slot, SourceModifiers, Special,
-    Target, Trait, Type, image,
+    Feature, Form, Half, Inline, Modifier, ModifierField, Op, Operand, OperandField, Reg, Slot, SourceModifiers,
+    Special, Target, Trait, Type, WaveSize, image,
 };
 
 /// An instruction is its own encoding, with the form that explains it. So no encoding choice is ever lost, and its
@@ -19,6 +19,8 @@ pub struct Inst {
     pub(crate) target: Target,
     pub(crate) words: Words,
     pub(crate) length: u8,
+    /// How many registers assembly gave an image's address, which the encoding does not keep.
+    pub(crate) written_address: Option<u8>,
 }
 
 impl Inst {
@@ -100,14 +102,26 @@ impl Inst {
     pub fn width(&self, field: &OperandField) -> Option<u8> {
         let of_type = field.ty.dwords(self.target.wave_size);
         let count = |modifier| u8::from(self.flag(modifier));
+        let elements = || field.ty.data().map_or(of_type, |data| data.count);
+        let spread = |dwords: u8| if self.target.wave_size == WaveSize::Wave64 { dwords.div_ceil(2) } else { dwords };
         match field.width {
             Width::OfType => Some(of_type),
             Width::Returned => self.returns().then_some(of_type),
             Width::UnlessLds | Width::BufferData if self.flag(Modifier::Lds) => None,
+            Width::BufferData if self.is(Trait::Formatted) && self.target.has(Feature::UnpackedD16) => {
+                Some(elements() + count(Modifier::Tfe))
+            }
             Width::UnlessLds | Width::BufferData => Some(of_type + count(Modifier::Tfe)),
             Width::BufferAddress => Some(count(Modifier::Offen) + count(Modifier::Idxen) + 2 * count(Modifier::Addr64)),
             Width::ImageData => Some(image::data_dwords(self)),
             Width::ImageAddress => image::address_dwords(self, field.slot),
+            Width::Spread => Some(spread(of_type)),
+            Width::SpreadUnpacked => Some(spread(elements())),
+            Width::Repeated => Some(2 * of_type),
+            Width::ByFormat => {
+                let format = self.modifier(if field.slot == Slot::Src(0) { Modifier::Cbsz } else { Modifier::Blgp });
+                Some(*[8, 8, 6, 6, 4].get(format as usize).unwrap_or(&8))
+            }
         }
     }
 
@@ -117,6 +131,7 @@ impl Inst {
         let literal = || Operand::Literal(self.words[usize::from(self.form.shape().words)]);
         let bits = match &field.place {
             _ if count == 0 => return Some(Operand::Off),
+            _ if field.else_off.is_some() && !self.bit(field.else_off) => return Some(Operand::Off),
             Place::Field(bits) => bits,
             Place::Fixed(special) => return Some(Operand::Reg(Reg::special(*special, count))),
             Place::Tied(slot) => return self.operand(*slot),

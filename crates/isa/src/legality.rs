@@ -3,7 +3,7 @@
 use arrayvec::ArrayVec;
 
 use crate::lanes::{DppControl, DppMove};
-use crate::{Feature, Inst, Modifier, Operand, Reg, Slot, Special, Trait, Type};
+use crate::{Dimension, Feature, Inst, Modifier, Operand, Reg, Slot, Special, Trait, Type};
 
 /// Why an instruction cannot be as asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -101,6 +101,7 @@ impl Inst {
         self.check_registers(&operands)?;
         self.check_constant_bus(&operands)?;
         self.check_overlap()?;
+        self.check_address_list()?;
         self.check_modifiers()
     }
 
@@ -173,15 +174,24 @@ impl Inst {
     }
 
     fn check_overlap(&self) -> Verdict {
-        if !self.is(Trait::Matrix) {
+        if !self.is(Trait::Matrix) || !self.target.has(Feature::Agprs) {
             return Ok(());
         }
         let reg = |slot| self.operand(slot).and_then(Operand::reg);
         let Some(dst) = reg(Slot::Dst(0)) else { return Ok(()) };
         // A long product reads its accumulator while it writes, so the two must be the same or apart.
-        let is_harmless =
-            reg(Slot::Src(2)).is_none_or(|source| !source.overlaps(dst) || source == dst || dst.count <= 4);
+        let accumulator = reg(Slot::Src(2)).filter(|source| source.count == dst.count);
+        let is_harmless = accumulator.is_none_or(|source| !source.overlaps(dst) || source == dst || dst.count <= 4);
         demand(is_harmless, Culprit::Operand(Slot::Src(2)), Problem::Overlap)
+    }
+
+    fn check_address_list(&self) -> Verdict {
+        if self.target.has(Feature::OpenAddressLists) || !self.is(Trait::Image) {
+            return Ok(());
+        }
+        let mut listed = self.form.operands().iter().filter(|field| matches!(field.slot, Slot::Addr(1..)));
+        listed
+            .try_for_each(|field| demand(self.width(field) <= Some(1), Culprit::Operand(field.slot), Problem::Width(1)))
     }
 
     fn check_dual_issue(&self, partner: &Self) -> Verdict {
@@ -210,8 +220,13 @@ impl Inst {
                 Modifier::DstSel | Modifier::Src0Sel | Modifier::Src1Sel => value < 7,
                 Modifier::DstUnused => value < 3,
                 Modifier::Addr64 => value == 0 || !self.flag(Modifier::Offen) && !self.flag(Modifier::Idxen),
-                Modifier::Tfe => value == 0 || !self.flag(Modifier::Lds),
+                Modifier::Tfe => {
+                    value == 0 || !(self.flag(Modifier::Lds) || self.is(Trait::Buffer) && self.is(Trait::Store))
+                }
                 Modifier::Dmask if self.is(Trait::Gather) => value.count_ones() == 1,
+                Modifier::Dmask if self.is(Trait::Atomic) => matches!(value, 1 | 3 | 15),
+                Modifier::Dim if self.is(Trait::Multisampled) => Dimension::ALL[value as usize].name.contains("MSAA"),
+                Modifier::IndexKey => value < i64::from(self.target.wave_size.lanes() as u32 / 16),
                 _ => true,
             };
             demand(allowed, Culprit::Modifier(field.modifier), Problem::ModifierValue)?;

@@ -6,6 +6,7 @@
 
 mod bits;
 mod buffer;
+pub mod buffer_format;
 mod builder;
 mod constant;
 pub mod controls;
@@ -13,6 +14,7 @@ mod decode;
 mod effects;
 mod field;
 mod form;
+pub mod graphics;
 mod image;
 mod inst;
 pub mod lanes;

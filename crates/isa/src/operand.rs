@@ -59,6 +59,14 @@ pub enum Immediate {
     Hwreg,
     /// See [`crate::controls::Message`].
     Sendmsg,
+    /// A bit for each operand that is indexed: the three sources, then the destination.
+    GprIdx,
+    /// See [`crate::graphics::export_targets`].
+    ExportTarget,
+    /// Four times the number of a vertex attribute, plus a channel.
+    Attribute,
+    /// Which of a triangle's three interpolation parameters.
+    Vertex,
 }
 
 impl Immediate {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use arrayvec::ArrayVec;
-use wavesmith_isa::{Form, Modifier, Operand, Slot, SourceModifiers, Trait, Type};
+use wavesmith_isa::{Form, Immediate, Modifier, Operand, OperandField, Slot, SourceModifiers, Trait, Type};
 
 use super::Parser;
 use crate::error::{Error, Result};
@@ -37,7 +37,7 @@ pub(super) struct NamedArgument {
 
 #[derive(Default)]
 pub(super) struct Arguments {
-    pub operands: ArrayVec<Argument, 10>,
+    pub operands: ArrayVec<Argument, 13>,
     pub modifiers: ArrayVec<NamedArgument, 16>,
 }
 
@@ -60,10 +60,10 @@ impl Parser<'_, '_> {
             if guide.is(Trait::Image) && field.is_some_and(|field| field.slot == Slot::Addr(0)) && self.cursor.eat(b'[')
             {
                 self.address_list(arguments)?;
-            } else if self.cursor.peek() != b'a'
+            } else if !self.may_be_keyword(guide, field)
                 && let Some(register) = self.register()?
             {
-                // The commonest case comes first. It leaves out AGPRs, since `a16` is also a modifier.
+                // The commonest case comes first.
                 arguments.operands.push(self.plain(start, Value::Operand(register)));
             } else if let Some((modifier, value)) = self.modifier(guide, arguments.operands.len())? {
                 arguments.modifiers.push(NamedArgument { range: self.cursor.since(start), modifier, value });
@@ -73,7 +73,9 @@ impl Parser<'_, '_> {
                 let argument = self.source()?;
                 arguments.operands.push(argument);
             }
-            if let (Some(operand), Some(modifier)) = (arguments.operands.last(), arguments.modifiers.first())
+            // In the older syntax a typed buffer's format comes before its last operand.
+            let first_modifier = arguments.modifiers.iter().find(|named| named.modifier != Modifier::Format);
+            if let (Some(operand), Some(modifier)) = (arguments.operands.last(), first_modifier)
                 && operand.range.start > modifier.range.start
             {
                 return Err(Error::new(operand.range.clone(), "operands must come before modifiers"));
@@ -81,6 +83,16 @@ impl Parser<'_, '_> {
             self.cursor.eat(b',');
         }
         Ok(())
+    }
+
+    /// `a16`, `scc` and `null` are registers, but not everywhere.
+    #[inline]
+    fn may_be_keyword(&mut self, guide: &Form, field: Option<&OperandField>) -> bool {
+        match self.cursor.peek() {
+            b'a' => true,
+            b'n' => field.is_some_and(|field| field.ty == Type::Immediate(Immediate::ExportTarget)),
+            _ => self.cursor.rest().starts_with("scc") && guide.modifier(Modifier::Scc).is_some(),
+        }
     }
 
     #[inline]

@@ -12,6 +12,8 @@ pub(super) struct Constant {
     literal: Option<u32>,
 }
 
+const INVERSE_2PI: f32 = std::f32::consts::FRAC_1_PI / 2.0;
+
 fn fits(value: i64, bits: u32) -> bool {
     (-1 << (bits - 1)..1 << bits).contains(&value)
 }
@@ -40,6 +42,8 @@ impl Constant {
                 let narrow = f16::from_f32(to_odd(value));
                 (narrow.to_bits().into(), narrow.to_f64(), narrow.is_normal())
             }
+            // The inline constant is this number cut short, not rounded.
+            (Number::BrainFloat, _) if value as f32 == INVERSE_2PI => (INVERSE_2PI.to_bits() >> 16, value, true),
             (Number::BrainFloat, _) => {
                 let narrow = bf16::from_f32(to_odd(value));
                 (narrow.to_bits().into(), narrow.to_f64(), narrow.is_normal())

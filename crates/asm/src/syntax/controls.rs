@@ -6,16 +6,23 @@ use wavesmith_isa::controls::{
 };
 use wavesmith_isa::{Immediate, Target, Type};
 
+use super::graphics::{VERTEX_PARAMETERS, write_attribute, write_export_target};
 use super::{Parser, put};
 use crate::error::{Error, Result};
 
+const INDEXED_OPERANDS: [&str; 4] = ["SRC0", "SRC1", "SRC2", "DST"];
+
 impl Parser<'_, '_> {
-    /// Reads an immediate of this type in its own syntax, if that comes next. Each can also be a plain number.
+    /// Reads an immediate of this type in its own syntax, if that comes next. Most can also be a plain number.
     #[inline]
     pub(super) fn control(&mut self, ty: Type) -> Result<Option<u16>> {
         let Type::Immediate(kind) = ty else { return Ok(None) };
-        if kind == Immediate::Hwreg && self.cursor.eat(b'{') {
-            return self.hardware_fields().map(Some);
+        match kind {
+            Immediate::Hwreg if self.cursor.eat(b'{') => return self.hardware_fields().map(Some),
+            Immediate::ExportTarget => return self.export_target().map(Some),
+            Immediate::Attribute => return self.attribute().map(Some),
+            Immediate::Vertex => return self.one_of(VERTEX_PARAMETERS).map(|code| Some(code as u16)),
+            _ => {}
         }
         let mut ahead = *self.cursor;
         let Some(name) = ahead.name().filter(|_| ahead.eat(b'(')) else { return Ok(None) };
@@ -25,6 +32,7 @@ impl Parser<'_, '_> {
             (Immediate::Delay, _) => self.delay(),
             (Immediate::Hwreg, "hwreg") => self.call(Self::hardware_bits),
             (Immediate::Sendmsg, "sendmsg") => self.call(Self::message),
+            (Immediate::GprIdx, "gpr_idx") => self.call(Self::indexed_operands),
             _ => return Ok(None),
         }
         .map(Some)
@@ -69,6 +77,22 @@ impl Parser<'_, '_> {
                 return Ok(immediate);
             }
         }
+    }
+
+    fn indexed_operands(&mut self) -> Result<u16> {
+        let mut chosen = 0;
+        while self.cursor.peek() != b')' {
+            if chosen != 0 {
+                self.cursor.expect(b',')?;
+            }
+            let start = self.cursor.start();
+            let bit = 1 << self.one_of(INDEXED_OPERANDS)?;
+            if chosen & bit != 0 {
+                return Err(Error::new(self.cursor.since(start), "this is given twice"));
+            }
+            chosen |= bit;
+        }
+        Ok(chosen)
     }
 
     fn delay(&mut self) -> Result<u16> {
@@ -175,6 +199,17 @@ pub(super) fn write_immediate(kind: Immediate, value: i64, target: Target, out: 
         Immediate::Delay => write_delay(bits, out),
         Immediate::Hwreg => write_hardware_bits(HardwareBits::decode(bits), target, out),
         Immediate::Sendmsg => write_message(bits, target, out),
+        Immediate::ExportTarget => write_export_target(bits, target, out),
+        Immediate::Attribute => write_attribute(bits, out),
+        Immediate::Vertex => match VERTEX_PARAMETERS.get(usize::from(bits)) {
+            Some(name) => *out += name,
+            None => put!(out, "invalid_param_{bits}"),
+        },
+        Immediate::GprIdx if bits >> INDEXED_OPERANDS.len() != 0 => put!(out, "{bits:#x}"),
+        Immediate::GprIdx => {
+            let chosen = INDEXED_OPERANDS.into_iter().enumerate().filter(|(bit, _)| bits >> bit & 1 == 1);
+            put!(out, "gpr_idx({})", chosen.map(|(_, name)| name).collect::<Vec<_>>().join(","));
+        }
     }
 }
 

@@ -4,8 +4,10 @@
 //! mnemonic on the result. The small languages of `controls`, `modifiers` and `swizzle` keep both directions together.
 
 mod arguments;
+mod buffer_format;
 mod constants;
 mod controls;
+mod graphics;
 mod modifiers;
 mod print;
 mod registers;

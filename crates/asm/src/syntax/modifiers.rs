@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use wavesmith_isa::lanes::{DppControl, DppMove, Select, Unused};
 use wavesmith_isa::{Dimension, Feature, Form, Inst, Modifier, ModifierField, Slot, Trait};
 
+use super::buffer_format::write_buffer_format;
 use super::swizzle::write_swizzle;
 use super::{Parser, put};
 use crate::error::{Error, Result};
@@ -27,14 +28,16 @@ fn notation(modifier: Modifier) -> Notation {
     use Modifier::*;
     match modifier {
         Offen | Idxen | Addr64 | Gds | Lds | Tfe | Glc | Slc | Dlc | Scc | Sc0 | Sc1 | Nt => Notation::Flag,
-        Unorm | R128 | A16 | Lwe | D16 | Clamp => Notation::Flag,
-        Offset | Offset0 | Offset1 | Format | BoundCtrl | Fi | Cbsz | Abid | Blgp => Notation::Decimal,
+        Done | Compr | Vm | RowEn | High => Notation::Flag,
+        WaitExp | WaitVdst | WaitVaVdst | WaitVmVsrc => Notation::Decimal,
+        Da | Unorm | R128 | A16 | Lwe | D16 | Clamp => Notation::Flag,
+        Offset | Offset0 | Offset1 | IndexKey | ByteSel | BoundCtrl | Fi | Cbsz | Abid | Blgp => Notation::Decimal,
         Dmask | RowMask | BankMask => Notation::Hexadecimal,
         OpSel | OpSelHi | NegLo | NegHi | Neg => Notation::Bits,
         DstSel | Src0Sel | Src1Sel => Notation::Names(&Select::NAMES),
         DstUnused => Notation::Names(&Unused::NAMES),
         Scope => Notation::Names(&["SCOPE_CU", "SCOPE_SE", "SCOPE_DEV", "SCOPE_SYS"]),
-        Th | Dim | Omod | DppCtrl | Dpp8 => Notation::Own,
+        Th | Dim | Format | Bitop3 | Omod | DppCtrl | Dpp8 => Notation::Own,
     }
 }
 
@@ -47,8 +50,9 @@ pub(super) fn is_cache_policy(modifier: Modifier) -> bool {
 static BY_WORD: LazyLock<HashMap<&str, Modifier>> = LazyLock::new(|| {
     let own_names = Modifier::ALL.iter().filter(|modifier| !matches!(modifier, Modifier::Omod | Modifier::DppCtrl));
     let controls = DppControl::rows().iter().map(|row| (row.name, Modifier::DppCtrl));
-    let scales = [("mul", Modifier::Omod), ("div", Modifier::Omod)];
-    own_names.map(|&modifier| (modifier.name(), modifier)).chain(controls).chain(scales).collect()
+    let others =
+        [("mul", Modifier::Omod), ("div", Modifier::Omod), ("dfmt", Modifier::Format), ("nfmt", Modifier::Format)];
+    own_names.map(|&modifier| (modifier.name(), modifier)).chain(controls).chain(others).collect()
 });
 
 const OUTPUT_SCALES: [&str; 4] = ["mul:1", "mul:2", "mul:4", "div:2"];
@@ -112,6 +116,7 @@ impl Parser<'_, '_> {
                 self.symbols.bounded(self.cursor, 0, 1)? | i64::from(!self.target.has(Feature::LiteralBoundCtrl))
             }
             (Modifier::Omod, _) => self.output_scale(word, start)?,
+            (Modifier::Format, _) => self.buffer_format(word, start)?,
             (Modifier::Dpp8, _) => self.packed_list(3, 8, 8)?,
             (Modifier::Dim, _) => self.dimension()?,
             (Modifier::Th, _) => self.temporal_hint(guide)?,
@@ -205,6 +210,8 @@ fn write_value(inst: &Inst, field: &ModifierField, value: i64, out: &mut String)
             put!(out, "offset:{}{:#x}", if value < 0 { "-" } else { "" }, value.abs());
         }
         (Modifier::Omod, _) => *out += OUTPUT_SCALES[value as usize],
+        (Modifier::Format, _) => write_buffer_format(value, inst.target(), out),
+        (Modifier::Bitop3, _) if value > 10 => put!(out, "{name}:{value:#x}"),
         (Modifier::Dpp8, _) => write_list(name, value, 3, 8, out),
         (Modifier::Dim, _) => put!(out, "dim:SQ_RSRC_IMG_{}", Dimension::ALL[value as usize].name),
         (Modifier::DppCtrl, _) => match DppControl::decode(value as u16, inst.target()) {

@@ -77,7 +77,7 @@ fn write_styled(inst: &Inst, style: Style, out: &mut String) {
             separator,
             if in_list && !was_in_list { "[" } else { "" },
         ]);
-        separator = ", ";
+        separator = if field.ty == Type::Immediate(Immediate::ExportTarget) { " " } else { ", " };
         write_source(inst, field, operand, style, out);
     }
     for field in form.modifiers() {
