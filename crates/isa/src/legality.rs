@@ -226,7 +226,7 @@ impl Inst {
                 Modifier::Dmask if self.is(Trait::Gather) => value.count_ones() == 1,
                 Modifier::Dmask if self.is(Trait::Atomic) => matches!(value, 1 | 3 | 15),
                 Modifier::Dim if self.is(Trait::Multisampled) => Dimension::ALL[value as usize].name.contains("MSAA"),
-                Modifier::IndexKey => value < i64::from(self.target.wave_size.lanes() as u32 / 16),
+                Modifier::IndexKey => value < i64::from(self.target.wave_size.lanes() / 16),
                 _ => true,
             };
             demand(allowed, Culprit::Modifier(field.modifier), Problem::ModifierValue)?;

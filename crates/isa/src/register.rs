@@ -1,6 +1,9 @@
 //! Registers, and the codes that stand for them in operand fields.
 
 use std::fmt;
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
 use std::ops::{Range, RangeInclusive};
 
 use crate::{Feature, Target};
@@ -146,14 +149,19 @@ impl Reg {
 
     /// The special register or pair with this name. The `src_` prefix is optional.
     pub fn named(name: &str) -> Option<Self> {
-        SPECIALS.iter().filter(|(_, _, codes)| !codes.is_empty()).find_map(|&(special, full, _)| {
-            let count = match full.strip_suffix(name) {
-                Some("" | "src_") => 1,
-                _ if special.pair_name() == Some(name) => 2,
-                _ => return None,
-            };
-            Some(Self::special(special, count))
-        })
+        // The assembler asks this of every symbol and modifier.
+        static BY_NAME: LazyLock<HashMap<&str, Reg>> = LazyLock::new(|| {
+            let mut names = HashMap::default();
+            for &(special, full, _) in SPECIALS.iter().filter(|(_, _, codes)| !codes.is_empty()) {
+                for (name, count) in [(Some(full), 1), (full.strip_prefix("src_"), 1), (special.pair_name(), 2)] {
+                    if let Some(name) = name {
+                        names.entry(name).or_insert(Reg::special(special, count));
+                    }
+                }
+            }
+            names
+        });
+        BY_NAME.get(name).copied()
     }
 
     /// The name of a special register or pair.

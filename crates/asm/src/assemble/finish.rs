@@ -79,7 +79,21 @@ impl Assembler<'_> {
                 (Err(message), _) => self.report_at(&origin, Diagnostic::error(message)),
             }
         }
+        self.size_aliases(&mut table);
         table
+    }
+
+    /// An alias with no size of its own has that of the label that it names.
+    fn size_aliases(&mut self, table: &mut SymbolTable) {
+        for (&id, &index) in &table.indexes {
+            if let SymbolState::Variable(expr) = self.symbols[id].state
+                && table.symbols[index].size == 0
+                && let Ok(Value { plus: Some((aliased, None)), minus: None, .. }) = self.symbols.evaluate(expr)
+                && let Some(&original) = table.indexes.get(&aliased)
+            {
+                table.symbols[index].size = table.symbols[original].size;
+            }
+        }
     }
 
     /// Its index in the table. A variable whose value no ELF symbol can have is left out.

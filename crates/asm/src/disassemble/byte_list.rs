@@ -24,8 +24,8 @@ pub fn disassemble_byte_list(source: &Arc<Source>, target: Target, show_encoding
                 1
             }
             _ => {
-                let length =
-                    text[at..].iter().position(|byte| b" ,\n\t\r#[]".contains(byte)).unwrap_or(text.len() - at);
+                let ends = |byte: &u8| matches!(byte, b' ' | b',' | b'\n' | b'\t' | b'\r' | b'#' | b'[' | b']');
+                let length = text[at..].iter().position(ends).unwrap_or(text.len() - at);
                 match byte_value(&source.text()[at..at + length]) {
                     Some(byte) => {
                         starts.extend(code.len().is_multiple_of(4).then_some(at));
@@ -45,6 +45,9 @@ pub fn disassemble_byte_list(source: &Arc<Source>, target: Target, show_encoding
 #[inline]
 fn byte_value(token: &str) -> Option<u8> {
     match token.as_bytes() {
+        &[b'0', b'x', high, low] => {
+            return Some((char::from(high).to_digit(16)? << 4 | char::from(low).to_digit(16)?) as u8);
+        }
         [b'0', b'x' | b'X', ..] => u8::from_str_radix(&token[2..], 16),
         [b'0', b'b' | b'B', ..] => u8::from_str_radix(&token[2..], 2),
         [b'0', ..] => u8::from_str_radix(token, 8),

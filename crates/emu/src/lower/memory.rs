@@ -55,7 +55,8 @@ impl Lowering {
         let (address, offset, hint) = (self.source(Slot::Addr(0))?, inst.modifier(Modifier::Offset), Cell::new(0));
         match inst.op() {
             // There are no caches, so keeping the host in order is all that is left of these.
-            BufferWbinvl1 | BufferWbinvl1Sc | BufferWbinvl1Vol | BufferInvl2 | BufferGl0Inv | BufferGl1Inv => {
+            BufferWbinvl1 | BufferWbinvl1Sc | BufferWbinvl1Vol | BufferInvl2 | BufferGl0Inv | BufferGl1Inv
+            | BufferInv | BufferWbl2 | GlobalInv | GlobalWb | GlobalWbinv => {
                 self.effect(|_| fence(Ordering::SeqCst));
                 Ok(())
             }
