@@ -113,6 +113,7 @@ fn write_source(inst: &Inst, field: &OperandField, operand: Operand, style: Styl
         (Operand::Literal(value), ..) if field.is_always_literal() && field.ty.data().is_some_and(Data::is_float) => {
             put!(out, "{value:#x}");
         }
+        (Operand::Literal(value @ 0..=64), ..) if !field.is_always_literal() => put!(out, "lit({value:#x})"),
         (Operand::Inline(inline), Type::Data(ty), _)
             if style.as_llvm_decodes && inline.as_integer().is_none() && ty.total_bits() == 16 && !ty.is_float() =>
         {
