@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 use crate::facts::Facts;
 use crate::formats::Formats;
-use crate::operations::{Operation, Row, Signature};
+use crate::operations::{Operation, Row, Signature, facts_of};
 use crate::shape::{self, Shape};
 use crate::text::Line;
 use crate::vocabulary::Vocabulary;
@@ -56,16 +56,17 @@ type Question = (&'static str, usize, Facts, Facts);
 struct Deriver<'a> {
     vocabulary: &'a Vocabulary,
     formats: &'a Formats,
-    signatures: Pool<&'a Signature>,
+    signatures: Pool<Signature>,
+ signature_facts: Vec<Facts>,
     resolved: HashMap<Question, Vec<(usize, u128)>>,
     bound: HashMap<(usize, Vec<usize>), usize>,
     out: Forms,
 }
 
 pub fn derive(vocabulary: &Vocabulary, formats: &Formats, operations: &[Operation]) -> Forms {
-    let (signatures, resolved, bound, out) = Default::default();
-    let mut deriver = Deriver { vocabulary, formats, signatures, resolved, bound, out };
-    let mut rows = Vec::new();
+    let (signatures, signature_facts, resolved, bound, out) = Default::default();
+    let mut deriver = Deriver { vocabulary, formats, signatures, signature_facts, resolved, bound, out };
+ let mut rows = Vec::new();
     for (number, operation) in operations.iter().enumerate() {
         for row in &operation.rows {
             deriver.add_row(number, operation, row);
@@ -76,13 +77,14 @@ pub fn derive(vocabulary: &Vocabulary, formats: &Formats, operations: &[Operatio
     deriver.out
 }
 
-impl<'a> Deriver<'a> {
-    fn add_row(&mut self, number: usize, operation: &'a Operation, row: &Row) {
-        let signature = self.signatures.add(&operation.signature);
+impl Deriver<'_> {
+    fn add_row(&mut self, number: usize, operation: &Operation, row: &Row) {
+        
         let mut merged: Vec<(usize, (usize, u128, u32), u64)> = Vec::new();
         for (bit, processor) in self.vocabulary.processors.iter().enumerate() {
             let Some(&(_, opcode)) = row.opcodes.iter().find(|(on, _)| on.holds(&processor.facts)) else { continue };
-            let (mut facts, mut vetoed) = (processor.facts.union(operation.facts), Facts::default());
+            let signature = self.signature(operation, row, &processor.facts);
+ let (mut facts, mut vetoed) = (processor.facts.union(self.signature_facts[signature]), Facts::default());
             for change in row.traits.iter().filter(|change| change.condition.holds(&processor.facts)) {
                 facts.set(change.fact, change.holds);
                 vetoed.set(change.fact, !change.holds);
@@ -103,20 +105,35 @@ impl<'a> Deriver<'a> {
             let form = self.out.forms.len();
             self.out.spellings.entry(row.mnemonic.clone()).or_default().push((form, processors));
             for (alias, condition) in &row.aliases {
-                let all = self.vocabulary.processors.iter().enumerate();
+                let suffix = self.out.shapes.items[shape].suffix;
+ let Some(alias) = (if alias.ends_with("_e64") { alias.strip_suffix(suffix) } else { Some(alias.as_str()) }) else { continue };
+ let all = self.vocabulary.processors.iter().enumerate();
                 let allowed: u64 = all.map(|(bit, cpu)| u64::from(condition.holds(&cpu.facts)) << bit).sum();
-                self.out.spellings.entry(alias.clone()).or_default().push((form, processors & allowed));
+                self.out.spellings.entry(alias.into()).or_default().push((form, processors & allowed));
             }
             let (mnemonic, variant) = (row.mnemonic.clone(), row.variant);
             self.out.forms.push(Form { operation: number, mnemonic, shape, traits, opcode, variant, processors });
         }
     }
 
+    fn signature(&mut self, operation: &Operation, row: &Row, processor: &Facts) -> usize {
+        let mut signature = operation.signature.clone();
+        for (slot, parameter, _) in row.retyped.iter().filter(|(.., on)| on.holds(processor)) {
+            let found = signature.iter_mut().find(|(name, _)| name == slot);
+            found.unwrap_or_else(|| row.line.fail(format!("the operation has no `{slot}`"))).1 = *parameter;
+        }
+        let number = self.signatures.add(signature);
+        if number == self.signature_facts.len() {
+            self.signature_facts.push(facts_of(&self.signatures.items[number], self.vocabulary));
+        }
+        number
+    }
+
     fn resolve(&mut self, row: &Row, signature: usize, facts: Facts, vetoed: Facts) -> Vec<(usize, u128)> {
-        let Self { vocabulary, formats, signatures, resolved, bound, out } = self;
+        let Self { vocabulary, formats, signatures, resolved, bound, out, .. } = self;
         let shapes = resolved.entry((row.family, signature, facts, vetoed)).or_insert_with(|| {
             let members = formats.resolve(row.family, facts, vetoed, &row.line).into_iter().map(|format| {
-                let bind = || shape::bind(signatures.items[signature], &format, formats, vocabulary, &row.line);
+                let bind = || shape::bind(&signatures.items[signature], &format, formats, vocabulary, &row.line);
                 let shape = *bound.entry((signature, format.rules.clone())).or_insert_with(|| out.shapes.add(bind()));
                 (shape, format.facts.mask(vocabulary.traits.iter().map(|term| term.fact)))
             });

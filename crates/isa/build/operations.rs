@@ -135,7 +135,9 @@ pub struct Row {
     /// The number of the list item that the mnemonic was expanded from.
     pub variant: u32,
     pub traits: Vec<TraitChange>,
-    /// Other spellings that the assembler takes, and where.
+    /// Operands whose type is not the signature's, and where.
+ pub retyped: Vec<(&'static str, Parameter, Condition)>,
+ /// Other spellings that the assembler takes, and where.
     pub aliases: Vec<(String, Condition)>,
 }
 
@@ -143,8 +145,7 @@ pub struct Operation {
     pub name: &'static str,
     pub doc: &'static str,
     pub signature: Signature,
-    /// What conditions can know of the signature.
-    pub facts: Facts,
+    
     pub rows: Vec<Row>,
 }
 
@@ -171,6 +172,13 @@ fn parse_operation(heading: &Line, body: &[Line], lists: &Lists, vocabulary: &Vo
     let slots = result_slots.iter().zip(results).chain(source_slots.iter().zip(sources.split_whitespace()));
     let signature: Signature = slots.map(|(&slot, word)| (slot, Parameter::parse(word))).collect();
 
+    let traits: Vec<_> = traits.split_whitespace().map(|word| parse_trait(word, heading, vocabulary)).collect();
+    let rows = body.iter().flat_map(|line| parse_rows(line, &traits, lists, vocabulary)).collect();
+    Operation { name, doc: heading.text, signature, rows }
+}
+
+/// What conditions can know of a signature.
+pub fn facts_of(signature: &Signature, vocabulary: &Vocabulary) -> Facts {
     let mut facts = Facts::default();
     let fact = |name: &str| vocabulary.names.find(name).expect("the vocabulary has every slot");
     for (slot, parameter) in signature.iter().filter(|(_, p)| matches!(p.binding, Binding::Field | Binding::Literal)) {
@@ -179,10 +187,7 @@ fn parse_operation(heading: &Line, body: &[Line], lists: &Lists, vocabulary: &Vo
             facts.set(fact(&format!("{slot}.{property}")), parameter.has(property));
         }
     }
-
-    let traits: Vec<_> = traits.split_whitespace().map(|word| parse_trait(word, heading, vocabulary)).collect();
-    let rows = body.iter().flat_map(|line| parse_rows(line, &traits, lists, vocabulary)).collect();
-    Operation { name, doc: heading.text, signature, facts, rows }
+    facts
 }
 
 /// Splits `name(condition)`.
@@ -201,10 +206,14 @@ fn parse_trait(word: &'static str, line: &Line, vocabulary: &Vocabulary) -> Trai
 fn parse_rows(line: &Line, inherited: &[TraitChange], lists: &Lists, vocabulary: &Vocabulary) -> Vec<Row> {
     let [mnemonic, family, ref rest @ ..] = line.words()[..] else { line.fail("a row needs a mnemonic and a family") };
     let (mut opcodes, mut traits, mut aliases) = (Vec::new(), inherited.to_vec(), Vec::new());
-    for word in rest {
+    let mut retyped = Vec::new();
+ for word in rest {
         if let Some(alias) = word.strip_prefix('=') {
             aliases.push(conditional(alias, line, vocabulary));
-        } else if let Some((condition, opcode)) = word.split_once(':') {
+        } else if let Some((slot, parameter)) = word.split_once('=') {
+ let (parameter, condition) = conditional(parameter, line, vocabulary);
+ retyped.push((slot, Parameter::parse(parameter), condition));
+ } else if let Some((condition, opcode)) = word.split_once(':') {
             opcodes.push((vocabulary.names.condition(condition, line), line.number(opcode)));
         } else {
             traits.push(parse_trait(word, line, vocabulary));
@@ -223,7 +232,7 @@ fn parse_rows(line: &Line, inherited: &[TraitChange], lists: &Lists, vocabulary:
             family,
             opcodes: opcodes.iter().map(|(condition, opcode)| (condition.clone(), opcode + position)).collect(),
             variant,
-            traits: traits.clone(),
+            traits: traits.clone(), retyped: retyped.clone(),
             aliases: aliases.chain(spellings.map(|alias| (alias, Condition::default()))).collect(),
         }
     };

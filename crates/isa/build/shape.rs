@@ -9,13 +9,14 @@ use crate::operations::{Binding, Kind, Parameter, SIGNATURE_SLOTS, Signature};
 use crate::text::Line;
 use crate::vocabulary::Vocabulary;
 
-const ADDRESS_SLOTS: [&str; 12] =
-    ["addr", "addr1", "addr2", "addr3", "addr4", "addr5", "addr6", "addr7", "addr8", "base", "soffset", "sampler"];
+const ADDRESS_SLOTS: [&str; 16] = ["addr", "addr1", "addr2", "addr3", "addr4", "addr5", "addr6", "addr7", "addr8", "addr9", "addr10", "addr11", "addr12", "base", "soffset", "sampler"];
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Piece {
     Range { low: u32, width: u32, inverted: bool },
     Constant { value: u32, width: u32 },
+ /// A bit that is taken and not stored.
+ Lost,
 }
 
 /// A field, as pieces from the least significant up.
@@ -25,7 +26,8 @@ pub struct Bits(Vec<Piece>);
 impl Bits {
     fn parse(text: &str, line: &Line) -> Self {
         let piece = |word: &str| match word {
-            "v" => Piece::Constant { value: 1, width: 1 },
+            "x" => Piece::Lost,
+ "v" => Piece::Constant { value: 1, width: 1 },
             "a" => Piece::Constant { value: 3, width: 2 },
             _ if word.starts_with('b') => {
                 Piece::Constant { value: binary(&word[1..], line), width: word.len() as u32 - 1 }
@@ -51,9 +53,9 @@ impl Bits {
     pub fn place(&self, mut value: u64) -> (u128, u64) {
         let mut placed = 0;
         for piece in &self.0 {
-            let (Piece::Range { width, .. } | Piece::Constant { width, .. }) = *piece;
+            let width = if let Piece::Range { width, .. } | Piece::Constant { width, .. } = *piece { width } else { 1 };
             if let Piece::Range { low, .. } = piece {
-                placed |= u128::from(value & ((1 << width) - 1)) << low;
+                placed |= u128::from(value & ((1 << width) - 1)).unbounded_shl(*low);
             }
             value >>= width;
         }
@@ -61,12 +63,24 @@ impl Bits {
     }
 
     fn code(&self) -> String {
-        let pieces = self.0.iter().map(|piece| match piece {
-            Piece::Range { low, width, inverted: false } => format!("Piece::Range {{ low: {low}, width: {width} }}"),
-            Piece::Range { low, .. } => format!("Piece::Inverted {{ bit: {low} }}"),
-            Piece::Constant { value, width } => format!("Piece::Constant {{ value: {value}, width: {width} }}"),
-        });
-        format!("Bits::new(&[{}])", pieces.collect::<Vec<_>>().join(", "))
+        let (mut pieces, mut stored, mut flip, mut at) = (Vec::new(), 0, 0, 0);
+        for piece in &self.0 {
+            match *piece {
+                Piece::Range { low, width, inverted } => {
+                    let mask = u32::MAX >> (32 - width);
+                    pieces.push((low, at, mask));
+                    stored |= mask << at;
+                    flip |= (mask * u32::from(inverted)) << at;
+                    at += width;
+                }
+                Piece::Lost => (stored, at) = (stored | 1 << at, at + 1),
+ Piece::Constant { value, width } => (flip, at) = (flip | value << at, at + width),
+            }
+        }
+        pieces.resize(pieces.len().max(3), (0, 0, 0));
+        let pieces = pieces.iter().map(|(low, at, mask)| format!("Piece {{ low: {low}, at: {at}, mask: {mask} }}"));
+        let pieces = pieces.collect::<Vec<_>>().join(", ");
+        format!("Bits {{ pieces: [{pieces}], stored: {stored}, flip: {flip}, width: {at} }}")
     }
 }
 
@@ -211,8 +225,9 @@ impl Shape {
         };
         let [vgpr, agpr, scalar, inline, literal] = ['v', 'a', 's', 'i', 'l'].map(accepts);
 
-        let [null, exec, m0] =
-            ["null", "exec", "m0"].map(|name| !settings.attribute(slot, "not").is_some_and(|not| not.contains(name)));
+        let excluded = settings.attribute(slot, "not").unwrap_or("");
+        let allows = |name: &str| !excluded.split(',').any(|not| name.starts_with(not) && !not.is_empty());
+        let [null, exec_lo, exec_hi, m0, lds_direct] = ["null", "exec_lo", "exec_hi", "m0", "lds_direct"].map(allows);
 
         let mut bit = |name: &str| {
             let bits = settings.bits(&format!("{slot}.{name}"));
@@ -229,7 +244,7 @@ impl Shape {
         self.operands.push(format!(
             "OperandField {{ slot: {}, ty: {}, place: {place}, width: Width::{}, \
              class: Class {{ vgpr: {vgpr}, agpr: {agpr}, scalar: {scalar}, inline: {inline}, literal: {literal}, \
-             null: {null}, exec: {exec}, m0: {m0} }}, \
+             null: {null}, exec_lo: {exec_lo}, exec_hi: {exec_hi}, m0: {m0}, lds_direct: {lds_direct} }}, \
              neg: {neg}, abs: {abs}, sext: {sext}, half: {half}, else_vcc: {else_vcc}, else_off: {else_off} }}",
             slot_code(slot),
             parameter.type_code(),
@@ -241,12 +256,11 @@ impl Shape {
         let Some(bits) = settings.bits(name) else { return };
         let default = settings.number(&format!("{name}.default"));
         self.used |= bits.mask();
-        self.preset |= bits.place(default.into()).0;
-        let [signed, always, required, halves] =
-            ["signed", "always", "required", "needs_halves"].map(|a| settings.attribute(name, a).is_some());
+        self.preset = self.preset & !bits.mask() | bits.place(default.into()).0;
+        let [signed, always, required, halves, as_written] = ["signed", "always", "required", "needs_halves", "as_written"].map(|a| settings.attribute(name, a).is_some());
         self.modifiers.push(format!(
             "ModifierField {{ modifier: Modifier::{}, bits: {}, default: {default}, signed: {signed}, \
-             always_shown: {always}, required: {required}, needs_halves: {halves} }}",
+             always_shown: {always}, required: {required}, needs_halves: {halves}, as_written: {as_written} }}",
             name.to_upper_camel_case(),
             bits.code(),
         ));
@@ -262,7 +276,7 @@ fn is_known(key: &str, vocabulary: &Vocabulary) -> bool {
     if SIGNATURE_SLOTS.contains(&owner) || ADDRESS_SLOTS.contains(&owner) {
         ["", "type", "width", "class", "neg", "abs", "sext", "half", "else_vcc", "else_off", "not"].contains(&attribute)
     } else if vocabulary.modifiers.iter().any(|(name, _)| *name == owner) {
-        ["", "default", "signed", "always", "required", "needs_halves"].contains(&attribute)
+        ["", "default", "signed", "always", "required", "needs_halves", "as_written"].contains(&attribute)
     } else {
         ["words", "op", "op.base", "suffix", "bare"].contains(&key)
     }

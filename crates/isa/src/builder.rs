@@ -1,10 +1,10 @@
 //! From operands and modifiers to an instruction.
 
 use crate::bits::{Bits, Draft, Misfit, ones, split};
-use crate::constant::LITERAL_CODE;
+use crate::constant::{LITERAL_CODE, WIDE_LITERAL_CODE};
 use crate::field::{HalfBit, Place, Width};
 use crate::{
-    Culprit, Feature, File, Form, Half, Immediate, Inst, ModifierField, Operand, OperandField, Problem, Reg,
+    Culprit, Feature, File, Form, Half, Immediate, Inst, Modifier, ModifierField, Operand, OperandField, Problem, Reg,
     SourceModifiers, Special, Target, Trait, Type, Violation, image,
 };
 
@@ -14,7 +14,7 @@ pub struct Builder {
     form: &'static Form,
     target: Target,
     draft: Draft,
-    has_literal: bool,
+    literal_words: u8,
     written_address: Option<u8>,
 }
 
@@ -22,12 +22,12 @@ impl Builder {
     pub fn new(form: &'static Form, target: Target) -> Self {
         let mut draft = form.pattern();
         draft.words.iter_mut().zip(split(form.shape().preset)).for_each(|(word, preset)| *word |= preset);
-        Self { form, target, draft, has_literal: false, written_address: None }
+        Self { form, target, draft, literal_words: 0, written_address: None }
     }
 
     /// The instruction as it stands, unchecked.
     pub fn draft(&self) -> Inst {
-        let length = self.form.shape().words + u8::from(self.has_literal);
+        let length = self.form.shape().words + self.literal_words;
         Inst {
             form: self.form,
             target: self.target,
@@ -39,7 +39,9 @@ impl Builder {
 
     pub fn modifier(&mut self, field: &ModifierField, value: i64) -> Result<(), Problem> {
         let stored = fit(value, field.width(), field.signed)?;
-        self.draft.set(&field.bits, stored).map_err(|_| Problem::ModifierValue)
+        // All zeros is the same as no `op_sel`, and leaves the halves to the operands.
+ if field.modifier == Modifier::OpSel && stored == 0 { return Ok(()); }
+ self.draft.set(&field.bits, stored).map_err(|_| Problem::ModifierValue)
     }
 
     pub fn operand(&mut self, field: &OperandField, operand: Operand) -> Result<(), Problem> {
@@ -52,7 +54,7 @@ impl Builder {
         match (&field.place, operand) {
             (Place::Off, Operand::Off) => Ok(()),
             (_, Operand::Off) if count == 0 || field.else_off.is_some() => Ok(()),
-            (Place::Literal, Operand::Literal(value)) => self.literal(value),
+            (Place::Literal, Operand::Literal(_) | Operand::WideLiteral(_)) => self.literal(operand),
             (Place::Fixed(first), Operand::Reg(reg)) if reg == Reg::special(*first, count) => Ok(()),
             (Place::Fixed(first), _) => Err(Problem::MustBe(Reg::special(*first, count))),
             (Place::Field(bits), _) => match (field.ty, operand) {
@@ -61,10 +63,13 @@ impl Builder {
                 (_, Operand::Reg(reg)) => self.register(field, bits, reg, None, count),
                 (_, Operand::Half(reg, half)) => self.register(field, bits, reg, Some(half), count),
                 (_, Operand::Inline(inline)) if field.class.inline => self.code(bits, inline.code()),
-                (_, Operand::Literal(value)) if field.class.inline || field.class.literal => {
-                    self.code(bits, LITERAL_CODE)?;
-                    if field.class.literal { self.literal(value) } else { Err(Problem::NoLiterals) }
-                }
+                (_, Operand::Literal(_)) if field.class.inline || field.class.literal => {
+ self.code(bits, LITERAL_CODE)?;
+ if field.class.literal { self.literal(operand) } else { Err(Problem::NoLiterals) }
+ }
+ (_, Operand::WideLiteral(_)) if field.class.literal && self.draft().takes_wide_literal() => {
+ self.code(bits, WIDE_LITERAL_CODE).and_then(|()| self.literal(operand))
+ }
                 _ => Err(Problem::OperandKind),
             },
             _ => Err(Problem::OperandKind),
@@ -75,7 +80,7 @@ impl Builder {
         let wanted = [(modifiers.abs, field.abs), (modifiers.neg, field.neg), (modifiers.sext, field.sext)];
         for (_, bit) in wanted.into_iter().filter(|&(wanted, _)| wanted) {
             let bit = bit.ok_or(Problem::SourceModifier)?;
-            self.draft.set(&Bits::single(bit), 1).map_err(|_| Problem::SourceModifier)?;
+            self.draft.set(&Bits::range(bit, 1), 1).map_err(|_| Problem::SourceModifier)?;
         }
         Ok(())
     }
@@ -92,7 +97,7 @@ impl Builder {
             }
             self.draft.words[at] |= word;
         }
-        self.has_literal |= second.has_literal;
+        self.literal_words = self.literal_words.max(second.literal_words);
         Ok(())
     }
 
@@ -105,7 +110,8 @@ impl Builder {
         // Sixteen bits may be written signed or unsigned, whichever the instruction makes of them.
         let either_sign = bits.width() == 16 && kind != Immediate::Uimm;
         let signed = if either_sign { value < 0 } else { kind.is_signed() };
-        let width = if kind == Immediate::GprIdx { 4 } else { bits.width() };
+        if value < 0 && kind == Immediate::Ioffset && self.form.is(Trait::Buffer) { return Err(Problem::Range(0, ones(bits.width() - 1) as i64)); }
+ let width = if kind == Immediate::GprIdx { 4 } else { bits.width() };
         self.draft.set(bits, fit(value, width, signed)?).map_err(|_| Problem::OperandKind)
     }
 
@@ -134,41 +140,40 @@ impl Builder {
         match field.half {
             HalfBit::InIndex if reg.is_vector() && reg.index >= 128 => return Err(Problem::OperandKind),
             HalfBit::InIndex if high => reg.index += 128,
-            HalfBit::At(bit) if high => self.draft.set(&Bits::single(bit), 1).map_err(|_| Problem::HalfConflict)?,
+            HalfBit::At(bit) if names_halves => self.draft.set(&Bits::range(bit, 1), high.into()).map_err(|_| Problem::HalfConflict)?,
             _ => {}
         }
         if field.else_vcc.is_some() && reg.as_special() == Some(Special::VccLo) {
             return Ok(());
         }
         if let Some(bit) = field.else_vcc.or(field.else_off) {
-            self.draft.set(&Bits::single(bit), 1).map_err(|_| Problem::OperandKind)?;
+            self.draft.set(&Bits::range(bit, 1), 1).map_err(|_| Problem::OperandKind)?;
         }
-        let is_memory = !self.form.is(Trait::Matrix) && self.form.operand(crate::Slot::Addr(0)).is_some();
-        let code = reg.code(self.target).ok_or(Problem::NoSuchRegister(reg))?;
-        match self.code(bits, code) {
-            Err(Problem::OperandKind)
-                if reg.file == File::Agpr
-                    && (is_memory || self.form.is(Trait::Ds))
-                    && !self.target.has(Feature::UnifiedVgprs) =>
-            {
-                Err(Problem::AgprMemory)
-            }
+        match self.code(bits, reg.code(self.target).ok_or(Problem::NoSuchRegister(reg))?) {
+            _ if reg.file == File::Agpr && self.form.is(Trait::Vmem) && !self.target.has(Feature::UnifiedVgprs) => Err(Problem::AgprMemory),
             other => other,
         }
     }
 
     fn code(&mut self, bits: &Bits, code: u16) -> Result<(), Problem> {
         // Only a vector register has a say in the bit that picks AGPRs.
-        let width = if code < 0x100 { 9 } else { u32::MAX };
-        self.draft.set_low(bits, code.into(), width).map_err(|misfit| match misfit {
+        let wanted = if code < 0x100 { 0x1ff } else { u32::MAX };
+ self.draft.set_some(bits, code.into(), wanted).map_err(|misfit| match misfit {
             Misfit::Conflict if code >= 0x100 => Problem::MixedFiles,
             _ => Problem::OperandKind,
         })
     }
 
-    fn literal(&mut self, value: u32) -> Result<(), Problem> {
-        self.has_literal = true;
-        self.draft.set(&Bits::word(self.form.shape().words), value).map_err(|_| Problem::SecondLiteral)
+    fn literal(&mut self, literal: Operand) -> Result<(), Problem> {
+        let words: &[u32] = match literal {
+            Operand::WideLiteral(value) => &[value as u32, (value >> 32) as u32],
+            Operand::Literal(value) => &[value],
+            _ => return Err(Problem::OperandKind),
+        };
+        let earlier = std::mem::replace(&mut self.literal_words, words.len() as u8);
+        let mut places = (self.form.shape().words..).map(|word| Bits::range(32 * word, 32)).zip(words);
+        let agrees = places.all(|(bits, &word)| self.draft.set(&bits, word).is_ok());
+        if agrees && (earlier == 0 || earlier == self.literal_words) { Ok(()) } else { Err(Problem::SecondLiteral) }
     }
 }
 

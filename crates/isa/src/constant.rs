@@ -3,6 +3,7 @@
 use crate::{Data, Feature, Number, Operand, Target};
 
 pub(crate) const LITERAL_CODE: u16 = 255;
+pub(crate) const WIDE_LITERAL_CODE: u16 = 254;
 const FIRST_FLOAT_CODE: u8 = 240;
 const INVERSE_2PI_CODE: u8 = 248;
 
@@ -107,7 +108,8 @@ impl Operand {
                 (Number::Float, 64) => u64::from(word) << 32,
                 (Number::Signed, 64) => i64::from(word as i32) as u64,
                 _ => word.into(),
-            }),
+ }),
+ Self::WideLiteral(bits) => Some(bits),
             _ => None,
         }
     }

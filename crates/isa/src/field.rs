@@ -70,10 +70,11 @@ pub(crate) struct Class {
     pub scalar: bool,
     pub inline: bool,
     pub literal: bool,
-    /// Some scalar operands exclude these three.
+    /// Some operands exclude these.
     pub null: bool,
-    pub exec: bool,
+    pub exec_lo: bool, pub exec_hi: bool,
     pub m0: bool,
+ pub lds_direct: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -103,7 +104,12 @@ impl OperandField {
         matches!(self.place, Place::Literal)
     }
 
-    /// Whether the encoding leaves no choice of register.
+    pub fn takes_inline(&self) -> bool { self.class.inline && !self.is_always_literal() }
+
+ /// Whether the top bit of its register's number picks a half.
+ pub fn has_half_in_index(&self) -> bool { self.half == HalfBit::InIndex }
+
+ /// Whether the encoding leaves no choice of register.
     pub fn is_fixed(&self) -> bool {
         matches!(self.place, Place::Fixed(_))
     }
@@ -140,6 +146,8 @@ pub struct ModifierField {
     pub required: bool,
     /// It exists only in the syntax that names halves of registers.
     pub needs_halves: bool,
+ /// LLVM echoes it as the source gave it, whatever the bits say.
+ pub as_written: bool,
 }
 
 impl ModifierField {

@@ -75,6 +75,22 @@ fn includes(set: u16, processor: Processor) -> bool {
     PROCESSOR_SETS[usize::from(set)] >> processor.index() & 1 == 1
 }
 
+/// The forms that a mnemonic can mean on one processor.
+#[derive(Clone)]
+pub struct Meanings {
+    all: std::slice::Iter<'static, (u16, u16)>,
+    processor: Processor,
+}
+
+impl Iterator for Meanings {
+    type Item = &'static Form;
+
+    #[inline]
+    fn next(&mut self) -> Option<&'static Form> {
+        self.all.find(|(_, set)| includes(*set, self.processor)).map(|&(form, _)| &FORMS[usize::from(form)])
+    }
+}
+
 impl Form {
     /// Every form that a processor has.
     pub fn all(processor: Processor) -> impl Iterator<Item = &'static Self> {
@@ -82,10 +98,10 @@ impl Form {
     }
 
     /// The forms that a lower-case mnemonic with no suffix can mean, shortest first.
-    pub fn spelled(stem: &str, processor: Processor) -> impl Iterator<Item = &'static Self> + Clone + use<> {
+    #[inline]
+    pub fn spelled(stem: &str, processor: Processor) -> Meanings {
         let (start, end) = SPELLINGS.get(stem).copied().unwrap_or_default();
-        let meanings = MEANINGS[start as usize..end as usize].iter();
-        meanings.filter(move |(_, set)| includes(*set, processor)).map(|&(form, _)| &FORMS[usize::from(form)])
+        Meanings { all: MEANINGS[start as usize..end as usize].iter(), processor }
     }
 
     /// The forms that it can mean on any processor, each with the first processor that has it.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::bits::{Bits, Words, join};
-use crate::constant::LITERAL_CODE;
+use crate::constant::{LITERAL_CODE, WIDE_LITERAL_CODE};
 use crate::field::{HalfBit, Place, Width, extend};
 use crate::register::VGPR_CODE;
 use crate::{
@@ -56,13 +56,20 @@ impl Inst {
         (self.length > words).then_some(4 * usize::from(words))
     }
 
-    /// Whether bits with no meaning are set. Hardware ignores them, but no assembly gives them back.
+    /// Whether its encoding has room for a 64-bit literal.
+    pub fn takes_wide_literal(&self) -> bool {
+        self.target.has(Feature::WideLiterals) && self.form.shape().words == 1
+    }
+
+    /// Whether bits are set that have no meaning, and that LLVM does not overlook.
     pub fn has_stray_bits(&self) -> bool {
         let stray = |half: &Self| {
             let shape = half.form.shape();
-            (join(&half.words) & !shape.used) << (128 - 32 * u32::from(shape.words)) != 0
+            (join(&half.words) & !shape.used) << 128u32.saturating_sub(32 * u32::from(shape.words)) != 0
         };
-        stray(self) || self.partner().as_ref().is_some_and(stray)
+        // This bit is `tfe` or picks AGPRs, and a load into LDS has no use for either.
+ let qualifies_no_result = self.is(Trait::LdsOption) && self.flag(Modifier::Lds) && self.bit(Some(55));
+ stray(self) || qualifies_no_result || self.partner().as_ref().is_some_and(stray)
     }
 
     /// The value of a modifier, or 0 if this form has none.
@@ -119,8 +126,12 @@ impl Inst {
             Width::SpreadUnpacked => Some(spread(elements())),
             Width::Repeated => Some(2 * of_type),
             Width::ByFormat => {
-                let format = self.modifier(if field.slot == Slot::Src(0) { Modifier::Cbsz } else { Modifier::Blgp });
-                Some(*[8, 8, 6, 6, 4].get(format as usize).unwrap_or(&8))
+                let (cdna, wmma) = match field.slot {
+                    Slot::Src(0) => (Modifier::Cbsz, Modifier::MatrixAFmt),
+                    _ => (Modifier::Blgp, Modifier::MatrixBFmt),
+                };
+                let bits = [8, 8, 6, 6, 4].get((self.modifier(cdna) | self.modifier(wmma)) as usize).unwrap_or(&8);
+                Some(of_type / 8 * bits)
             }
         }
     }
@@ -128,14 +139,16 @@ impl Inst {
     /// `None` if the field holds a code that means nothing there.
     #[inline]
     pub(crate) fn try_read(&self, field: &OperandField, count: u8) -> Option<Operand> {
-        let literal = || Operand::Literal(self.words[usize::from(self.form.shape().words)]);
+        let after = |word: usize| self.words[usize::from(self.form.shape().words) + word];
+        let literal = || Operand::Literal(after(0));
+        let wide_literal = || Operand::WideLiteral(u64::from(after(1)) << 32 | u64::from(after(0)));
         let bits = match &field.place {
             _ if count == 0 => return Some(Operand::Off),
             _ if field.else_off.is_some() && !self.bit(field.else_off) => return Some(Operand::Off),
             Place::Field(bits) => bits,
             Place::Fixed(special) => return Some(Operand::Reg(Reg::special(*special, count))),
             Place::Tied(slot) => return self.operand(*slot),
-            Place::Literal => return Some(literal()),
+            Place::Literal => return Some(if count == 2 { wide_literal() } else { literal() }),
             Place::Off => return Some(Operand::Off),
         };
         let stored = bits.get(&self.words);
@@ -150,7 +163,8 @@ impl Inst {
         if code == LITERAL_CODE {
             return field.class.literal.then(literal);
         }
-        if let Some(inline) = Inline::from_code(code, self.target) {
+        if code == WIDE_LITERAL_CODE && self.takes_wide_literal() { return field.class.literal.then(wide_literal); }
+ if let Some(inline) = Inline::from_code(code, self.target) {
             return field.class.inline.then_some(Operand::Inline(inline));
         }
         let mut reg = Reg::from_code(code, count, self.target)?;
@@ -183,7 +197,7 @@ impl Inst {
 
     #[inline]
     fn bit(&self, bit: Option<u8>) -> bool {
-        bit.is_some_and(|bit| Bits::single(bit).get(&self.words) == 1)
+        bit.is_some_and(|bit| Bits::range(bit, 1).get(&self.words) == 1)
     }
 
     /// Where it goes if it is a branch at `address` and is taken.
@@ -199,9 +213,10 @@ impl OperandField {
         match (reg.file, reg.as_special()) {
             (crate::File::Vgpr, _) => self.class.vgpr,
             (crate::File::Agpr, _) => self.class.agpr,
-            (_, Some(Special::LdsDirect)) => self.class.vgpr && !self.is_result(),
+            (_, Some(Special::LdsDirect)) => self.class.lds_direct && !self.is_result(),
             (_, Some(Special::Null)) => self.class.scalar && self.class.null,
-            (_, Some(Special::ExecLo | Special::ExecHi)) => self.class.scalar && self.class.exec,
+            (_, Some(Special::ExecLo)) => self.class.scalar && self.class.exec_lo,
+(_, Some(Special::ExecHi)) => self.class.scalar && self.class.exec_hi,
             (_, Some(Special::M0)) => self.class.scalar && self.class.m0,
             _ => self.class.scalar,
         }

@@ -3,7 +3,7 @@
 use arrayvec::ArrayVec;
 
 use crate::lanes::{DppControl, DppMove};
-use crate::{Dimension, Feature, Inst, Modifier, Operand, Reg, Slot, Special, Trait, Type};
+use crate::{Dimension, Feature, Inst, Modifier, Op, Operand, OperandField, Reg, Slot, Special, Trait, Type, WaveSize};
 
 /// Why an instruction cannot be as asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -52,6 +52,8 @@ pub enum Problem {
     Overlap,
     #[error("one destination of a dual issue must be even and the other odd")]
     DualDestinations,
+ #[error("the halves of a dual issue must write different registers")]
+ DualOverlap,
     #[error("the halves of a dual issue must read these operands from different register banks")]
     DualBanks,
     #[error("a dual issue needs waves of 32 lanes")]
@@ -83,7 +85,7 @@ impl Violation {
 type Verdict = Result<(), Violation>;
 
 /// The operands of an instruction, each with the way to blame it.
-type Operands = ArrayVec<(Slot, Culprit, Operand), 16>;
+type Operands = ArrayVec<(&'static OperandField, Culprit, Operand), 20>;
 
 fn demand(holds: bool, culprit: Culprit, problem: Problem) -> Verdict {
     if holds { Ok(()) } else { Err(Violation::new(culprit, problem)) }
@@ -108,15 +110,20 @@ impl Inst {
     fn list_operands(&self, culprit: fn(Slot) -> Culprit, list: &mut Operands) {
         let fields = self.form.operands().iter().filter(|field| field.slot != Slot::Implied);
         let fields = fields.filter(|field| !matches!(field.ty, Type::Immediate(_)));
-        list.extend(fields.filter_map(|field| Some((field.slot, culprit(field.slot), self.read(field)?))));
+        list.extend(fields.filter_map(|field| Some((field, culprit(field.slot), self.read(field)?))));
     }
 
     fn check_registers(&self, operands: &Operands) -> Verdict {
-        for &(slot, culprit, operand) in operands {
+        for &(&OperandField { slot, .. }, culprit, operand) in operands {
             let is_early_matrix =
                 self.is(Trait::Matrix) && self.target.has(Feature::Agprs) && !self.target.has(Feature::UnifiedVgprs);
             demand(!is_early_matrix || operand.reg().is_some(), culprit, Problem::OperandKind)?;
-            let Some(reg) = operand.reg() else { continue };
+            // CDNA1 writes an AGPR only from a VGPR or a constant.
+            let fills_agpr = self.op() == Op::VAccvgprWriteB32 && !self.target.has(Feature::UnifiedVgprs);
+            demand(!fills_agpr || operand.reg().is_none_or(Reg::is_vector), culprit, Problem::OperandKind)?;
+let Some(reg) = operand.reg() else { continue };
+ let null = Reg::special(Special::Null, 1);
+ demand(!self.is(Trait::NullOnly) || reg == null, culprit, Problem::MustBe(null))?;
             // The hardware reads a GWS operand as the low half of a pair.
             let as_read = if self.is(Trait::Gws) && reg.is_vector() { Reg { count: 2, ..reg } } else { reg };
             let alignment = as_read.alignment(self.target);
@@ -125,9 +132,10 @@ impl Inst {
                 1 => Problem::OddVgpr,
                 _ => Problem::OddTuple,
             };
-            demand(reg.index % alignment == 0, culprit, problem)?;
+            let is_exempt = self.is(Trait::Unaligned) && slot == Slot::Dst(0);
+ demand(reg.index % alignment == 0 || is_exempt, culprit, problem)?;
             if reg.as_special() == Some(Special::LdsDirect) {
-                let plain = self.is(Trait::Vector) && !self.is(Trait::Reversed) && !self.is(Trait::Sdwa);
+                let plain = self.is(Trait::Vector) && !self.is(Trait::Vmem) && !self.is(Trait::Reversed) && !self.is(Trait::Sdwa);
                 demand(
                     self.target.has(Feature::LdsDirect) && plain && slot == Slot::Src(0),
                     culprit,
@@ -144,7 +152,7 @@ impl Inst {
             return Ok(());
         }
         let takes_bus = |operand: Operand| match operand {
-            Operand::Literal(_) => true,
+            Operand::Literal(_) | Operand::WideLiteral(_) => true,
             Operand::Reg(reg) => match reg.as_special() {
                 Some(Special::Null | Special::LdsDirect) => false,
                 Some(Special::M0) => !self.is(Trait::FreeM0),
@@ -156,18 +164,21 @@ impl Inst {
         let mut sources: Operands = operands
             .iter()
             .copied()
-            .filter(|&(slot, _, operand)| matches!(slot, Slot::Src(_)) && takes_bus(operand))
+            .filter(|&(field, _, operand)| matches!(field.slot, Slot::Src(_)) && takes_bus(operand))
             .collect();
         if sources.len() <= limit {
             return Ok(());
         }
         // What the user had no choice in is counted first, so that the blame falls on something that can change.
-        sources.sort_by_key(|&(slot, ..)| self.form.operand(slot).is_some_and(|field| !field.is_fixed()));
-        let mut carried = ArrayVec::<Operand, 2>::new();
-        for (_, culprit, operand) in sources {
-            if !carried.contains(&operand) {
+        sources.sort_by_key(|(field, ..)| !field.is_fixed());
+        let mut carried = ArrayVec::<_, 2>::new();
+        for (field, culprit, operand) in sources {
+            // A literal that is read at two widths is two values, and a dual issue's unnamed `vcc` is always its own.
+            let is_apart = if operand.is_literal() { self.width(field) == Some(2) } else { field.is_fixed() && self.is(Trait::Dual) };
+            let value = (operand, is_apart);
+            if !carried.contains(&value) {
                 demand(carried.len() < limit, culprit, Problem::ConstantBus(limit as u8))?;
-                carried.push(operand);
+                carried.push(value);
             }
         }
         Ok(())
@@ -195,29 +206,45 @@ impl Inst {
     }
 
     fn check_dual_issue(&self, partner: &Self) -> Verdict {
-        demand(self.target.wave_size == crate::WaveSize::Wave32, Culprit::Instruction, Problem::DualWave64)?;
+        demand(self.target.wave_size == WaveSize::Wave32, Culprit::Instruction, Problem::DualWave64)?;
+        let vgpr = |half: &Self, slot| half.operand(slot)?.reg().filter(|reg| reg.is_vector());
+        let pair = |slot| vgpr(self, slot).zip(vgpr(partner, slot));
+        let is_apart = pair(Slot::Dst(0)).is_none_or(|(first, second)| !first.overlaps(second));
+        demand(is_apart, Culprit::Partner(Slot::Dst(0)), Problem::DualOverlap)?;
         // Two moves on gfx12 take different paths, so they may share a bank.
-        let both_move = self.op() == crate::Op::VMovB32 && partner.op() == crate::Op::VMovB32;
-        if both_move && self.target.generation() >= 12 {
+        let both_move = self.op() == Op::VMovB32 && partner.op() == Op::VMovB32 && self.target.generation() >= 12;
+ if both_move || self.is(Trait::AnyBanks) || partner.is(Trait::AnyBanks) {
             return Ok(());
         }
-        for (slot, banks) in [(Slot::Src(0), 4), (Slot::Src(1), 4), (Slot::Src(2), 2)] {
-            let bank =
-                |half: &Self| half.operand(slot)?.reg().filter(|reg| reg.is_vector()).map(|reg| reg.index % banks);
-            demand(bank(self).is_none() || bank(self) != bank(partner), Culprit::Partner(slot), Problem::DualBanks)?;
+        let third_banks = if self.is(Trait::LongDual) { 4 } else { 2 };
+        for (slot, banks) in [(Slot::Src(0), 4), (Slot::Src(1), 4), (Slot::Src(2), third_banks)] {
+            let Some((first, second)) = pair(slot) else { continue };
+            let bank_set = |reg: Reg| (reg.index..reg.end()).fold(0, |set, index| set | 1 << (index % banks));
+            let is_shared = first == second && self.target.has(Feature::SharedDualReads);
+            demand(is_shared || bank_set(first) & bank_set(second) == 0, Culprit::Partner(slot), Problem::DualBanks)?;
         }
         Ok(())
     }
 
-    fn check_modifiers(&self) -> Verdict {
+    /// How many sets of a sparse matrix's indices fit in their registers.
+ pub fn index_keys(&self) -> i64 {
+   let is_nibbles = self.form.operand(Slot::Src(1)).and_then(|field| field.ty.data()).is_some_and(|data| data.bits == 32);
+   match self.target.wave_size {
+     WaveSize::Wave64 if !is_nibbles => 4,
+     WaveSize::Wave32 if self.op() == Op::VSwmmacI3216x16x64Iu4 => 1,
+     _ => 2,
+   }
+ }
+
+ fn check_modifiers(&self) -> Verdict {
         for field in self.form.modifiers() {
             let value = self.read_modifier(field);
             let allowed = match field.modifier {
                 Modifier::DppCtrl => DppControl::decode(value as u16, self.target).is_some_and(|control| {
-                    let is_wide = self.form.operand(Slot::Src(0)).is_some_and(|field| self.width(field) == Some(2));
-                    !is_wide || control.row.movement == DppMove::RowShare
+                    !self.is(Trait::RowShareOnly) || control.row.movement == DppMove::RowShare
                 }),
-                Modifier::DstSel | Modifier::Src0Sel | Modifier::Src1Sel => value < 7,
+                Modifier::DstSel if self.form.operand(Slot::Src(2)).is_some_and(OperandField::is_tied) && self.target.generation() == 8 => value == 6,
+ Modifier::DstSel | Modifier::Src0Sel | Modifier::Src1Sel => value < 7,
                 Modifier::DstUnused => value < 3,
                 Modifier::Addr64 => value == 0 || !self.flag(Modifier::Offen) && !self.flag(Modifier::Idxen),
                 Modifier::Tfe => {
@@ -226,7 +253,9 @@ impl Inst {
                 Modifier::Dmask if self.is(Trait::Gather) => value.count_ones() == 1,
                 Modifier::Dmask if self.is(Trait::Atomic) => matches!(value, 1 | 3 | 15),
                 Modifier::Dim if self.is(Trait::Multisampled) => Dimension::ALL[value as usize].name.contains("MSAA"),
-                Modifier::IndexKey => value < i64::from(self.target.wave_size.lanes() / 16),
+                Modifier::IndexKey => value < self.index_keys(),
+ Modifier::OpSel if self.is(Trait::FixedOpSel) => value == 0 || self.form.modifier(Modifier::OpSelHi).is_none(),
+ Modifier::OpSelHi if self.is(Trait::FixedOpSel) => value == field.default.into(),
                 _ => true,
             };
             demand(allowed, Culprit::Modifier(field.modifier), Problem::ModifierValue)?;

@@ -59,7 +59,9 @@ pub enum Immediate {
     Hwreg,
     /// See [`crate::controls::Message`].
     Sendmsg,
-    /// A bit for each operand that is indexed: the three sources, then the destination.
+    /// See [`crate::controls::MICROCODE_VERSIONS`].
+ Version,
+ /// A bit for each operand that is indexed: the three sources, then the destination.
     GprIdx,
     /// See [`crate::graphics::export_targets`].
     ExportTarget,
@@ -115,12 +117,16 @@ pub enum Operand {
     Inline(Inline),
     /// A constant in the dword after the instruction.
     Literal(u32),
+    /// A constant in the two dwords after it.
+    WideLiteral(u64),
     Immediate(i64),
     /// An address that the instruction does without.
     Off,
 }
 
 impl Operand {
+ pub fn is_literal(self) -> bool { matches!(self, Self::Literal(_) | Self::WideLiteral(_)) }
+
     pub fn reg(self) -> Option<Reg> {
         if let Self::Reg(reg) | Self::Half(reg, _) = self { Some(reg) } else { None }
     }

@@ -30,6 +30,7 @@ pub enum Special {
     PrivateBase,
     PrivateLimit,
     PopsExitingWaveId,
+ FlatScratchBaseLo, FlatScratchBaseHi,
     Vccz,
     Execz,
     Scc,
@@ -40,7 +41,7 @@ pub enum Special {
 /// The name of each special register, and its code in each span of generations.
 type SpecialRow = (Special, &'static str, &'static [(RangeInclusive<u8>, u16)]);
 
-static SPECIALS: [SpecialRow; 24] = [
+static SPECIALS: [SpecialRow; 26] = [
     (Special::VccLo, "vcc_lo", &[(6..=12, 106)]),
     (Special::VccHi, "vcc_hi", &[(6..=12, 107)]),
     (Special::ExecLo, "exec_lo", &[(6..=12, 126)]),
@@ -60,7 +61,9 @@ static SPECIALS: [SpecialRow; 24] = [
     (Special::PrivateBase, "src_private_base", &[(9..=12, 237)]),
     (Special::PrivateLimit, "src_private_limit", &[(9..=12, 238)]),
     (Special::PopsExitingWaveId, "src_pops_exiting_wave_id", &[(9..=10, 239)]),
-    (Special::Vccz, "src_vccz", &[(6..=10, 251)]),
+    (Special::FlatScratchBaseLo, "src_flat_scratch_base_lo", &[(12..=12, 230)]),
+(Special::FlatScratchBaseHi, "src_flat_scratch_base_hi", &[(12..=12, 231)]),
+(Special::Vccz, "src_vccz", &[(6..=10, 251)]),
     (Special::Execz, "src_execz", &[(6..=10, 252)]),
     (Special::Scc, "src_scc", &[(6..=12, 253)]),
     (Special::LdsDirect, "src_lds_direct", &[(6..=10, 254)]),
@@ -75,7 +78,8 @@ impl Special {
     }
 
     fn code(self, target: Target) -> Option<u16> {
-        self.row().2.iter().find(|(generations, _)| generations.contains(&target.generation())).map(|&(_, code)| code)
+ if matches!(self, Self::FlatScratchBaseLo | Self::FlatScratchBaseHi) && !target.has(Feature::ScratchAperture) { return None; }
+ self.row().2.iter().find(|(generations, _)| generations.contains(&target.generation())).map(|&(_, code)| code)
     }
 
     /// The name of the pair that starts here.
@@ -194,7 +198,8 @@ impl Reg {
         match self.as_special() {
             Some(Special::XnackMaskLo | Special::XnackMaskHi) if !target.has(Feature::Xnack) => false,
             Some(special) => special.code(target).is_some(),
-            None => self.end() <= self.file.size(target),
+            None if self.file == File::Vgpr && target.has(Feature::ExtendedVgprs) => self.index < self.file.size(target),
+ None => self.end() <= self.file.size(target),
         }
     }
 
@@ -202,7 +207,7 @@ impl Reg {
     pub fn alignment(self, target: Target) -> u16 {
         match self.file {
             File::Sgpr | File::Ttmp => u16::from(self.count).next_power_of_two().min(4),
-            File::Vgpr | File::Agpr if self.count > 1 && target.has(Feature::UnifiedVgprs) => 2,
+            File::Vgpr | File::Agpr if self.count > 1 && target.has(Feature::AlignedVgprs) => 2,
             _ => 1,
         }
     }
@@ -217,8 +222,9 @@ impl Reg {
         }
     }
 
-    #[inline]
-    pub(crate) fn from_code(code: u16, count: u8, target: Target) -> Option<Self> {
+    /// The registers need not all exist.
+ #[inline]
+ pub(crate) fn from_code(code: u16, count: u8, target: Target) -> Option<Self> {
         let (file, index) = match code {
             AGPR_CODE.. => (File::Agpr, code - AGPR_CODE),
             VGPR_CODE.. => (File::Vgpr, code - VGPR_CODE),
@@ -234,8 +240,7 @@ impl Reg {
                 };
             }
         };
-        let reg = Self::new(file, index, count);
-        (reg.end() <= file.size(target)).then_some(reg)
+        Some(Self::new(file, index, count))
     }
 }
 

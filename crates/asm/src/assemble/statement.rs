@@ -147,7 +147,7 @@ impl Assembler<'_> {
     fn instruction(&mut self, statement: &mut Statement, mnemonic: &str) -> Result<()> {
         let (target, dialect) = (self.target(statement)?, self.options.dialect);
         let mut parser = Parser { cursor: &mut statement.cursor, symbols: &mut self.symbols, target, dialect };
-        let Parsed { inst, hole } = parser.instruction(mnemonic)?;
+        let Parsed { inst, hole, spelling } = parser.instruction(mnemonic)?;
         if !statement.cursor.at_end() {
             return statement.cursor.finish();
         }
@@ -159,11 +159,12 @@ impl Assembler<'_> {
         }
         self.echo_instruction(
             &inst,
-            hole.as_ref().map(|(hole, _, range)| (*hole, &statement.cursor.text()[range.clone()])),
+            hole.as_ref().map(|(hole, _, range)| (*hole, &statement.cursor.text()[range.clone()])), spelling,
         );
         if let Some((hole, expr, range)) = hole {
             let (field, within) = match hole {
                 Hole::Branch => (Field::Branch, 0),
+ Hole::WideLiteral => (Field::Data(8), inst.literal_offset().unwrap_or_default()),
                 Hole::Literal => (Field::Literal, inst.literal_offset().unwrap_or_default()),
             };
             self.output.leave_hole(start.offset + within as u64, field, expr, statement.text.origin(range));

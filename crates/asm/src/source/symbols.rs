@@ -107,6 +107,11 @@ impl Symbols {
         self.by_name.get(name).is_some_and(|&id| self[id].state != SymbolState::Undefined)
     }
 
+    /// Whether an expression is one symbol and nothing more.
+    pub fn is_bare_symbol(&self, expr: Expr) -> bool {
+        matches!(expr, Expr::Node(node) if matches!(self.nodes[node].0, Node::Symbol(..)))
+    }
+
     pub fn intern(&mut self, name: &str) -> SymbolId {
         if let Some(&id) = self.by_name.get(name) {
             return id;

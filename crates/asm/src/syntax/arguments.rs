@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use arrayvec::ArrayVec;
-use wavesmith_isa::{Form, Immediate, Modifier, Operand, OperandField, Slot, SourceModifiers, Trait, Type};
+use wavesmith_isa::{Feature, Form, Immediate, Modifier, Operand, OperandField, Slot, SourceModifiers, Trait, Type};
 
 use super::Parser;
+use super::constants::Forced;
 use crate::error::{Error, Result};
 use crate::source::{Expr, Number};
 
@@ -19,13 +20,14 @@ pub(super) enum Value {
     Symbolic(Expr),
 }
 
+impl Value { pub fn as_integer(self) -> Option<i64> { if let Self::Integer(value) = self { Some(value) } else { None } } }
+
 #[derive(Clone, Debug)]
 pub(super) struct Argument {
     pub range: Range<usize>,
     pub value: Value,
     pub modifiers: SourceModifiers,
-    /// Written as `lit(...)`, so it is a literal even if it could be inline.
-    pub forced_literal: bool,
+    pub forced: Option<Forced>,
 }
 
 #[derive(Clone, Debug)]
@@ -37,7 +39,7 @@ pub(super) struct NamedArgument {
 
 #[derive(Default)]
 pub(super) struct Arguments {
-    pub operands: ArrayVec<Argument, 13>,
+    pub operands: ArrayVec<Argument, 16>,
     pub modifiers: ArrayVec<NamedArgument, 16>,
 }
 
@@ -81,8 +83,8 @@ impl Parser<'_, '_> {
                 return Err(Error::new(operand.range.clone(), "operands must come before modifiers"));
             }
             self.cursor.eat(b',');
-        }
-        Ok(())
+ }
+ self.check_bypass(guide, &arguments.modifiers)
     }
 
     /// `a16`, `scc` and `null` are registers, but not everywhere.
@@ -101,7 +103,7 @@ impl Parser<'_, '_> {
             range: self.cursor.since(start),
             value,
             modifiers: SourceModifiers::default(),
-            forced_literal: false,
+            forced: None,
         }
     }
 
@@ -130,24 +132,31 @@ impl Parser<'_, '_> {
         if self.cursor.rest().starts_with("--") {
             return Err(Error::new(start..start + 2, "a double minus is ambiguous; write `neg(-x)`"));
         }
-        let sext = self.cursor.eat_call("sext");
+        if let Some(word @ ("neg" | "abs" | "sext")) = { *self.cursor }.name() && !{ *self.cursor }.eat_call(word) && !self.symbols.is_defined(word) {
+ self.cursor.name();
+ return Err(self.cursor.expected("`(`"));
+ }
+ let sext = self.cursor.eat_call("sext");
         let minus = self.eat_minus_modifier();
         let neg = !minus && self.cursor.eat_call("neg");
         let abs = self.cursor.eat_call("abs");
-        let forced_literal = self.cursor.eat_call("lit");
+        let forced = [Forced::Literal, Forced::WideLiteral].into_iter().find(|kind| self.cursor.eat_call(kind.name()));
+ if forced == Some(Forced::WideLiteral) && !self.target.has(Feature::WideLiterals) {
+   return Err(Error::new(self.cursor.since(start), format!("{} has no 64-bit literals", self.target.processor)));
+ }
         let bars = !abs && self.cursor.eat(b'|');
-        if forced_literal && self.at_register() {
+        if forced.is_some() && self.at_register() {
             return Err(self.cursor.expected("a number"));
         }
         let value = self.value(bars)?;
         if bars {
             self.cursor.expect(b'|')?;
         }
-        for _ in [sext, neg, abs, forced_literal].into_iter().filter(|&open| open) {
+        for _ in [sext, neg, abs, forced.is_some()].into_iter().filter(|&open| open) {
             self.cursor.expect(b')')?;
         }
         let modifiers = SourceModifiers { abs: abs || bars, neg: neg || minus, sext };
-        Ok(Argument { modifiers, forced_literal, ..self.plain(start, value) })
+        Ok(Argument { modifiers, forced, ..self.plain(start, value) })
     }
 
     /// Before a number or a symbol, a minus is arithmetic.

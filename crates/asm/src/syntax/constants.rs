@@ -1,18 +1,43 @@
 //! A written number, as an inline constant or a literal of an operand's type.
 
 use half::{bf16, f16};
-use wavesmith_isa::{Data, Inline, Number, Operand, SourceModifiers, Target};
+use wavesmith_isa::{Data, Inline, Inst, Number, Operand, OperandField, SourceModifiers, Trait};
+
+/// `lit(...)` and `lit64(...)` make a literal even of a number that could be shorter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Forced {
+    Literal,
+    WideLiteral,
+}
+
+impl Forced {
+    pub fn name(self) -> &'static str {
+        if self == Self::Literal { "lit" } else { "lit64" }
+    }
+}
 
 /// A number as the bits of an operand, sign-extended from the operand's width.
 #[derive(Clone, Copy)]
 pub(super) struct Constant {
-    bits: i64,
+ pub bits: i64,
+ /// It was written as an integer that a literal holds, which for an f64 is the high half.
+ is_short: bool,
     ty: Data,
     /// What the literal would hold, if a literal can give these bits.
     literal: Option<u32>,
 }
 
 const INVERSE_2PI: f32 = std::f32::consts::FRAC_1_PI / 2.0;
+
+/// The type that gives a number in this operand its bits.
+pub(super) fn constant_type(inst: &Inst, field: &OperandField) -> Option<Data> {
+    Some(match field.ty.data()? {
+        // A constant is repeated to fill an operand of many registers.
+        Data { bits: 65.., .. } => Data { number: Number::Bits, bits: 32, count: 1 },
+        ty if inst.is(Trait::HalfConstants) => Data { number: Number::Float, ..ty },
+        ty => ty,
+    })
+}
 
 fn fits(value: i64, bits: u32) -> bool {
     (-1 << (bits - 1)..1 << bits).contains(&value)
@@ -23,11 +48,12 @@ impl Constant {
     pub fn integer(value: i64, ty: Data) -> Option<Self> {
         let width = ty.total_bits().clamp(16, 32);
         let literal = fits(value, width).then(|| value as u32 & u32::MAX >> (32 - width));
+        let is_short = literal.is_some();
         match ty.constant_bits() {
-            64 => Some(Self { bits: value, ty, literal }),
-            16 => literal.map(|_| Self { bits: (value as i16).into(), ty, literal }),
-            _ if width == 16 && fits(value, 32) && literal.is_none() => Some(Self { bits: value, ty, literal }),
-            _ => literal.map(|_| Self { bits: (value as i32).into(), ty, literal }),
+            64 => Some(Self { bits: value, is_short, ty, literal }),
+            16 => literal.map(|_| Self { bits: (value as i16).into(), is_short, ty, literal }),
+            _ if width == 16 && fits(value, 32) && literal.is_none() => Some(Self { bits: value, is_short, ty, literal }),
+            _ => literal.map(|_| Self { bits: (value as i32).into(), is_short, ty, literal }),
         }
     }
 
@@ -36,7 +62,7 @@ impl Constant {
         let (bits, rounded, is_normal) = match (ty.number, ty.bits) {
             (_, 64) => {
                 let literal = ty.is_float().then_some((value.to_bits() >> 32) as u32);
-                return Some(Self { bits: value.to_bits() as i64, ty, literal });
+                return Some(Self { bits: value.to_bits() as i64, is_short: false, ty, literal });
             }
             (Number::Float, 16) => {
                 let narrow = f16::from_f32(to_odd(value));
@@ -52,7 +78,7 @@ impl Constant {
         };
         let literal = if ty.total_bits() == 16 { bits & 0xffff } else { bits };
         let extended = if ty.constant_bits() == 16 { (bits as i16).into() } else { (bits as i32).into() };
-        (is_normal || rounded == value).then_some(Self { bits: extended, ty, literal: Some(literal) })
+        (is_normal || rounded == value).then_some(Self { bits: extended, is_short: false, ty, literal: Some(literal) })
     }
 
     /// For an encoding with no room for `abs` and `neg`.
@@ -65,13 +91,33 @@ impl Constant {
         Self { bits: change(self.bits, -1 << (width - 1)), literal, ..self }
     }
 
-    pub fn inline(self, target: Target) -> Option<Operand> {
-        Inline::find(self.bits, self.ty, target).map(Operand::Inline)
-    }
+    pub fn inline(self, inst: &Inst) -> Option<Inline> {
+ let find = |bits| Inline::find(bits, self.ty, inst.target());
+ if !inst.is(Trait::RepeatsInline) { return find(self.bits); }
+ let (high, low) = (self.bits >> 16 & 0xffff, self.bits & 0xffff);
+ Inline::integer(self.bits).or_else(|| find(low).filter(|inline| high == low && inline.as_integer().is_none()))
+ }
 
     pub fn literal(self) -> Option<Operand> {
-        self.literal.map(Operand::Literal)
-    }
+ self.literal.map(Operand::Literal)
+ }
+
+ /// All 64 bits that it gives its operand.
+ pub fn wide(self) -> u64 {
+   match self.literal {
+     Some(high) if self.is_short && self.ty.is_float() => u64::from(high) << 32,
+     _ => self.bits as u64,
+   }
+ }
+
+ /// The same as a short literal, if that means the same however it is extended.
+ pub fn exact_literal(self) -> Option<Operand> {
+   let (high, low) = ((self.wide() >> 32) as u32, self.wide() as u32);
+   match self.ty.is_float() {
+     true => (low == 0).then_some(Operand::Literal(high)),
+     false => i32::try_from(self.wide()).ok().map(|_| Operand::Literal(low)),
+   }
+ }
 }
 
 /// Rounds to f32 with a sticky last bit, so that rounding again to a narrower format is the same as rounding once.

@@ -1,7 +1,7 @@
 //! `vmcnt(0)`, `hwreg(...)`, `sendmsg(...)` and their like.
 
 use wavesmith_isa::controls::{
-    Counter, DELAY_FIELDS, HARDWARE_REGISTERS, HardwareBits, MESSAGES, Message, Named, dependency_counters,
+    Counter, DELAY_FIELDS, HARDWARE_REGISTERS, HardwareBits, MESSAGES, MICROCODE_FLAGS, MICROCODE_VERSIONS, Message, Named, dependency_counters,
     wait_counters,
 };
 use wavesmith_isa::{Immediate, Target, Type};
@@ -188,9 +188,9 @@ fn operation_name(message: Message, target: Target) -> Option<&'static str> {
 pub(super) fn write_immediate(kind: Immediate, value: i64, target: Target, out: &mut String) {
     let bits = value as u16;
     match kind {
-        Immediate::Count if value <= 64 => put!(out, "{value}"),
+        Immediate::Count | Immediate::Version if value <= 64 => put!(out, "{value}"),
         Immediate::Optional | Immediate::Label => put!(out, "{bits}"),
-        Immediate::Count | Immediate::Pattern | Immediate::Simm | Immediate::Uimm => put!(out, "{bits:#x}"),
+        Immediate::Count | Immediate::Version | Immediate::Pattern | Immediate::Simm | Immediate::Uimm => put!(out, "{bits:#x}"),
         Immediate::Ioffset if value < 0 => put!(out, "-{:#x}", -value),
         Immediate::Ioffset | Immediate::Uoffset => put!(out, "{value:#x}"),
         Immediate::Waitcnt => write_counters(&wait_counters(target), bits, out),
@@ -253,5 +253,22 @@ fn write_message(bits: u16, target: Target, out: &mut String) {
         (Some(name), Some(operation)) if stream == 0 => put!(out, "sendmsg({name}, {operation})"),
         _ if message.encode() == bits => put!(out, "sendmsg({id}, {operation}, {stream})"),
         _ => put!(out, "{bits}"),
+    }
+}
+
+/// The immediate of `s_version`, as the expression that LLVM's disassembler makes of it.
+pub(super) fn write_version(bits: u16, out: &mut String) {
+    let flags = || MICROCODE_FLAGS.iter().filter(|(_, bit)| bits & bit != 0);
+    let number = flags().fold(bits, |rest, (_, bit)| rest & !bit);
+    if number > 0xff {
+        return put!(out, "{bits:#x}");
+    }
+    *out += &"(".repeat(flags().count().saturating_sub(1));
+    match MICROCODE_VERSIONS.iter().find(|(_, value)| *value == number) {
+        Some((name, _)) => *out += name,
+        None => put!(out, "{number}"),
+    }
+    for (position, (name, _)) in flags().enumerate() {
+        put!(out, "{}|{name}", if position > 0 { ")" } else { "" });
     }
 }

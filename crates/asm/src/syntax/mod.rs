@@ -15,7 +15,7 @@ mod select;
 mod swizzle;
 mod wording;
 
-pub(crate) use print::{Listing, write_listed, write_with_symbol};
+pub(crate) use print::{Listing, Spelling, write_listed, write_with_symbol};
 pub use print::{instruction_text, write_instruction};
 pub(crate) use select::{Hole, Parsed};
 use wavesmith_isa::Target;

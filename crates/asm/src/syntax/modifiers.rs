@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use wavesmith_isa::lanes::{DppControl, DppMove, Select, Unused};
 use wavesmith_isa::{Dimension, Feature, Form, Inst, Modifier, ModifierField, Slot, Trait};
 
+use super::arguments::NamedArgument;
 use super::buffer_format::write_buffer_format;
 use super::swizzle::write_swizzle;
 use super::{Parser, put};
@@ -28,8 +29,8 @@ fn notation(modifier: Modifier) -> Notation {
     use Modifier::*;
     match modifier {
         Offen | Idxen | Addr64 | Gds | Lds | Tfe | Glc | Slc | Dlc | Scc | Sc0 | Sc1 | Nt => Notation::Flag,
-        Done | Compr | Vm | RowEn | High => Notation::Flag,
-        WaitExp | WaitVdst | WaitVaVdst | WaitVmVsrc => Notation::Decimal,
+        Nv | ScaleOffset | MatrixAReuse | MatrixBReuse | Done | Compr | Vm | RowEn | High => Notation::Flag,
+        ScaleSel | WaitExp | WaitVdst | WaitVaVdst | WaitVmVsrc => Notation::Decimal,
         Da | Unorm | R128 | A16 | Lwe | D16 | Clamp => Notation::Flag,
         Offset | Offset0 | Offset1 | IndexKey | ByteSel | BoundCtrl | Fi | Cbsz | Abid | Blgp => Notation::Decimal,
         Dmask | RowMask | BankMask => Notation::Hexadecimal,
@@ -37,26 +38,31 @@ fn notation(modifier: Modifier) -> Notation {
         DstSel | Src0Sel | Src1Sel => Notation::Names(&Select::NAMES),
         DstUnused => Notation::Names(&Unused::NAMES),
         Scope => Notation::Names(&["SCOPE_CU", "SCOPE_SE", "SCOPE_DEV", "SCOPE_SYS"]),
-        Th | Dim | Format | Bitop3 | Omod | DppCtrl | Dpp8 => Notation::Own,
+        MatrixAFmt | MatrixBFmt => Notation::Names(&["MATRIX_FMT_FP8", "MATRIX_FMT_BF8", "MATRIX_FMT_FP6", "MATRIX_FMT_BF6", "MATRIX_FMT_FP4"]),
+ MatrixAScale | MatrixBScale => Notation::Names(&["MATRIX_SCALE_ROW0", "MATRIX_SCALE_ROW1"]),
+ MatrixAScaleFmt | MatrixBScaleFmt => Notation::Names(&["MATRIX_SCALE_FMT_E8", "MATRIX_SCALE_FMT_E5M3", "MATRIX_SCALE_FMT_E4M3"]),
+ Th | Dim | Format | Bitop3 | Omod | DppCtrl | Dpp8 => Notation::Own,
     }
 }
 
 /// These may be written in any order among themselves.
 pub(super) fn is_cache_policy(modifier: Modifier) -> bool {
     use Modifier::*;
-    matches!(modifier, Glc | Slc | Dlc | Scc | Sc0 | Sc1 | Nt | Th | Scope)
+    matches!(modifier, Glc | Slc | Dlc | Scc | Sc0 | Sc1 | Nt | Th | Scope | Nv | ScaleOffset)
 }
 
 static BY_WORD: LazyLock<HashMap<&str, Modifier>> = LazyLock::new(|| {
     let own_names = Modifier::ALL.iter().filter(|modifier| !matches!(modifier, Modifier::Omod | Modifier::DppCtrl));
     let controls = DppControl::rows().iter().map(|row| (row.name, Modifier::DppCtrl));
     let others =
-        [("mul", Modifier::Omod), ("div", Modifier::Omod), ("dfmt", Modifier::Format), ("nfmt", Modifier::Format)];
+        [("inst_offset", Modifier::Offset), ("mul", Modifier::Omod), ("div", Modifier::Omod), ("dfmt", Modifier::Format), ("nfmt", Modifier::Format)];
     own_names.map(|&modifier| (modifier.name(), modifier)).chain(controls).chain(others).collect()
 });
 
 const OUTPUT_SCALES: [&str; 4] = ["mul:1", "mul:2", "mul:4", "div:2"];
+const DEVICE_SCOPE: i64 = 2;
 const SYSTEM_SCOPE: i64 = 3;
+const BYPASS: i64 = 3;
 
 /// The prefix of a temporal hint, and its names by value. What 3 means depends on the scope.
 fn temporal_hints(form: &Form) -> (&'static str, [&'static str; 8]) {
@@ -120,8 +126,10 @@ impl Parser<'_, '_> {
             (Modifier::Dpp8, _) => self.packed_list(3, 8, 8)?,
             (Modifier::Dim, _) => self.dimension()?,
             (Modifier::Th, _) => self.temporal_hint(guide)?,
-            (_, Notation::Bits) => self.packed_list(1, 1, 4)?,
-            (Modifier::Scope, _) if self.cursor.at_number() => self.symbols.absolute(self.cursor)?,
+            // A packed instruction has no use for a fourth entry, and drops it.
+ (_, Notation::Bits) if guide.modifier(Modifier::OpSelHi).is_some() => self.packed_list(1, 1, 4)? & 7,
+ (_, Notation::Bits) => self.packed_list(1, 1, 4)?,
+            (_, Notation::Names(names)) if self.cursor.at_number() => self.symbols.bounded(self.cursor, 0, names.len() as i64 - 1)?,
             (_, Notation::Names(names)) => self.one_of(names.iter().copied())? as i64,
             _ => self.symbols.absolute(self.cursor)?,
         };
@@ -172,13 +180,23 @@ impl Parser<'_, '_> {
         found.map(|code| code as i64).ok_or_else(|| Error::new(self.cursor.since(start), "unknown image dimension"))
     }
 
-    fn temporal_hint(&mut self, guide: &Form) -> Result<i64> {
+    /// One code means "bypass" at system scope and something else below it, so its name must suit the scope.
+ #[inline]
+ pub(super) fn check_bypass(&self, guide: &Form, modifiers: &[NamedArgument]) -> Result<()> {
+   let find = |wanted| modifiers.iter().find(|named| named.modifier == wanted);
+   let Some(hint) = find(Modifier::Th).filter(|hint| hint.value == BYPASS && !guide.is(Trait::Atomic)) else { return Ok(()) };
+   let is_system = find(Modifier::Scope).is_some_and(|scope| scope.value == SYSTEM_SCOPE);
+   if self.cursor.text()[hint.range.clone()].ends_with("BYPASS") == is_system { return Ok(()); }
+   Err(Error::new(hint.range.clone(), "this hint is `BYPASS` with `scope:SCOPE_SYS`, and only then"))
+ }
+
+ fn temporal_hint(&mut self, guide: &Form) -> Result<i64> {
         let (start, (prefix, names)) = (self.cursor.start(), temporal_hints(guide));
         let written = self.cursor.expect_name("a temporal hint")?;
         let found = match written.strip_prefix(prefix) {
             _ if written == "TH_DEFAULT" => Some(0),
             Some("RT_RETURN") if guide.is(Trait::Atomic) => Some(1),
-            Some("BYPASS") if !guide.is(Trait::Atomic) => Some(3),
+            Some("BYPASS") if !guide.is(Trait::Atomic) => Some(BYPASS as usize),
             Some("") | None => None,
             Some(name) => names.iter().position(|&known| known == name),
         };
@@ -190,8 +208,7 @@ impl Parser<'_, '_> {
 
 /// Writes a modifier with a blank before it, unless it goes without saying.
 #[inline]
-pub(super) fn write_modifier(inst: &Inst, field: &ModifierField, out: &mut String) {
-    let value = inst.read_modifier(field);
+pub(super) fn write_modifier(inst: &Inst, field: &ModifierField, value: i64, out: &mut String) {
     let exists = inst.target().true16 || !field.needs_halves;
     if exists && value != field.default.into() || field.always_shown || field.required {
         out.push(' ');
@@ -224,8 +241,11 @@ fn write_value(inst: &Inst, field: &ModifierField, value: i64, out: &mut String)
         },
         (Modifier::Th, _) => {
             let (prefix, names) = temporal_hints(inst.form());
-            match names[value as usize] {
-                "" => put!(out, "th:{value:#x}"),
+            // Cascading is for device scope and beyond, and gives nothing back.
+ let cascades = inst.is(Trait::Atomic) && value >= 4;
+ match names[value as usize & !usize::from(cascades)] {
+ _ if cascades && inst.modifier(Modifier::Scope) < DEVICE_SCOPE => put!(out, "th:{prefix}{value:#x}"),
+ "" => put!(out, "th:{value:#x}"),
                 "LU" | "WB" if inst.modifier(Modifier::Scope) == SYSTEM_SCOPE => put!(out, "th:{prefix}BYPASS"),
                 hint => put!(out, "th:{prefix}{hint}"),
             }

@@ -4,12 +4,13 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use wavesmith_isa::{
-    Builder, Culprit, Data, Feature, Form, Immediate, Inst, Modifier, Number, Operand, OperandField, Problem,
+    Builder, Culprit, Feature, Form, Immediate, Inst, Meanings, Modifier, Operand, OperandField, Problem,
     Processor, Slot, SourceModifiers, Suffix, Target, Trait, Type, Violation, WaveSize,
 };
 
 use super::arguments::{Argument, Arguments, Value};
-use super::constants::Constant;
+use super::constants::{Constant, Forced, constant_type};
+use super::print::Spelling;
 use super::modifiers::is_cache_policy;
 use super::{Parser, wording};
 use crate::Dialect;
@@ -20,12 +21,14 @@ use crate::source::Expr;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Hole {
     Literal,
-    Branch,
+ WideLiteral,
+ Branch,
 }
 
 pub(crate) struct Parsed {
     pub inst: Inst,
     pub hole: Option<(Hole, Expr, Range<usize>)>,
+ pub spelling: Spelling,
 }
 
 /// Why one form does not fit. Most lines try a form or two in vain, so this allocates nothing.
@@ -56,61 +59,111 @@ impl Failure {
     }
 }
 
+/// One mnemonic with its arguments, as read.
+pub(super) struct Written<'w> {
+    pub mnemonic: &'w str,
+    pub range: Range<usize>,
+    suffix: Suffix,
+    forms: Meanings,
+    /// The first form that it may be.
+    pub guide: &'static Form,
+    arguments: &'w Arguments,
+}
+
+impl Written<'_> {
+    fn may_be(&self, form: &Form) -> bool {
+        may_be(form, self.suffix, self.guide.is(Trait::Second))
+    }
+}
+
+fn may_be(form: &Form, suffix: Suffix, is_second: bool) -> bool {
+    form.is(Trait::Second) == is_second && (suffix == Suffix::None || form.suffix() == suffix)
+}
+
 /// One mnemonic with its arguments, fitted to a form.
 struct Half {
     builder: Builder,
     mnemonic: Range<usize>,
     /// Which of the form's operands were written, as a bit for each.
     written: u32,
-    hole: Option<(Hole, Expr, Range<usize>)>,
+ hole: Option<(Hole, Expr, Range<usize>)>,
+ spelling: Spelling,
 }
 
 impl Parser<'_, '_> {
     /// Reads an instruction whose mnemonic has just been read.
     pub fn instruction(&mut self, mnemonic: &str) -> Result<Parsed> {
-        let (mut arguments, mut second_arguments) = (Arguments::default(), None);
-        let mut first = self.half(mnemonic, false, &mut arguments)?;
-        let mut paired = Ok(());
-        if first.builder.draft().is(Trait::Dual) {
-            self.cursor.expect(b':').and_then(|()| self.cursor.expect(b':'))?;
-            let (mnemonic, mut arguments) = (self.cursor.expect_name("the second instruction")?, Arguments::default());
-            let second = self.half(mnemonic, true, &mut arguments)?;
-            paired = first.builder.pair_with(&second.builder);
-            first.hole = first.hole.or(second.hole.clone());
-            second_arguments = Some((second, arguments));
+        let mut arguments = Arguments::default();
+        let first = self.read_half(mnemonic, false, &mut arguments)?;
+        if first.guide.is(Trait::Dual) {
+            return self.dual_issue(&first);
         }
-        match paired.and_then(|()| first.builder.finish()) {
-            Ok(inst) => Ok(Parsed { inst, hole: first.hole }),
-            Err(Violation { culprit, problem }) => {
-                let range = match (&second_arguments, culprit) {
-                    (Some((second, arguments)), Culprit::Partner(_)) => second.blame(culprit, arguments),
-                    _ => first.blame(culprit, &arguments),
-                };
-                let form = first.builder.draft().form();
-                Err(wording::explain(form, &Mismatch::Problem(problem), range, first.mnemonic, mnemonic, self.dialect))
-            }
+        let half = self.select(&first, |_| true)?;
+        match half.builder.finish() {
+            Ok(inst) => Ok(Parsed { inst, hole: half.hole, spelling: half.spelling }),
+            Err(violation) => Err(self.explain(&first, &half, violation)),
         }
     }
 
-    fn half(&mut self, mnemonic: &str, second: bool, arguments: &mut Arguments) -> Result<Half> {
+    /// Both halves must be in the same encoding.
+    fn dual_issue(&mut self, first: &Written) -> Result<Parsed> {
+        self.cursor.expect(b':').and_then(|()| self.cursor.expect(b':'))?;
+        let (mnemonic, mut arguments) = (self.cursor.expect_name("the second instruction")?, Arguments::default());
+        let second = self.read_half(mnemonic, true, &mut arguments)?;
+        let (mut misfit, mut illegal) = (None, None);
+        let is_long_first = first.guide.is(Trait::LongDual);
+ for is_long in [is_long_first, !is_long_first] {
+            let wanted = |form: &Form| form.is(Trait::LongDual) == is_long;
+            if ![first, &second].iter().all(|half| half.forms.clone().any(|form| half.may_be(form) && wanted(form))) {
+                continue;
+            }
+            let (mut x, y) = match self.select(first, wanted).and_then(|x| Ok((x, self.select(&second, wanted)?))) {
+                Ok(halves) => halves,
+                Err(error) => {
+                    misfit = Some(error);
+                    continue;
+                }
+            };
+            match x.builder.pair_with(&y.builder).and_then(|()| x.builder.finish()) {
+                Ok(inst) => return Ok(Parsed { inst, hole: x.hole.or(y.hole), spelling: Spelling::default() }),
+                Err(violation @ Violation { culprit: Culprit::Partner(_), .. }) => illegal = Some(self.explain(&second, &y, violation)),
+                Err(violation) => illegal = Some(self.explain(first, &x, violation)),
+            }
+        }
+        Err(illegal.or(misfit).unwrap_or_else(|| Error::new(second.range, "these two cannot be issued together")))
+    }
+
+    #[inline]
+    fn read_half<'w>(&mut self, mnemonic: &'w str, is_second: bool, arguments: &'w mut Arguments) -> Result<Written<'w>> {
         let range = self.cursor.at - mnemonic.len()..self.cursor.at;
         let has_capitals = mnemonic.bytes().any(|byte| byte.is_ascii_uppercase());
         let lower = if has_capitals { Cow::Owned(mnemonic.to_ascii_lowercase()) } else { Cow::Borrowed(mnemonic) };
         let (stem, suffix) = Suffix::split(&lower);
-        let forms = Form::spelled(stem, self.target.processor)
-            .filter(|form| form.is(Trait::Second) == second && (suffix == Suffix::None || form.suffix() == suffix));
-        let Some(guide) = forms.clone().next() else { return Err(self.unknown_mnemonic(stem, suffix, range)) };
+        let forms = Form::spelled(stem, self.target.processor);
+        let Some(guide) = forms.clone().find(|form| may_be(form, suffix, is_second)) else {
+            return Err(self.unknown_mnemonic(stem, suffix, range));
+        };
         self.arguments(guide, arguments)?;
+        Ok(Written { mnemonic, range, suffix, forms, guide, arguments })
+    }
 
-        let mut best: Option<Failure> = None;
-        for form in forms {
-            match self.fit(form, self.in_style_of(arguments, form), arguments, range.clone()) {
+    #[inline]
+    fn select(&self, written: &Written, wanted: impl Fn(&Form) -> bool) -> Result<Half> {
+        let (mut best, arguments): (Option<Failure>, _) = (None, written.arguments);
+        for form in written.forms.clone().filter(|form| written.may_be(form) && wanted(form)) {
+            match self.fit(form, self.in_style_of(arguments, form), arguments, written.range.clone()) {
                 Ok(half) => return Ok(half),
                 Err(failure) => best = failure.or_further(best),
             }
         }
-        let failure = self.look_elsewhere(stem, suffix, arguments, &range, best.expect("there is at least the guide"));
-        Err(wording::explain(guide, &failure.mismatch, failure.range, range, mnemonic, self.dialect))
+        let failure = self.look_elsewhere(written, best.expect("the caller has seen that there is a form"));
+        Err(wording::explain(written, &failure.mismatch, failure.range, self.dialect))
+    }
+
+    #[cold]
+    fn explain(&self, written: &Written, half: &Half, violation: Violation) -> Error {
+        let range = half.blame(violation.culprit, written.arguments);
+        wording::explain(written, &Mismatch::Problem(violation.problem), range, self.dialect)
     }
 
     /// Where halves of registers have names, each instruction may use them or not. LLVM takes them outside its true16
@@ -129,20 +182,15 @@ impl Parser<'_, '_> {
     /// What fits no form here may be meant for the other wave size or for another processor, which is then the thing
     /// to say.
     #[cold]
-    fn look_elsewhere(
-        &self,
-        stem: &str,
-        suffix: Suffix,
-        arguments: &Arguments,
-        mnemonic: &Range<usize>,
-        mut best: Failure,
-    ) -> Failure {
+    fn look_elsewhere(&self, written: &Written, mut best: Failure) -> Failure {
+        let (lower, arguments, mnemonic) = (written.mnemonic.to_ascii_lowercase(), written.arguments, &written.range);
+        let (stem, _) = Suffix::split(&lower);
         if matches!(best.mismatch, Mismatch::Problem(Problem::AgprMemory)) {
             return best;
         }
         let own = Form::spelled(stem, self.target.processor).map(|form| (form, self.target.processor));
         let others = Form::spelled_anywhere(stem).filter(|_| self.dialect == Dialect::Llvm);
-        for (form, processor) in own.chain(others).filter(|(form, _)| suffix == Suffix::None || form.suffix() == suffix)
+        for (form, processor) in own.chain(others).filter(|(form, _)| written.may_be(form))
         {
             // LLVM thinks of the wave size only where `vcc` is part of the syntax.
             let may_resize =
@@ -201,7 +249,7 @@ impl Parser<'_, '_> {
         arguments: &Arguments,
         mnemonic: Range<usize>,
     ) -> std::result::Result<Half, Failure> {
-        let mut half = Half { builder: Builder::new(form, target), mnemonic, written: 0, hole: None };
+        let mut half = Half { builder: Builder::new(form, target), mnemonic, written: 0, hole: None, spelling: Spelling::default() };
         // Modifiers decide the widths of operands and so go first, but a wrong operand is the likelier mistake.
         let modifiers = self.fit_modifiers(form, arguments, &mut half);
 
@@ -259,7 +307,8 @@ impl Parser<'_, '_> {
                 return Err(fail(Mismatch::MisplacedModifier(named.modifier), 1));
             }
             half.builder.modifier(field, named.value).map_err(|problem| fail(Mismatch::Problem(problem), 1))?;
-            (seen, last) = (seen | 1 << position, Some((position, named.modifier)));
+            if field.as_written { half.spelling.modifier = named.value as u8; }
+ (seen, last) = (seen | 1 << position, Some((position, named.modifier)));
         }
         match form.modifiers().iter().enumerate().find(|(position, field)| field.required && seen & 1 << position == 0)
         {
@@ -287,16 +336,24 @@ impl Parser<'_, '_> {
         let operand = match (argument.value, field.ty) {
             (Value::Operand(operand), _) => operand,
             (Value::Integer(value), Type::Immediate(_)) => Operand::Immediate(value),
-            (Value::Symbolic(expr), Type::Immediate(Immediate::Label)) => {
+            (Value::Symbolic(expr), _) if self.dialect == Dialect::Llvm && !self.llvm_can_wait(expr, field, &half.builder.draft()) => return Err(Mismatch::NotKnownYet),
+ (Value::Symbolic(expr), Type::Immediate(Immediate::Label)) => {
                 leave(Hole::Branch, expr).map(|()| Operand::Immediate(0))?
             }
             (Value::Symbolic(_), Type::Immediate(_)) => return Err(Mismatch::NotKnownYet),
-            (Value::Symbolic(expr), Type::Data(_)) => leave(Hole::Literal, expr).map(|()| Operand::Literal(0))?,
+            (Value::Symbolic(_), _) if argument.forced.is_some() || modifiers != SourceModifiers::default() => return Err(Mismatch::NotKnownYet),
+ (Value::Symbolic(expr), Type::Data(ty)) if ty.bits == 64 && half.builder.draft().takes_wide_literal() => leave(Hole::WideLiteral, expr).map(|()| Operand::WideLiteral(0))?,
+ (Value::Symbolic(expr), Type::Data(_)) => leave(Hole::Literal, expr).map(|()| Operand::Literal(0))?,
             (number, Type::Data(ty)) => {
-                let folds =
-                    ty.is_float() && !modifiers.sext && { half.builder }.source_modifiers(field, modifiers).is_err();
+                let is_float = ty.is_float() || half.builder.draft().is(Trait::BitsAbsNeg);
+ let folds = is_float && !modifiers.sext && modifiers != SourceModifiers::default() && { half.builder }.source_modifiers(field, modifiers).is_err();
+ // LLVM cannot tell whether to negate an integer before or after it becomes the high half.
+ if folds && (ty.bits == 64 && number.as_integer().is_some() || half.builder.draft().is(Trait::Dual)) { return Err(Mismatch::Problem(Problem::SourceModifier)); }
                 let folded = if folds { std::mem::take(&mut modifiers) } else { SourceModifiers::default() };
-                self.constant(number, ty, folded, argument.forced_literal || field.is_always_literal())?
+                let ty = constant_type(&half.builder.draft(), field).unwrap_or(ty);
+ let constant = if let Value::Float(value) = number { Constant::float(value, ty) } else { number.as_integer().and_then(|value| Constant::integer(value, ty)) };
+ let constant = constant.ok_or(Mismatch::Unrepresentable)?.with_modifiers(folded);
+ self.encode_constant(constant, field, argument, half).ok_or(Mismatch::Unrepresentable)?
             }
             _ => return Err(Mismatch::Problem(Problem::OperandKind)),
         };
@@ -306,22 +363,44 @@ impl Parser<'_, '_> {
             .map_err(Mismatch::Problem)
     }
 
-    fn constant(
-        &self,
-        number: Value,
-        ty: Data,
-        modifiers: SourceModifiers,
-        literal: bool,
-    ) -> std::result::Result<Operand, Mismatch> {
-        // A constant is repeated to fill an operand of many registers.
-        let ty = if ty.bits > 64 { Data { number: Number::Bits, bits: 32, count: 1 } } else { ty };
-        let constant = match number {
-            Value::Float(value) => Constant::float(value, ty),
-            Value::Integer(value) => Constant::integer(value, ty),
-            Value::Operand(_) | Value::Symbolic(_) => None,
+    /// Whether LLVM takes an expression here whose value is not known yet.
+ fn llvm_can_wait(&self, expr: Expr, field: &OperandField, draft: &Inst) -> bool {
+   match field.ty {
+     Type::Data(ty) if ty.bits == 64 => !ty.is_float() && draft.takes_wide_literal(),
+     Type::Data(ty) => ty.total_bits() == 32 && ty.count == 1 && !field.is_always_literal(),
+     _ => self.symbols.is_bare_symbol(expr),
+   }
+ }
+
+ /// The shortest way to give an operand this constant, unless the source asks for another.
+    fn encode_constant(&self, constant: Constant, field: &OperandField, argument: &Argument, half: &mut Half) -> Option<Operand> {
+        let (forced, draft, ty) = (argument.forced, half.builder.draft(), field.ty.data()?);
+        if forced.is_none() && field.takes_inline() && let Some(inline) = constant.inline(&draft) {
+ return Some(Operand::Inline(inline));
+        }
+        let has_wide = ty.bits == 64 && self.target.has(Feature::WideLiterals);
+        let must_be_wide = draft.form().operands().iter().any(OperandField::is_always_literal);
+        let operand = match forced {
+            _ if !has_wide => constant.literal()?,
+            _ if !draft.takes_wide_literal() => constant.literal().or(constant.exact_literal())?,
+            Some(Forced::WideLiteral) => Operand::WideLiteral(constant.bits as u64),
+            // LLVM zero-extends this to a 64-bit literal, which changes the value of a float.
+            Some(Forced::Literal) if self.dialect == Dialect::Llvm && !field.is_always_literal() => match constant.literal() {
+                Some(Operand::Literal(short)) => Operand::WideLiteral(short.into()),
+                _ => Operand::WideLiteral(constant.bits as u64 & u64::from(u32::MAX)),
+            },
+            Some(Forced::Literal) if !must_be_wide => constant.literal()?,
+            _ => constant.exact_literal().filter(|_| !must_be_wide).unwrap_or(Operand::WideLiteral(constant.wide())),
         };
-        let constant = constant.ok_or(Mismatch::Unrepresentable)?.with_modifiers(modifiers);
-        constant.inline(self.target).filter(|_| !literal).or(constant.literal()).ok_or(Mismatch::Unrepresentable)
+        let shown = match (argument.value, operand) {
+            (Value::Integer(value), Operand::Literal(_)) if has_wide && !ty.is_float() => Some(value as u64),
+            _ if forced.is_none() => None,
+            (Value::Integer(value), _) if ty.bits != 64 => Some(value as u64),
+            (_, Operand::Literal(value)) => Some(value.into()),
+            _ => operand.constant(ty),
+        };
+        if let (Some(bits), Slot::Src(source @ ..3)) = (shown, field.slot) { half.spelling.literals[usize::from(source)] = Some((forced, bits)); }
+        Some(operand)
     }
 }
 

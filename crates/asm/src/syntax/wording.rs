@@ -2,28 +2,22 @@
 
 use std::ops::Range;
 
-use wavesmith_isa::{Form, Problem, Trait, WaveSize};
+use wavesmith_isa::{ Problem, Trait, WaveSize};
 
-use super::select::Mismatch;
+use super::select::{Mismatch, Written};
 use crate::Dialect;
 use crate::error::Error;
 
 #[cold]
-pub(super) fn explain(
-    form: &Form,
-    mismatch: &Mismatch,
-    range: Range<usize>,
-    head: Range<usize>,
-    mnemonic: &str,
-    dialect: Dialect,
-) -> Error {
+pub(super) fn explain(written: &Written, mismatch: &Mismatch, range: Range<usize>, dialect: Dialect) -> Error {
+    let (form, mnemonic) = (written.guide, written.mnemonic);
     if let (Dialect::Llvm, Some(message)) = (dialect, as_llvm_says(mismatch)) {
         let blames_mnemonic = match mismatch {
             Mismatch::Problem(Problem::OddTuple) => !form.is(Trait::Vmem) && !form.is(Trait::Matrix),
             Mismatch::Problem(Problem::AgprMemory) => form.is(Trait::Gws),
             _ => false,
         };
-        return Error::new(if blames_mnemonic { head } else { range }, message);
+        return Error::new(if blames_mnemonic { written.range.clone() } else { range }, message);
     }
     let message = match mismatch {
         Mismatch::Problem(problem) => problem.to_string(),
