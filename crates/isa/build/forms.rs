@@ -57,7 +57,7 @@ struct Deriver<'a> {
     vocabulary: &'a Vocabulary,
     formats: &'a Formats,
     signatures: Pool<Signature>,
- signature_facts: Vec<Facts>,
+    signature_facts: Vec<Facts>,
     resolved: HashMap<Question, Vec<(usize, u128)>>,
     bound: HashMap<(usize, Vec<usize>), usize>,
     out: Forms,
@@ -66,7 +66,7 @@ struct Deriver<'a> {
 pub fn derive(vocabulary: &Vocabulary, formats: &Formats, operations: &[Operation]) -> Forms {
     let (signatures, signature_facts, resolved, bound, out) = Default::default();
     let mut deriver = Deriver { vocabulary, formats, signatures, signature_facts, resolved, bound, out };
- let mut rows = Vec::new();
+    let mut rows = Vec::new();
     for (number, operation) in operations.iter().enumerate() {
         for row in &operation.rows {
             deriver.add_row(number, operation, row);
@@ -79,12 +79,11 @@ pub fn derive(vocabulary: &Vocabulary, formats: &Formats, operations: &[Operatio
 
 impl Deriver<'_> {
     fn add_row(&mut self, number: usize, operation: &Operation, row: &Row) {
-        
         let mut merged: Vec<(usize, (usize, u128, u32), u64)> = Vec::new();
         for (bit, processor) in self.vocabulary.processors.iter().enumerate() {
             let Some(&(_, opcode)) = row.opcodes.iter().find(|(on, _)| on.holds(&processor.facts)) else { continue };
             let signature = self.signature(operation, row, &processor.facts);
- let (mut facts, mut vetoed) = (processor.facts.union(self.signature_facts[signature]), Facts::default());
+            let (mut facts, mut vetoed) = (processor.facts.union(self.signature_facts[signature]), Facts::default());
             for change in row.traits.iter().filter(|change| change.condition.holds(&processor.facts)) {
                 facts.set(change.fact, change.holds);
                 vetoed.set(change.fact, !change.holds);
@@ -106,8 +105,12 @@ impl Deriver<'_> {
             self.out.spellings.entry(row.mnemonic.clone()).or_default().push((form, processors));
             for (alias, condition) in &row.aliases {
                 let suffix = self.out.shapes.items[shape].suffix;
- let Some(alias) = (if alias.ends_with("_e64") { alias.strip_suffix(suffix) } else { Some(alias.as_str()) }) else { continue };
- let all = self.vocabulary.processors.iter().enumerate();
+                let Some(alias) =
+                    (if alias.ends_with("_e64") { alias.strip_suffix(suffix) } else { Some(alias.as_str()) })
+                else {
+                    continue;
+                };
+                let all = self.vocabulary.processors.iter().enumerate();
                 let allowed: u64 = all.map(|(bit, cpu)| u64::from(condition.holds(&cpu.facts)) << bit).sum();
                 self.out.spellings.entry(alias.into()).or_default().push((form, processors & allowed));
             }

@@ -136,8 +136,8 @@ pub struct Row {
     pub variant: u32,
     pub traits: Vec<TraitChange>,
     /// Operands whose type is not the signature's, and where.
- pub retyped: Vec<(&'static str, Parameter, Condition)>,
- /// Other spellings that the assembler takes, and where.
+    pub retyped: Vec<(&'static str, Parameter, Condition)>,
+    /// Other spellings that the assembler takes, and where.
     pub aliases: Vec<(String, Condition)>,
 }
 
@@ -145,7 +145,7 @@ pub struct Operation {
     pub name: &'static str,
     pub doc: &'static str,
     pub signature: Signature,
-    
+
     pub rows: Vec<Row>,
 }
 
@@ -207,13 +207,13 @@ fn parse_rows(line: &Line, inherited: &[TraitChange], lists: &Lists, vocabulary:
     let [mnemonic, family, ref rest @ ..] = line.words()[..] else { line.fail("a row needs a mnemonic and a family") };
     let (mut opcodes, mut traits, mut aliases) = (Vec::new(), inherited.to_vec(), Vec::new());
     let mut retyped = Vec::new();
- for word in rest {
+    for word in rest {
         if let Some(alias) = word.strip_prefix('=') {
             aliases.push(conditional(alias, line, vocabulary));
         } else if let Some((slot, parameter)) = word.split_once('=') {
- let (parameter, condition) = conditional(parameter, line, vocabulary);
- retyped.push((slot, Parameter::parse(parameter), condition));
- } else if let Some((condition, opcode)) = word.split_once(':') {
+            let (parameter, condition) = conditional(parameter, line, vocabulary);
+            retyped.push((slot, Parameter::parse(parameter), condition));
+        } else if let Some((condition, opcode)) = word.split_once(':') {
             opcodes.push((vocabulary.names.condition(condition, line), line.number(opcode)));
         } else {
             traits.push(parse_trait(word, line, vocabulary));
@@ -232,7 +232,8 @@ fn parse_rows(line: &Line, inherited: &[TraitChange], lists: &Lists, vocabulary:
             family,
             opcodes: opcodes.iter().map(|(condition, opcode)| (condition.clone(), opcode + position)).collect(),
             variant,
-            traits: traits.clone(), retyped: retyped.clone(),
+            traits: traits.clone(),
+            retyped: retyped.clone(),
             aliases: aliases.chain(spellings.map(|alias| (alias, Condition::default()))).collect(),
         }
     };

@@ -9,14 +9,24 @@ use crate::operations::{Binding, Kind, Parameter, SIGNATURE_SLOTS, Signature};
 use crate::text::Line;
 use crate::vocabulary::Vocabulary;
 
-const ADDRESS_SLOTS: [&str; 16] = ["addr", "addr1", "addr2", "addr3", "addr4", "addr5", "addr6", "addr7", "addr8", "addr9", "addr10", "addr11", "addr12", "base", "soffset", "sampler"];
+const ADDRESS_SLOTS: [&str; 16] = [
+    "addr", "addr1", "addr2", "addr3", "addr4", "addr5", "addr6", "addr7", "addr8", "addr9", "addr10", "addr11",
+    "addr12", "base", "soffset", "sampler",
+];
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Piece {
-    Range { low: u32, width: u32, inverted: bool },
-    Constant { value: u32, width: u32 },
- /// A bit that is taken and not stored.
- Lost,
+    Range {
+        low: u32,
+        width: u32,
+        inverted: bool,
+    },
+    Constant {
+        value: u32,
+        width: u32,
+    },
+    /// A bit that is taken and not stored.
+    Lost,
 }
 
 /// A field, as pieces from the least significant up.
@@ -27,7 +37,7 @@ impl Bits {
     fn parse(text: &str, line: &Line) -> Self {
         let piece = |word: &str| match word {
             "x" => Piece::Lost,
- "v" => Piece::Constant { value: 1, width: 1 },
+            "v" => Piece::Constant { value: 1, width: 1 },
             "a" => Piece::Constant { value: 3, width: 2 },
             _ if word.starts_with('b') => {
                 Piece::Constant { value: binary(&word[1..], line), width: word.len() as u32 - 1 }
@@ -74,7 +84,7 @@ impl Bits {
                     at += width;
                 }
                 Piece::Lost => (stored, at) = (stored | 1 << at, at + 1),
- Piece::Constant { value, width } => (flip, at) = (flip | value << at, at + width),
+                Piece::Constant { value, width } => (flip, at) = (flip | value << at, at + width),
             }
         }
         pieces.resize(pieces.len().max(3), (0, 0, 0));
@@ -227,7 +237,7 @@ impl Shape {
 
         let excluded = settings.attribute(slot, "not").unwrap_or("");
         let allows = |name: &str| !excluded.split(',').any(|not| name.starts_with(not) && !not.is_empty());
-        let [null, exec_lo, exec_hi, m0, lds_direct] = ["null", "exec_lo", "exec_hi", "m0", "lds_direct"].map(allows);
+        let [null, exec_lo, exec_hi, m0] = ["null", "exec_lo", "exec_hi", "m0"].map(allows);
 
         let mut bit = |name: &str| {
             let bits = settings.bits(&format!("{slot}.{name}"));
@@ -244,7 +254,7 @@ impl Shape {
         self.operands.push(format!(
             "OperandField {{ slot: {}, ty: {}, place: {place}, width: Width::{}, \
              class: Class {{ vgpr: {vgpr}, agpr: {agpr}, scalar: {scalar}, inline: {inline}, literal: {literal}, \
-             null: {null}, exec_lo: {exec_lo}, exec_hi: {exec_hi}, m0: {m0}, lds_direct: {lds_direct} }}, \
+             null: {null}, exec_lo: {exec_lo}, exec_hi: {exec_hi}, m0: {m0} }}, \
              neg: {neg}, abs: {abs}, sext: {sext}, half: {half}, else_vcc: {else_vcc}, else_off: {else_off} }}",
             slot_code(slot),
             parameter.type_code(),
@@ -257,7 +267,9 @@ impl Shape {
         let default = settings.number(&format!("{name}.default"));
         self.used |= bits.mask();
         self.preset = self.preset & !bits.mask() | bits.place(default.into()).0;
-        let [signed, always, required, halves, as_written] = ["signed", "always", "required", "needs_halves", "as_written"].map(|a| settings.attribute(name, a).is_some());
+        let [signed, always, required, halves, as_written] =
+            ["signed", "always", "required", "needs_halves", "as_written"]
+                .map(|a| settings.attribute(name, a).is_some());
         self.modifiers.push(format!(
             "ModifierField {{ modifier: Modifier::{}, bits: {}, default: {default}, signed: {signed}, \
              always_shown: {always}, required: {required}, needs_halves: {halves}, as_written: {as_written} }}",

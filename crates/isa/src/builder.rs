@@ -40,8 +40,10 @@ impl Builder {
     pub fn modifier(&mut self, field: &ModifierField, value: i64) -> Result<(), Problem> {
         let stored = fit(value, field.width(), field.signed)?;
         // All zeros is the same as no `op_sel`, and leaves the halves to the operands.
- if field.modifier == Modifier::OpSel && stored == 0 { return Ok(()); }
- self.draft.set(&field.bits, stored).map_err(|_| Problem::ModifierValue)
+        if field.modifier == Modifier::OpSel && stored == 0 {
+            return Ok(());
+        }
+        self.draft.set(&field.bits, stored).map_err(|_| Problem::ModifierValue)
     }
 
     pub fn operand(&mut self, field: &OperandField, operand: Operand) -> Result<(), Problem> {
@@ -64,12 +66,12 @@ impl Builder {
                 (_, Operand::Half(reg, half)) => self.register(field, bits, reg, Some(half), count),
                 (_, Operand::Inline(inline)) if field.class.inline => self.code(bits, inline.code()),
                 (_, Operand::Literal(_)) if field.class.inline || field.class.literal => {
- self.code(bits, LITERAL_CODE)?;
- if field.class.literal { self.literal(operand) } else { Err(Problem::NoLiterals) }
- }
- (_, Operand::WideLiteral(_)) if field.class.literal && self.draft().takes_wide_literal() => {
- self.code(bits, WIDE_LITERAL_CODE).and_then(|()| self.literal(operand))
- }
+                    self.code(bits, LITERAL_CODE)?;
+                    if field.class.literal { self.literal(operand) } else { Err(Problem::NoLiterals) }
+                }
+                (_, Operand::WideLiteral(_)) if field.class.literal && self.draft().takes_wide_literal() => {
+                    self.code(bits, WIDE_LITERAL_CODE).and_then(|()| self.literal(operand))
+                }
                 _ => Err(Problem::OperandKind),
             },
             _ => Err(Problem::OperandKind),
@@ -108,10 +110,16 @@ impl Builder {
 
     fn immediate(&mut self, bits: &Bits, kind: Immediate, value: i64) -> Result<(), Problem> {
         // Sixteen bits may be written signed or unsigned, whichever the instruction makes of them.
-        let either_sign = bits.width() == 16 && kind != Immediate::Uimm;
+        let either_sign = bits.width() == 16
+            && !matches!(
+                kind,
+                Immediate::Uimm | Immediate::Hwreg | Immediate::Sendmsg | Immediate::Optional | Immediate::GprIdx
+            );
         let signed = if either_sign { value < 0 } else { kind.is_signed() };
-        if value < 0 && kind == Immediate::Ioffset && self.form.is(Trait::Buffer) { return Err(Problem::Range(0, ones(bits.width() - 1) as i64)); }
- let width = if kind == Immediate::GprIdx { 4 } else { bits.width() };
+        if value < 0 && kind == Immediate::Ioffset && self.form.is(Trait::Buffer) {
+            return Err(Problem::Range(0, ones(bits.width() - 1) as i64));
+        }
+        let width = if kind == Immediate::GprIdx { 4 } else { bits.width() };
         self.draft.set(bits, fit(value, width, signed)?).map_err(|_| Problem::OperandKind)
     }
 
@@ -140,7 +148,9 @@ impl Builder {
         match field.half {
             HalfBit::InIndex if reg.is_vector() && reg.index >= 128 => return Err(Problem::OperandKind),
             HalfBit::InIndex if high => reg.index += 128,
-            HalfBit::At(bit) if names_halves => self.draft.set(&Bits::range(bit, 1), high.into()).map_err(|_| Problem::HalfConflict)?,
+            HalfBit::At(bit) if names_halves => {
+                self.draft.set(&Bits::range(bit, 1), high.into()).map_err(|_| Problem::HalfConflict)?
+            }
             _ => {}
         }
         if field.else_vcc.is_some() && reg.as_special() == Some(Special::VccLo) {
@@ -150,7 +160,9 @@ impl Builder {
             self.draft.set(&Bits::range(bit, 1), 1).map_err(|_| Problem::OperandKind)?;
         }
         match self.code(bits, reg.code(self.target).ok_or(Problem::NoSuchRegister(reg))?) {
-            _ if reg.file == File::Agpr && self.form.is(Trait::Vmem) && !self.target.has(Feature::UnifiedVgprs) => Err(Problem::AgprMemory),
+            _ if reg.file == File::Agpr && self.form.is(Trait::Vmem) && !self.target.has(Feature::UnifiedVgprs) => {
+                Err(Problem::AgprMemory)
+            }
             other => other,
         }
     }
@@ -158,7 +170,7 @@ impl Builder {
     fn code(&mut self, bits: &Bits, code: u16) -> Result<(), Problem> {
         // Only a vector register has a say in the bit that picks AGPRs.
         let wanted = if code < 0x100 { 0x1ff } else { u32::MAX };
- self.draft.set_some(bits, code.into(), wanted).map_err(|misfit| match misfit {
+        self.draft.set_some(bits, code.into(), wanted).map_err(|misfit| match misfit {
             Misfit::Conflict if code >= 0x100 => Problem::MixedFiles,
             _ => Problem::OperandKind,
         })

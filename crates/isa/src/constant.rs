@@ -108,8 +108,8 @@ impl Operand {
                 (Number::Float, 64) => u64::from(word) << 32,
                 (Number::Signed, 64) => i64::from(word as i32) as u64,
                 _ => word.into(),
- }),
- Self::WideLiteral(bits) => Some(bits),
+            }),
+            Self::WideLiteral(bits) => Some(bits),
             _ => None,
         }
     }

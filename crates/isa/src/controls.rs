@@ -88,10 +88,12 @@ pub static DELAY_FIELDS: [(Counter, &[&str]); 3] = [
 ];
 
 /// The names for the low byte of `s_version`'s immediate.
-pub static MICROCODE_VERSIONS: [(&str, u16); 4] = [("UC_VERSION_GFX7", 0), ("UC_VERSION_GFX10", 4), ("UC_VERSION_GFX11", 6), ("UC_VERSION_GFX12", 9)];
+pub static MICROCODE_VERSIONS: [(&str, u16); 4] =
+    [("UC_VERSION_GFX7", 0), ("UC_VERSION_GFX10", 4), ("UC_VERSION_GFX11", 6), ("UC_VERSION_GFX12", 9)];
 
 /// The names for its other bits.
-pub static MICROCODE_FLAGS: [(&str, u16); 3] = [("UC_VERSION_W64_BIT", 1 << 13), ("UC_VERSION_W32_BIT", 1 << 14), ("UC_VERSION_MDP_BIT", 1 << 15)];
+pub static MICROCODE_FLAGS: [(&str, u16); 3] =
+    [("UC_VERSION_W64_BIT", 1 << 13), ("UC_VERSION_W32_BIT", 1 << 14), ("UC_VERSION_MDP_BIT", 1 << 15)];
 
 /// A number with a name on some ISA versions, which are written as 10 times major plus minor.
 pub struct Named {
@@ -206,13 +208,13 @@ pub static HARDWARE_REGISTERS: &[Named] = &[
     named("HW_REG_POPS_PACKER", 25, 100..=109),
     named("HW_REG_PERF_SNAPSHOT_DATA", 27, 110..=119),
     named("HW_REG_IB_STS2", 28, 125..=129),
- named("HW_REG_SHADER_CYCLES", 29, 103..=119),
+    named("HW_REG_SHADER_CYCLES", 29, 103..=119),
     named("HW_REG_SHADER_CYCLES_LO", 29, 120..=129),
     named("HW_REG_SHADER_CYCLES_HI", 30, 120..=129),
     named("HW_REG_DVGPR_ALLOC_LO", 31, 120..=129),
     named("HW_REG_DVGPR_ALLOC_HI", 32, 120..=129),
- named("HW_REG_XNACK_STATE_PRIV", 33, 125..=129),
- named("HW_REG_XNACK_MASK", 34, 125..=129),
+    named("HW_REG_XNACK_STATE_PRIV", 33, 125..=129),
+    named("HW_REG_XNACK_MASK", 34, 125..=129),
 ];
 
 pub static MESSAGES: &[Named] = &[
@@ -229,7 +231,7 @@ pub static MESSAGES: &[Named] = &[
     named("MSG_GS_ALLOC_REQ", 9, 90..=129),
     named("MSG_GET_DOORBELL", 10, 90..=109),
     named("MSG_SAVEWAVE_HAS_TDM", 10, 125..=129),
- named("MSG_GET_DDID", 11, 100..=109),
+    named("MSG_GET_DDID", 11, 100..=109),
     named("MSG_SYSMSG", 15, 60..=109),
     named("MSG_RTN_GET_DOORBELL", 128, 110..=129),
     named("MSG_RTN_GET_DDID", 129, 110..=129),
@@ -239,7 +241,7 @@ pub static MESSAGES: &[Named] = &[
     named("MSG_RTN_GET_TBA", 133, 110..=129),
     named("MSG_RTN_GET_TBA_TO_PC", 134, 110..=129),
     named("MSG_RTN_GET_SE_AID_ID", 135, 120..=129),
- named("MSG_RTN_GET_CLUSTER_BARRIER_STATE", 136, 125..=129),
+    named("MSG_RTN_GET_CLUSTER_BARRIER_STATE", 136, 125..=129),
 ];
 
 static GS_OPERATIONS: &[Named] = &[

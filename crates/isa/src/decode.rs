@@ -79,16 +79,20 @@ impl Inst {
     /// The instruction at the start of `code`. It need not be legal: see [`Inst::check`] and
     /// [`Inst::has_stray_bits`].
     pub fn decode(code: &[u8], target: Target) -> Result<Self, DecodeError> {
- let inst = Self::decode_loosely(code, target)?;
- let exists = |half: Self| {
-   half.form.shown_operands().iter().filter_map(|field| half.read(field)?.reg()).all(|reg| reg.exists_on(target))
- };
- if exists(inst) && inst.partner().is_none_or(exists) { Ok(inst) } else { Err(DecodeError::Unknown) }
- }
+        let inst = Self::decode_loosely(code, target)?;
+        let exists = |half: Self| {
+            half.form
+                .shown_operands()
+                .iter()
+                .filter_map(|field| half.read(field)?.reg())
+                .all(|reg| reg.exists_on(target))
+        };
+        if exists(inst) && inst.partner().is_none_or(exists) { Ok(inst) } else { Err(DecodeError::Unknown) }
+    }
 
- /// The same, but a tuple may run past the last register.
- #[inline]
- pub fn decode_loosely(code: &[u8], target: Target) -> Result<Self, DecodeError> {
+    /// The same, but a tuple may run past the last register.
+    #[inline]
+    pub fn decode_loosely(code: &[u8], target: Target) -> Result<Self, DecodeError> {
         let mut words = [0; MAX_WORDS];
         words.iter_mut().zip(code.as_chunks().0).for_each(|(word, bytes)| *word = u32::from_le_bytes(*bytes));
         let unknown = if code.len() < 4 { DecodeError::Truncated } else { DecodeError::Unknown };

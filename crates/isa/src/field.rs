@@ -72,9 +72,9 @@ pub(crate) struct Class {
     pub literal: bool,
     /// Some operands exclude these.
     pub null: bool,
-    pub exec_lo: bool, pub exec_hi: bool,
+    pub exec_lo: bool,
+    pub exec_hi: bool,
     pub m0: bool,
- pub lds_direct: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -104,12 +104,16 @@ impl OperandField {
         matches!(self.place, Place::Literal)
     }
 
-    pub fn takes_inline(&self) -> bool { self.class.inline && !self.is_always_literal() }
+    pub fn takes_inline(&self) -> bool {
+        self.class.inline && !self.is_always_literal()
+    }
 
- /// Whether the top bit of its register's number picks a half.
- pub fn has_half_in_index(&self) -> bool { self.half == HalfBit::InIndex }
+    /// Whether the top bit of its register's number picks a half.
+    pub fn has_half_in_index(&self) -> bool {
+        self.half == HalfBit::InIndex
+    }
 
- /// Whether the encoding leaves no choice of register.
+    /// Whether the encoding leaves no choice of register.
     pub fn is_fixed(&self) -> bool {
         matches!(self.place, Place::Fixed(_))
     }
@@ -146,8 +150,8 @@ pub struct ModifierField {
     pub required: bool,
     /// It exists only in the syntax that names halves of registers.
     pub needs_halves: bool,
- /// LLVM echoes it as the source gave it, whatever the bits say.
- pub as_written: bool,
+    /// LLVM echoes it as the source gave it, whatever the bits say.
+    pub as_written: bool,
 }
 
 impl ModifierField {

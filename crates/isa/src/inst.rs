@@ -68,8 +68,8 @@ impl Inst {
             (join(&half.words) & !shape.used) << 128u32.saturating_sub(32 * u32::from(shape.words)) != 0
         };
         // This bit is `tfe` or picks AGPRs, and a load into LDS has no use for either.
- let qualifies_no_result = self.is(Trait::LdsOption) && self.flag(Modifier::Lds) && self.bit(Some(55));
- stray(self) || qualifies_no_result || self.partner().as_ref().is_some_and(stray)
+        let qualifies_no_result = self.is(Trait::LdsOption) && self.flag(Modifier::Lds) && self.bit(Some(55));
+        stray(self) || qualifies_no_result || self.partner().as_ref().is_some_and(stray)
     }
 
     /// The value of a modifier, or 0 if this form has none.
@@ -163,8 +163,10 @@ impl Inst {
         if code == LITERAL_CODE {
             return field.class.literal.then(literal);
         }
-        if code == WIDE_LITERAL_CODE && self.takes_wide_literal() { return field.class.literal.then(wide_literal); }
- if let Some(inline) = Inline::from_code(code, self.target) {
+        if code == WIDE_LITERAL_CODE && self.takes_wide_literal() {
+            return field.class.literal.then(wide_literal);
+        }
+        if let Some(inline) = Inline::from_code(code, self.target) {
             return field.class.inline.then_some(Operand::Inline(inline));
         }
         let mut reg = Reg::from_code(code, count, self.target)?;
@@ -213,11 +215,16 @@ impl OperandField {
         match (reg.file, reg.as_special()) {
             (crate::File::Vgpr, _) => self.class.vgpr,
             (crate::File::Agpr, _) => self.class.agpr,
-            (_, Some(Special::LdsDirect)) => self.class.lds_direct && !self.is_result(),
-            (_, Some(Special::Null)) => self.class.scalar && self.class.null,
+            (_, Some(Special::LdsDirect)) => !self.is_result(),
+            (_, Some(Special::Null)) => (self.class.scalar || self.class.inline) && self.class.null,
             (_, Some(Special::ExecLo)) => self.class.scalar && self.class.exec_lo,
-(_, Some(Special::ExecHi)) => self.class.scalar && self.class.exec_hi,
+            (_, Some(Special::ExecHi)) => self.class.scalar && self.class.exec_hi,
             (_, Some(Special::M0)) => self.class.scalar && self.class.m0,
+            // These are values, not storage. Only a dword of one can stand in for a register.
+            (_, Some(special)) if special.has_any_width() => {
+                let is_dword = !special.is_aperture() && self.ty.data().is_some_and(|data| data.total_bits() <= 32);
+                self.class.inline || self.class.scalar && (is_dword || self.class.literal || self.ty == Type::LaneMask)
+            }
             _ => self.class.scalar,
         }
     }

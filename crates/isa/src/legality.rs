@@ -48,12 +48,14 @@ pub enum Problem {
     ConstantBus(u8),
     #[error("`lds_direct` is not allowed here")]
     LdsDirect,
+    #[error("only the low half of a scalar pair can be read here, so its `op_sel` and `op_sel_hi` must be 0")]
+    HighScalar,
     #[error("the destination must not overlap this source")]
     Overlap,
     #[error("one destination of a dual issue must be even and the other odd")]
     DualDestinations,
- #[error("the halves of a dual issue must write different registers")]
- DualOverlap,
+    #[error("the halves of a dual issue must write different registers")]
+    DualOverlap,
     #[error("the halves of a dual issue must read these operands from different register banks")]
     DualBanks,
     #[error("a dual issue needs waves of 32 lanes")]
@@ -102,9 +104,11 @@ impl Inst {
         }
         self.check_registers(&operands)?;
         self.check_constant_bus(&operands)?;
-        self.check_overlap()?;
         self.check_address_list()?;
-        self.check_modifiers()
+        self.check_modifiers()?;
+        self.check_overlap()?;
+        self.check_packed_scalars(&operands)?;
+        self.check_lds_direct(&operands)
     }
 
     fn list_operands(&self, culprit: fn(Slot) -> Culprit, list: &mut Operands) {
@@ -114,16 +118,18 @@ impl Inst {
     }
 
     fn check_registers(&self, operands: &Operands) -> Verdict {
-        for &(&OperandField { slot, .. }, culprit, operand) in operands {
+        for &(field @ &OperandField { slot, .. }, culprit, operand) in operands {
             let is_early_matrix =
                 self.is(Trait::Matrix) && self.target.has(Feature::Agprs) && !self.target.has(Feature::UnifiedVgprs);
             demand(!is_early_matrix || operand.reg().is_some(), culprit, Problem::OperandKind)?;
             // CDNA1 writes an AGPR only from a VGPR or a constant.
             let fills_agpr = self.op() == Op::VAccvgprWriteB32 && !self.target.has(Feature::UnifiedVgprs);
             demand(!fills_agpr || operand.reg().is_none_or(Reg::is_vector), culprit, Problem::OperandKind)?;
-let Some(reg) = operand.reg() else { continue };
- let null = Reg::special(Special::Null, 1);
- demand(!self.is(Trait::NullOnly) || reg == null, culprit, Problem::MustBe(null))?;
+            let Some(reg) = operand.reg() else { continue };
+            for (only, special) in [(Trait::NullOnly, Special::Null), (Trait::M0Only, Special::M0)] {
+                let wanted = Reg::special(special, 1);
+                demand(!self.is(only) || field.is_result() || reg == wanted, culprit, Problem::MustBe(wanted))?;
+            }
             // The hardware reads a GWS operand as the low half of a pair.
             let as_read = if self.is(Trait::Gws) && reg.is_vector() { Reg { count: 2, ..reg } } else { reg };
             let alignment = as_read.alignment(self.target);
@@ -133,17 +139,23 @@ let Some(reg) = operand.reg() else { continue };
                 _ => Problem::OddTuple,
             };
             let is_exempt = self.is(Trait::Unaligned) && slot == Slot::Dst(0);
- demand(reg.index % alignment == 0 || is_exempt, culprit, problem)?;
-            if reg.as_special() == Some(Special::LdsDirect) {
-                let plain = self.is(Trait::Vector) && !self.is(Trait::Vmem) && !self.is(Trait::Reversed) && !self.is(Trait::Sdwa);
-                demand(
-                    self.target.has(Feature::LdsDirect) && plain && slot == Slot::Src(0),
-                    culprit,
-                    Problem::LdsDirect,
-                )?;
-            }
+            demand(reg.index % alignment == 0 || is_exempt, culprit, problem)?;
         }
         Ok(())
+    }
+
+    fn check_lds_direct(&self, operands: &Operands) -> Verdict {
+        let is_direct = |operand: Operand| operand.reg().and_then(Reg::as_special) == Some(Special::LdsDirect);
+        operands.iter().filter(|(.., operand)| is_direct(*operand)).try_for_each(|&(field, culprit, _)| {
+            let is_plain = self.is(Trait::Vector)
+                && ![Trait::Vmem, Trait::Reversed, Trait::Sdwa].into_iter().any(|each| self.is(each));
+            let has_room = field.class.scalar || matches!(self.op(), Op::VReadlaneB32 | Op::VReadfirstlaneB32);
+            demand(
+                self.target.has(Feature::LdsDirect) && is_plain && has_room && field.slot == Slot::Src(0),
+                culprit,
+                Problem::LdsDirect,
+            )
+        })
     }
 
     /// The scalar values of a vector ALU instruction share a narrow bus. A value that is read twice travels once.
@@ -173,15 +185,34 @@ let Some(reg) = operand.reg() else { continue };
         sources.sort_by_key(|(field, ..)| !field.is_fixed());
         let mut carried = ArrayVec::<_, 2>::new();
         for (field, culprit, operand) in sources {
-            // A literal that is read at two widths is two values, and a dual issue's unnamed `vcc` is always its own.
-            let is_apart = if operand.is_literal() { self.width(field) == Some(2) } else { field.is_fixed() && self.is(Trait::Dual) };
-            let value = (operand, is_apart);
+            // A literal that is read at two widths is two values, and a `vcc` that is not named is always the pair.
+            let is_unnamed =
+                field.is_fixed() && !self.form.shown_operands().iter().any(|shown| shown.slot == field.slot);
+            let value = match operand {
+                Operand::Reg(reg) if is_unnamed && reg.as_special() == Some(Special::VccLo) => {
+                    (Operand::Reg(Reg { count: 2, ..reg }), false)
+                }
+                _ => (operand, operand.is_literal() && self.width(field) == Some(2)),
+            };
             if !carried.contains(&value) {
                 demand(carried.len() < limit, culprit, Problem::ConstantBus(limit as u8))?;
                 carried.push(value);
             }
         }
         Ok(())
+    }
+
+    /// Of a scalar pair, gfx1250's packed f32 arithmetic can read only the low half.
+    fn check_packed_scalars(&self, operands: &Operands) -> Verdict {
+        if !self.is(Trait::Packed) || self.target.generation() < 12 {
+            return Ok(());
+        }
+        let high_halves = self.modifier(Modifier::OpSel) | self.modifier(Modifier::OpSelHi);
+        operands.iter().try_for_each(|&(field, culprit, operand)| {
+            let is_scalar_pair = self.width(field) == Some(2) && operand.reg().is_some_and(|reg| !reg.is_vector());
+            let reads_high = matches!(field.slot, Slot::Src(source) if high_halves >> source & 1 == 1);
+            demand(!(is_scalar_pair && reads_high), culprit, Problem::HighScalar)
+        })
     }
 
     fn check_overlap(&self) -> Verdict {
@@ -213,7 +244,7 @@ let Some(reg) = operand.reg() else { continue };
         demand(is_apart, Culprit::Partner(Slot::Dst(0)), Problem::DualOverlap)?;
         // Two moves on gfx12 take different paths, so they may share a bank.
         let both_move = self.op() == Op::VMovB32 && partner.op() == Op::VMovB32 && self.target.generation() >= 12;
- if both_move || self.is(Trait::AnyBanks) || partner.is(Trait::AnyBanks) {
+        if both_move || self.is(Trait::AnyBanks) || partner.is(Trait::AnyBanks) {
             return Ok(());
         }
         let third_banks = if self.is(Trait::LongDual) { 4 } else { 2 };
@@ -227,24 +258,29 @@ let Some(reg) = operand.reg() else { continue };
     }
 
     /// How many sets of a sparse matrix's indices fit in their registers.
- pub fn index_keys(&self) -> i64 {
-   let is_nibbles = self.form.operand(Slot::Src(1)).and_then(|field| field.ty.data()).is_some_and(|data| data.bits == 32);
-   match self.target.wave_size {
-     WaveSize::Wave64 if !is_nibbles => 4,
-     WaveSize::Wave32 if self.op() == Op::VSwmmacI3216x16x64Iu4 => 1,
-     _ => 2,
-   }
- }
+    pub fn index_keys(&self) -> i64 {
+        let is_nibbles =
+            self.form.operand(Slot::Src(1)).and_then(|field| field.ty.data()).is_some_and(|data| data.bits == 32);
+        match self.target.wave_size {
+            WaveSize::Wave64 if !is_nibbles => 4,
+            WaveSize::Wave32 if self.op() == Op::VSwmmacI3216x16x64Iu4 => 1,
+            _ => 2,
+        }
+    }
 
- fn check_modifiers(&self) -> Verdict {
+    fn check_modifiers(&self) -> Verdict {
         for field in self.form.modifiers() {
             let value = self.read_modifier(field);
             let allowed = match field.modifier {
-                Modifier::DppCtrl => DppControl::decode(value as u16, self.target).is_some_and(|control| {
-                    !self.is(Trait::RowShareOnly) || control.row.movement == DppMove::RowShare
-                }),
-                Modifier::DstSel if self.form.operand(Slot::Src(2)).is_some_and(OperandField::is_tied) && self.target.generation() == 8 => value == 6,
- Modifier::DstSel | Modifier::Src0Sel | Modifier::Src1Sel => value < 7,
+                Modifier::DppCtrl => DppControl::decode(value as u16, self.target)
+                    .is_some_and(|control| !self.is(Trait::RowShareOnly) || control.row.movement == DppMove::RowShare),
+                Modifier::DstSel
+                    if self.form.operand(Slot::Src(2)).is_some_and(OperandField::is_tied)
+                        && self.target.generation() == 8 =>
+                {
+                    value == 6
+                }
+                Modifier::DstSel | Modifier::Src0Sel | Modifier::Src1Sel => value < 7,
                 Modifier::DstUnused => value < 3,
                 Modifier::Addr64 => value == 0 || !self.flag(Modifier::Offen) && !self.flag(Modifier::Idxen),
                 Modifier::Tfe => {
@@ -254,8 +290,10 @@ let Some(reg) = operand.reg() else { continue };
                 Modifier::Dmask if self.is(Trait::Atomic) => matches!(value, 1 | 3 | 15),
                 Modifier::Dim if self.is(Trait::Multisampled) => Dimension::ALL[value as usize].name.contains("MSAA"),
                 Modifier::IndexKey => value < self.index_keys(),
- Modifier::OpSel if self.is(Trait::FixedOpSel) => value == 0 || self.form.modifier(Modifier::OpSelHi).is_none(),
- Modifier::OpSelHi if self.is(Trait::FixedOpSel) => value == field.default.into(),
+                Modifier::OpSel if self.is(Trait::FixedOpSel) => {
+                    value == 0 || self.form.modifier(Modifier::OpSelHi).is_none()
+                }
+                Modifier::OpSelHi if self.is(Trait::FixedOpSel) => value == field.default.into(),
                 _ => true,
             };
             demand(allowed, Culprit::Modifier(field.modifier), Problem::ModifierValue)?;

@@ -60,8 +60,8 @@ pub enum Immediate {
     /// See [`crate::controls::Message`].
     Sendmsg,
     /// See [`crate::controls::MICROCODE_VERSIONS`].
- Version,
- /// A bit for each operand that is indexed: the three sources, then the destination.
+    Version,
+    /// A bit for each operand that is indexed: the three sources, then the destination.
     GprIdx,
     /// See [`crate::graphics::export_targets`].
     ExportTarget,
@@ -125,7 +125,9 @@ pub enum Operand {
 }
 
 impl Operand {
- pub fn is_literal(self) -> bool { matches!(self, Self::Literal(_) | Self::WideLiteral(_)) }
+    pub fn is_literal(self) -> bool {
+        matches!(self, Self::Literal(_) | Self::WideLiteral(_))
+    }
 
     pub fn reg(self) -> Option<Reg> {
         if let Self::Reg(reg) | Self::Half(reg, _) = self { Some(reg) } else { None }

@@ -30,7 +30,8 @@ pub enum Special {
     PrivateBase,
     PrivateLimit,
     PopsExitingWaveId,
- FlatScratchBaseLo, FlatScratchBaseHi,
+    FlatScratchBaseLo,
+    FlatScratchBaseHi,
     Vccz,
     Execz,
     Scc,
@@ -62,11 +63,11 @@ static SPECIALS: [SpecialRow; 26] = [
     (Special::PrivateLimit, "src_private_limit", &[(9..=12, 238)]),
     (Special::PopsExitingWaveId, "src_pops_exiting_wave_id", &[(9..=10, 239)]),
     (Special::FlatScratchBaseLo, "src_flat_scratch_base_lo", &[(12..=12, 230)]),
-(Special::FlatScratchBaseHi, "src_flat_scratch_base_hi", &[(12..=12, 231)]),
-(Special::Vccz, "src_vccz", &[(6..=10, 251)]),
+    (Special::FlatScratchBaseHi, "src_flat_scratch_base_hi", &[(12..=12, 231)]),
+    (Special::Vccz, "src_vccz", &[(6..=10, 251)]),
     (Special::Execz, "src_execz", &[(6..=10, 252)]),
     (Special::Scc, "src_scc", &[(6..=12, 253)]),
-    (Special::LdsDirect, "src_lds_direct", &[(6..=10, 254)]),
+    (Special::LdsDirect, "src_lds_direct", &[(6..=12, 254)]),
     (Special::Mode, "mode", &[]),
 ];
 
@@ -78,13 +79,21 @@ impl Special {
     }
 
     fn code(self, target: Target) -> Option<u16> {
- if matches!(self, Self::FlatScratchBaseLo | Self::FlatScratchBaseHi) && !target.has(Feature::ScratchAperture) { return None; }
- self.row().2.iter().find(|(generations, _)| generations.contains(&target.generation())).map(|&(_, code)| code)
+        match self {
+            Self::FlatScratchBaseLo | Self::FlatScratchBaseHi if !target.has(Feature::ScratchAperture) => return None,
+            Self::LdsDirect if target.has(Feature::WideLiterals) => return None,
+            _ => {}
+        }
+        self.row().2.iter().find(|(generations, _)| generations.contains(&target.generation())).map(|&(_, code)| code)
     }
 
     /// The name of the pair that starts here.
     fn pair_name(self) -> Option<&'static str> {
         self.row().1.strip_suffix("_lo")
+    }
+
+    pub(crate) fn is_aperture(self) -> bool {
+        matches!(self, Self::SharedBase | Self::SharedLimit | Self::PrivateBase | Self::PrivateLimit)
     }
 
     /// Whether it is a value that fills an operand of any width, and not a piece of storage.
@@ -198,8 +207,10 @@ impl Reg {
         match self.as_special() {
             Some(Special::XnackMaskLo | Special::XnackMaskHi) if !target.has(Feature::Xnack) => false,
             Some(special) => special.code(target).is_some(),
-            None if self.file == File::Vgpr && target.has(Feature::ExtendedVgprs) => self.index < self.file.size(target),
- None => self.end() <= self.file.size(target),
+            None if self.file == File::Vgpr && target.has(Feature::ExtendedVgprs) => {
+                self.index < self.file.size(target)
+            }
+            None => self.end() <= self.file.size(target),
         }
     }
 
@@ -223,8 +234,8 @@ impl Reg {
     }
 
     /// The registers need not all exist.
- #[inline]
- pub(crate) fn from_code(code: u16, count: u8, target: Target) -> Option<Self> {
+    #[inline]
+    pub(crate) fn from_code(code: u16, count: u8, target: Target) -> Option<Self> {
         let (file, index) = match code {
             AGPR_CODE.. => (File::Agpr, code - AGPR_CODE),
             VGPR_CODE.. => (File::Vgpr, code - VGPR_CODE),

@@ -159,12 +159,13 @@ impl Assembler<'_> {
         }
         self.echo_instruction(
             &inst,
-            hole.as_ref().map(|(hole, _, range)| (*hole, &statement.cursor.text()[range.clone()])), spelling,
+            hole.as_ref().map(|(hole, _, range)| (*hole, &statement.cursor.text()[range.clone()])),
+            spelling,
         );
         if let Some((hole, expr, range)) = hole {
             let (field, within) = match hole {
                 Hole::Branch => (Field::Branch, 0),
- Hole::WideLiteral => (Field::Data(8), inst.literal_offset().unwrap_or_default()),
+                Hole::WideLiteral => (Field::Data(8), inst.literal_offset().unwrap_or_default()),
                 Hole::Literal => (Field::Literal, inst.literal_offset().unwrap_or_default()),
             };
             self.output.leave_hole(start.offset + within as u64, field, expr, statement.text.origin(range));

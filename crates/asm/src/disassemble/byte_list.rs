@@ -46,12 +46,15 @@ pub fn disassemble_byte_list(source: &Arc<Source>, target: Target, show_encoding
 fn is_known_to_llvm(inst: &Inst) -> bool {
     let target = inst.target();
     let is_unnamed = |field: &OperandField| field.has_half_in_index() && inst.half(field) == Half::High;
-    let has_unnamed_half = target.has(Feature::True16) && !target.true16 && inst.form().shown_operands().iter().any(is_unnamed);
+    let has_unnamed_half =
+        target.has(Feature::True16) && !target.true16 && inst.form().shown_operands().iter().any(is_unnamed);
     let has_wrong_key = inst.is(Trait::Matrix) && inst.modifier(Modifier::IndexKey) >= inst.index_keys();
-    let is_agpr = |field: &&OperandField| inst.read(field).and_then(Operand::reg).is_some_and(|reg| reg.file == File::Agpr);
- let is_early_memory = target.has(Feature::Agprs) && !target.has(Feature::UnifiedVgprs) && inst.is(Trait::Vmem);
- let has_two_agprs = is_early_memory && !inst.is(Trait::Flat) && inst.form().shown_operands().iter().filter(is_agpr).count() > 1;
- !inst.has_stray_bits() && !has_unnamed_half && !has_wrong_key && !has_two_agprs
+    let is_agpr =
+        |field: &&OperandField| inst.read(field).and_then(Operand::reg).is_some_and(|reg| reg.file == File::Agpr);
+    let is_early_memory = target.has(Feature::Agprs) && !target.has(Feature::UnifiedVgprs) && inst.is(Trait::Vmem);
+    let has_two_agprs =
+        is_early_memory && !inst.is(Trait::Flat) && inst.form().shown_operands().iter().filter(is_agpr).count() > 1;
+    !inst.has_stray_bits() && !has_unnamed_half && !has_wrong_key && !has_two_agprs
 }
 
 #[inline]
@@ -85,13 +88,12 @@ impl Lister<'_> {
     fn list(&mut self, code: &[u8], starts: &[usize], is_block: bool) {
         let mut offset = 0;
         while offset < code.len() {
-            let Some(inst) = Inst::decode_loosely(&code[offset..], self.target).ok().filter(is_known_to_llvm)
-            else {
+            let Some(inst) = Inst::decode_loosely(&code[offset..], self.target).ok().filter(is_known_to_llvm) else {
                 self.complain(Severity::Warning, "invalid instruction encoding", starts[offset / 4]);
                 offset = if is_block { code.len() } else { offset + 4 };
                 continue;
             };
-            write_listed(&inst, None, Listing { show_encoding: self.show_encoding,  spelling: None }, &mut self.out);
+            write_listed(&inst, None, Listing { show_encoding: self.show_encoding, spelling: None }, &mut self.out);
             offset += inst.size();
         }
     }

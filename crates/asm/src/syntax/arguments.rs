@@ -20,7 +20,11 @@ pub(super) enum Value {
     Symbolic(Expr),
 }
 
-impl Value { pub fn as_integer(self) -> Option<i64> { if let Self::Integer(value) = self { Some(value) } else { None } } }
+impl Value {
+    pub fn as_integer(self) -> Option<i64> {
+        if let Self::Integer(value) = self { Some(value) } else { None }
+    }
+}
 
 #[derive(Clone, Debug)]
 pub(super) struct Argument {
@@ -72,7 +76,7 @@ impl Parser<'_, '_> {
             } else if let Some(value) = self.control(field.map_or(Type::Bit, |field| field.ty))? {
                 arguments.operands.push(self.plain(start, Value::Operand(Operand::Immediate(value.into()))));
             } else {
-                let argument = self.source()?;
+                let argument = self.source(guide.is(Trait::AbsNeg) || guide.is(Trait::BitsAbsNeg))?;
                 arguments.operands.push(argument);
             }
             // In the older syntax a typed buffer's format comes before its last operand.
@@ -83,8 +87,8 @@ impl Parser<'_, '_> {
                 return Err(Error::new(operand.range.clone(), "operands must come before modifiers"));
             }
             self.cursor.eat(b',');
- }
- self.check_bypass(guide, &arguments.modifiers)
+        }
+        self.check_bypass(guide, &arguments.modifiers)
     }
 
     /// `a16`, `scc` and `null` are registers, but not everywhere.
@@ -99,12 +103,7 @@ impl Parser<'_, '_> {
 
     #[inline]
     fn plain(&self, start: usize, value: Value) -> Argument {
-        Argument {
-            range: self.cursor.since(start),
-            value,
-            modifiers: SourceModifiers::default(),
-            forced: None,
-        }
+        Argument { range: self.cursor.since(start), value, modifiers: SourceModifiers::default(), forced: None }
     }
 
     /// An image's addresses are separate operands.
@@ -124,26 +123,32 @@ impl Parser<'_, '_> {
     }
 
     /// A register or constant inside any of `sext()`, `neg()` or `-`, `abs()` or `||`, and `lit()`, in that order.
-    fn source(&mut self) -> Result<Argument> {
+    fn source(&mut self, may_be_negated: bool) -> Result<Argument> {
         let start = self.cursor.start();
         if let Some(register) = self.register()? {
             return Ok(self.plain(start, Value::Operand(register)));
         }
-        if self.cursor.rest().starts_with("--") {
+        if may_be_negated && self.cursor.rest().starts_with("--") {
             return Err(Error::new(start..start + 2, "a double minus is ambiguous; write `neg(-x)`"));
         }
-        if let Some(word @ ("neg" | "abs" | "sext")) = { *self.cursor }.name() && !{ *self.cursor }.eat_call(word) && !self.symbols.is_defined(word) {
- self.cursor.name();
- return Err(self.cursor.expected("`(`"));
- }
- let sext = self.cursor.eat_call("sext");
+        if let Some(word @ ("neg" | "abs" | "sext")) = { *self.cursor }.name()
+            && !{ *self.cursor }.eat_call(word)
+            && !self.symbols.is_defined(word)
+        {
+            self.cursor.name();
+            return Err(self.cursor.expected("`(`"));
+        }
+        let sext = self.cursor.eat_call("sext");
         let minus = self.eat_minus_modifier();
         let neg = !minus && self.cursor.eat_call("neg");
         let abs = self.cursor.eat_call("abs");
         let forced = [Forced::Literal, Forced::WideLiteral].into_iter().find(|kind| self.cursor.eat_call(kind.name()));
- if forced == Some(Forced::WideLiteral) && !self.target.has(Feature::WideLiterals) {
-   return Err(Error::new(self.cursor.since(start), format!("{} has no 64-bit literals", self.target.processor)));
- }
+        if forced == Some(Forced::WideLiteral) && !self.target.has(Feature::WideLiterals) {
+            return Err(Error::new(
+                self.cursor.since(start),
+                format!("{} has no 64-bit literals", self.target.processor),
+            ));
+        }
         let bars = !abs && self.cursor.eat(b'|');
         if forced.is_some() && self.at_register() {
             return Err(self.cursor.expected("a number"));

@@ -19,9 +19,9 @@ impl Forced {
 /// A number as the bits of an operand, sign-extended from the operand's width.
 #[derive(Clone, Copy)]
 pub(super) struct Constant {
- pub bits: i64,
- /// It was written as an integer that a literal holds, which for an f64 is the high half.
- is_short: bool,
+    pub bits: i64,
+    /// It was written as an integer that a literal holds, which for an f64 is the high half.
+    is_short: bool,
     ty: Data,
     /// What the literal would hold, if a literal can give these bits.
     literal: Option<u32>,
@@ -34,6 +34,7 @@ pub(super) fn constant_type(inst: &Inst, field: &OperandField) -> Option<Data> {
     Some(match field.ty.data()? {
         // A constant is repeated to fill an operand of many registers.
         Data { bits: 65.., .. } => Data { number: Number::Bits, bits: 32, count: 1 },
+        ty if inst.is(Trait::WordConstants) => Data { number: Number::Bits, bits: 32, ..ty },
         ty if inst.is(Trait::HalfConstants) => Data { number: Number::Float, ..ty },
         ty => ty,
     })
@@ -52,7 +53,9 @@ impl Constant {
         match ty.constant_bits() {
             64 => Some(Self { bits: value, is_short, ty, literal }),
             16 => literal.map(|_| Self { bits: (value as i16).into(), is_short, ty, literal }),
-            _ if width == 16 && fits(value, 32) && literal.is_none() => Some(Self { bits: value, is_short, ty, literal }),
+            _ if width == 16 && fits(value, 32) && literal.is_none() => {
+                Some(Self { bits: value, is_short, ty, literal })
+            }
             _ => literal.map(|_| Self { bits: (value as i32).into(), is_short, ty, literal }),
         }
     }
@@ -76,9 +79,9 @@ impl Constant {
             }
             _ => ((value as f32).to_bits(), (value as f32).into(), (value as f32).is_normal()),
         };
-        let literal = if ty.total_bits() == 16 { bits & 0xffff } else { bits };
+
         let extended = if ty.constant_bits() == 16 { (bits as i16).into() } else { (bits as i32).into() };
-        (is_normal || rounded == value).then_some(Self { bits: extended, is_short: false, ty, literal: Some(literal) })
+        (is_normal || rounded == value).then_some(Self { bits: extended, is_short: false, ty, literal: Some(bits) })
     }
 
     /// For an encoding with no room for `abs` and `neg`.
@@ -92,32 +95,34 @@ impl Constant {
     }
 
     pub fn inline(self, inst: &Inst) -> Option<Inline> {
- let find = |bits| Inline::find(bits, self.ty, inst.target());
- if !inst.is(Trait::RepeatsInline) { return find(self.bits); }
- let (high, low) = (self.bits >> 16 & 0xffff, self.bits & 0xffff);
- Inline::integer(self.bits).or_else(|| find(low).filter(|inline| high == low && inline.as_integer().is_none()))
- }
+        let find = |bits| Inline::find(bits, self.ty, inst.target());
+        if !inst.is(Trait::RepeatsInline) {
+            return find(self.bits);
+        }
+        let (high, low) = (self.bits >> 16 & 0xffff, self.bits & 0xffff);
+        Inline::integer(self.bits).or_else(|| find(low).filter(|inline| high == low && inline.as_integer().is_none()))
+    }
 
     pub fn literal(self) -> Option<Operand> {
- self.literal.map(Operand::Literal)
- }
+        self.literal.map(Operand::Literal)
+    }
 
- /// All 64 bits that it gives its operand.
- pub fn wide(self) -> u64 {
-   match self.literal {
-     Some(high) if self.is_short && self.ty.is_float() => u64::from(high) << 32,
-     _ => self.bits as u64,
-   }
- }
+    /// All 64 bits that it gives its operand.
+    pub fn wide(self) -> u64 {
+        match self.literal {
+            Some(high) if self.is_short && self.ty.is_float() => u64::from(high) << 32,
+            _ => self.bits as u64,
+        }
+    }
 
- /// The same as a short literal, if that means the same however it is extended.
- pub fn exact_literal(self) -> Option<Operand> {
-   let (high, low) = ((self.wide() >> 32) as u32, self.wide() as u32);
-   match self.ty.is_float() {
-     true => (low == 0).then_some(Operand::Literal(high)),
-     false => i32::try_from(self.wide()).ok().map(|_| Operand::Literal(low)),
-   }
- }
+    /// The same as a short literal, if that means the same however it is extended.
+    pub fn exact_literal(self) -> Option<Operand> {
+        let (high, low) = ((self.wide() >> 32) as u32, self.wide() as u32);
+        match self.ty.is_float() {
+            true => (low == 0).then_some(Operand::Literal(high)),
+            false => i32::try_from(self.wide()).ok().map(|_| Operand::Literal(low)),
+        }
+    }
 }
 
 /// Rounds to f32 with a sticky last bit, so that rounding again to a narrower format is the same as rounding once.

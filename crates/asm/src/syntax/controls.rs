@@ -1,8 +1,8 @@
 //! `vmcnt(0)`, `hwreg(...)`, `sendmsg(...)` and their like.
 
 use wavesmith_isa::controls::{
-    Counter, DELAY_FIELDS, HARDWARE_REGISTERS, HardwareBits, MESSAGES, MICROCODE_FLAGS, MICROCODE_VERSIONS, Message, Named, dependency_counters,
-    wait_counters,
+    Counter, DELAY_FIELDS, HARDWARE_REGISTERS, HardwareBits, MESSAGES, MICROCODE_FLAGS, MICROCODE_VERSIONS, Message,
+    Named, dependency_counters, wait_counters,
 };
 use wavesmith_isa::{Immediate, Target, Type};
 
@@ -188,9 +188,11 @@ fn operation_name(message: Message, target: Target) -> Option<&'static str> {
 pub(super) fn write_immediate(kind: Immediate, value: i64, target: Target, out: &mut String) {
     let bits = value as u16;
     match kind {
-        Immediate::Count | Immediate::Version if value <= 64 => put!(out, "{value}"),
+        Immediate::Count if value <= 64 => put!(out, "{value}"),
         Immediate::Optional | Immediate::Label => put!(out, "{bits}"),
-        Immediate::Count | Immediate::Version | Immediate::Pattern | Immediate::Simm | Immediate::Uimm => put!(out, "{bits:#x}"),
+        Immediate::Count | Immediate::Version | Immediate::Pattern | Immediate::Simm | Immediate::Uimm => {
+            put!(out, "{bits:#x}")
+        }
         Immediate::Ioffset if value < 0 => put!(out, "-{:#x}", -value),
         Immediate::Ioffset | Immediate::Uoffset => put!(out, "{value:#x}"),
         Immediate::Waitcnt => write_counters(&wait_counters(target), bits, out),

@@ -38,10 +38,23 @@ fn notation(modifier: Modifier) -> Notation {
         DstSel | Src0Sel | Src1Sel => Notation::Names(&Select::NAMES),
         DstUnused => Notation::Names(&Unused::NAMES),
         Scope => Notation::Names(&["SCOPE_CU", "SCOPE_SE", "SCOPE_DEV", "SCOPE_SYS"]),
-        MatrixAFmt | MatrixBFmt => Notation::Names(&["MATRIX_FMT_FP8", "MATRIX_FMT_BF8", "MATRIX_FMT_FP6", "MATRIX_FMT_BF6", "MATRIX_FMT_FP4"]),
- MatrixAScale | MatrixBScale => Notation::Names(&["MATRIX_SCALE_ROW0", "MATRIX_SCALE_ROW1"]),
- MatrixAScaleFmt | MatrixBScaleFmt => Notation::Names(&["MATRIX_SCALE_FMT_E8", "MATRIX_SCALE_FMT_E5M3", "MATRIX_SCALE_FMT_E4M3"]),
- Th | Dim | Format | Bitop3 | Omod | DppCtrl | Dpp8 => Notation::Own,
+        MatrixAFmt | MatrixBFmt => {
+            Notation::Names(&["MATRIX_FMT_FP8", "MATRIX_FMT_BF8", "MATRIX_FMT_FP6", "MATRIX_FMT_BF6", "MATRIX_FMT_FP4"])
+        }
+        MatrixAScale | MatrixBScale => Notation::Names(&["MATRIX_SCALE_ROW0", "MATRIX_SCALE_ROW1"]),
+        MatrixAScaleFmt | MatrixBScaleFmt => {
+            Notation::Names(&["MATRIX_SCALE_FMT_E8", "MATRIX_SCALE_FMT_E5M3", "MATRIX_SCALE_FMT_E4M3"])
+        }
+        Th | Dim | Format | Bitop3 | Omod | DppCtrl | Dpp8 => Notation::Own,
+    }
+}
+
+/// A list of bits may be longer than its instruction has use for, and the rest is dropped.
+pub(super) fn trimmed(form: &Form, field: &ModifierField, value: i64) -> i64 {
+    if matches!(notation(field.modifier), Notation::Bits) && !form.is(Trait::FixedOpSel) {
+        value & ((1 << field.width()) - 1)
+    } else {
+        value
     }
 }
 
@@ -54,8 +67,13 @@ pub(super) fn is_cache_policy(modifier: Modifier) -> bool {
 static BY_WORD: LazyLock<HashMap<&str, Modifier>> = LazyLock::new(|| {
     let own_names = Modifier::ALL.iter().filter(|modifier| !matches!(modifier, Modifier::Omod | Modifier::DppCtrl));
     let controls = DppControl::rows().iter().map(|row| (row.name, Modifier::DppCtrl));
-    let others =
-        [("inst_offset", Modifier::Offset), ("mul", Modifier::Omod), ("div", Modifier::Omod), ("dfmt", Modifier::Format), ("nfmt", Modifier::Format)];
+    let others = [
+        ("inst_offset", Modifier::Offset),
+        ("mul", Modifier::Omod),
+        ("div", Modifier::Omod),
+        ("dfmt", Modifier::Format),
+        ("nfmt", Modifier::Format),
+    ];
     own_names.map(|&modifier| (modifier.name(), modifier)).chain(controls).chain(others).collect()
 });
 
@@ -126,10 +144,10 @@ impl Parser<'_, '_> {
             (Modifier::Dpp8, _) => self.packed_list(3, 8, 8)?,
             (Modifier::Dim, _) => self.dimension()?,
             (Modifier::Th, _) => self.temporal_hint(guide)?,
-            // A packed instruction has no use for a fourth entry, and drops it.
- (_, Notation::Bits) if guide.modifier(Modifier::OpSelHi).is_some() => self.packed_list(1, 1, 4)? & 7,
- (_, Notation::Bits) => self.packed_list(1, 1, 4)?,
-            (_, Notation::Names(names)) if self.cursor.at_number() => self.symbols.bounded(self.cursor, 0, names.len() as i64 - 1)?,
+            (_, Notation::Bits) => self.packed_list(1, 1, 4)?,
+            (_, Notation::Names(names)) if self.cursor.at_number() => {
+                self.symbols.bounded(self.cursor, 0, names.len() as i64 - 1)?
+            }
             (_, Notation::Names(names)) => self.one_of(names.iter().copied())? as i64,
             _ => self.symbols.absolute(self.cursor)?,
         };
@@ -181,16 +199,20 @@ impl Parser<'_, '_> {
     }
 
     /// One code means "bypass" at system scope and something else below it, so its name must suit the scope.
- #[inline]
- pub(super) fn check_bypass(&self, guide: &Form, modifiers: &[NamedArgument]) -> Result<()> {
-   let find = |wanted| modifiers.iter().find(|named| named.modifier == wanted);
-   let Some(hint) = find(Modifier::Th).filter(|hint| hint.value == BYPASS && !guide.is(Trait::Atomic)) else { return Ok(()) };
-   let is_system = find(Modifier::Scope).is_some_and(|scope| scope.value == SYSTEM_SCOPE);
-   if self.cursor.text()[hint.range.clone()].ends_with("BYPASS") == is_system { return Ok(()); }
-   Err(Error::new(hint.range.clone(), "this hint is `BYPASS` with `scope:SCOPE_SYS`, and only then"))
- }
+    #[inline]
+    pub(super) fn check_bypass(&self, guide: &Form, modifiers: &[NamedArgument]) -> Result<()> {
+        let find = |wanted| modifiers.iter().find(|named| named.modifier == wanted);
+        let Some(hint) = find(Modifier::Th).filter(|hint| hint.value == BYPASS && !guide.is(Trait::Atomic)) else {
+            return Ok(());
+        };
+        let is_system = find(Modifier::Scope).is_some_and(|scope| scope.value == SYSTEM_SCOPE);
+        if self.cursor.text()[hint.range.clone()].ends_with("BYPASS") == is_system {
+            return Ok(());
+        }
+        Err(Error::new(hint.range.clone(), "this hint is `BYPASS` with `scope:SCOPE_SYS`, and only then"))
+    }
 
- fn temporal_hint(&mut self, guide: &Form) -> Result<i64> {
+    fn temporal_hint(&mut self, guide: &Form) -> Result<i64> {
         let (start, (prefix, names)) = (self.cursor.start(), temporal_hints(guide));
         let written = self.cursor.expect_name("a temporal hint")?;
         let found = match written.strip_prefix(prefix) {
@@ -208,9 +230,9 @@ impl Parser<'_, '_> {
 
 /// Writes a modifier with a blank before it, unless it goes without saying.
 #[inline]
-pub(super) fn write_modifier(inst: &Inst, field: &ModifierField, value: i64, out: &mut String) {
+pub(super) fn write_modifier(inst: &Inst, field: &ModifierField, value: i64, is_explicit: bool, out: &mut String) {
     let exists = inst.target().true16 || !field.needs_halves;
-    if exists && value != field.default.into() || field.always_shown || field.required {
+    if exists && value != field.default.into() || field.always_shown || field.required || is_explicit {
         out.push(' ');
         write_value(inst, field, value, out);
     }
@@ -242,10 +264,10 @@ fn write_value(inst: &Inst, field: &ModifierField, value: i64, out: &mut String)
         (Modifier::Th, _) => {
             let (prefix, names) = temporal_hints(inst.form());
             // Cascading is for device scope and beyond, and gives nothing back.
- let cascades = inst.is(Trait::Atomic) && value >= 4;
- match names[value as usize & !usize::from(cascades)] {
- _ if cascades && inst.modifier(Modifier::Scope) < DEVICE_SCOPE => put!(out, "th:{prefix}{value:#x}"),
- "" => put!(out, "th:{value:#x}"),
+            let cascades = inst.is(Trait::Atomic) && value >= 4;
+            match names[value as usize & !usize::from(cascades)] {
+                _ if cascades && inst.modifier(Modifier::Scope) < DEVICE_SCOPE => put!(out, "th:{prefix}{value:#x}"),
+                "" => put!(out, "th:{value:#x}"),
                 "LU" | "WB" if inst.modifier(Modifier::Scope) == SYSTEM_SCOPE => put!(out, "th:{prefix}BYPASS"),
                 hint => put!(out, "th:{prefix}{hint}"),
             }

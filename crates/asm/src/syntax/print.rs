@@ -1,6 +1,8 @@
 //! An instruction as LLVM prints it.
 
-use wavesmith_isa::{Data, Half, Immediate, Inline, Inst, Modifier, Number, Op, Operand, OperandField, Reg, Slot, Trait, Type};
+use wavesmith_isa::{
+    Data, Half, Immediate, Inline, Inst, Modifier, Number, Op, Operand, OperandField, Reg, Slot, Trait, Type,
+};
 
 use super::constants::{Constant, Forced, constant_type};
 use super::controls::{write_immediate, write_version};
@@ -21,23 +23,25 @@ pub fn write_instruction(inst: &Inst, out: &mut String) {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Spelling {
     /// By source.
- pub(super) literals: [Option<(Option<Forced>, u64)>; 3],
+    pub(super) literals: [Option<(Option<Forced>, u64)>; 3],
+    /// Sixteen bits may be written signed or unsigned.
+    pub(super) is_negative: bool,
     /// The value of the form's modifier that is `as_written`.
-    pub(super) modifier: u8,
+    pub(super) modifier: Option<i32>,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Listing {
     pub show_encoding: bool,
     /// `None` if the instruction came from bytes, not from text.
- pub spelling: Option<Spelling>,
+    pub spelling: Option<Spelling>,
 }
 
 #[derive(Clone, Copy)]
 struct Style<'a> {
     symbol: Option<&'a str>,
- spelling: Option<Spelling>,
- /// LLVM's disassembler writes some constants in a way that its assembler would encode differently.
+    spelling: Option<Spelling>,
+    /// LLVM's disassembler writes some constants in a way that its assembler would encode differently.
     as_llvm_decodes: bool,
 }
 
@@ -47,13 +51,17 @@ pub(crate) fn write_listed(inst: &Inst, hole: Option<(Hole, &str)>, listing: Lis
     out.push('\t');
     let start = out.len();
     let symbol = hole.map(|(_, text)| text.replace(' ', ""));
-    write_styled(inst, Style { symbol: symbol.as_deref(), spelling: listing.spelling, as_llvm_decodes: listing.spelling.is_none() }, out);
+    write_styled(
+        inst,
+        Style { symbol: symbol.as_deref(), spelling: listing.spelling, as_llvm_decodes: listing.spelling.is_none() },
+        out,
+    );
     if listing.show_encoding {
         let unknown = match hole {
             Some((Hole::Branch, _)) => 0..2,
             Some((Hole::Literal, _)) => inst.size() - 4..inst.size(),
             Some((Hole::WideLiteral, _)) => inst.size() - 8..inst.size(),
- None => 0..0,
+            None => 0..0,
         };
         let padding = COMMENT_COLUMN.saturating_sub(out.len() - start).max(1);
         put!(out, "{:padding$}; encoding: ", "");
@@ -74,7 +82,8 @@ pub(crate) fn write_with_symbol(inst: &Inst, symbol: Option<&str>, out: &mut Str
 fn write_styled(inst: &Inst, style: Style, out: &mut String) {
     let form = inst.form();
     out.extend([form.stem(), form.printed_suffix().text()]);
-    let is_list = form.is(Trait::Image) && form.operand(Slot::Addr(1)).is_some_and(|second| inst.width(second).is_some());
+    let is_list =
+        form.is(Trait::Image) && form.operand(Slot::Addr(1)).is_some_and(|second| inst.width(second).is_some());
     let (mut separator, mut in_list) = (" ", false);
     for field in form.shown_operands() {
         let Some(operand) = inst.read(field) else { continue };
@@ -91,8 +100,10 @@ fn write_styled(inst: &Inst, style: Style, out: &mut String) {
         write_source(inst, field, operand, style, out);
     }
     for field in form.modifiers() {
-        let written = style.spelling.filter(|_| field.as_written).map(|spelling| spelling.modifier.into());
- write_modifier(inst, field, written.unwrap_or_else(|| inst.read_modifier(field)), out);
+        let written = style.spelling.filter(|_| field.as_written).map(|spelling| spelling.modifier);
+        let value = written.map_or_else(|| inst.read_modifier(field), |value| value.unwrap_or(0).into());
+        let is_explicit = field.modifier == Modifier::Offset && written == Some(Some(0));
+        write_modifier(inst, field, value, is_explicit, out);
     }
     if let Some(partner) = inst.partner() {
         *out += " :: ";
@@ -115,21 +126,41 @@ fn write_source(inst: &Inst, field: &OperandField, operand: Operand, style: Styl
     *out += open;
     match (operand, field.ty, style.symbol) {
         (Operand::Reg(reg), ..) if style.as_llvm_decodes => write_register(as_llvm_reads(reg, field, inst), out),
- (Operand::Reg(reg), ..) => write_register(reg, out),
+        (Operand::Reg(reg), ..) => write_register(reg, out),
         (Operand::Half(reg, half), ..) => {
             write_register(reg, out);
             *out += if half == Half::Low { ".l" } else { ".h" };
         }
-        (Operand::Literal(_) | Operand::WideLiteral(_), _, Some(symbol)) | (_, Type::Immediate(Immediate::Label), Some(symbol)) => *out += symbol,
-        (Operand::Immediate(value), Type::Immediate(Immediate::Version), _) if style.as_llvm_decodes => write_version(value as u16, out),
-(Operand::Immediate(value), Type::Immediate(kind), _) => write_immediate(kind, value, inst.target(), out),
+        (Operand::Literal(_) | Operand::WideLiteral(_), _, Some(symbol))
+        | (_, Type::Immediate(Immediate::Label), Some(symbol)) => *out += symbol,
+        (Operand::Immediate(value), Type::Immediate(Immediate::Version), _) if style.as_llvm_decodes => {
+            write_version(value as u16, out)
+        }
+        (Operand::Immediate(value), Type::Immediate(kind @ (Immediate::Label | Immediate::Count)), _)
+            if style.spelling.is_some_and(|spelling| spelling.is_negative) =>
+        {
+            match value as i16 {
+                value if kind == Immediate::Count && value < -16 => put!(out, "{:#x}", i32::from(value)),
+                value => put!(out, "{value}"),
+            }
+        }
+        (Operand::Immediate(value), Type::Immediate(kind), _) => write_immediate(kind, value, inst.target(), out),
         (Operand::Inline(inline), Type::Data(ty), _) => {
- // LLVM shows the f16 that it takes an inline float in a 16-bit integer to be, unless the operand has modifiers.
- let as_bits = style.as_llvm_decodes && ty.total_bits() == 16 && !ty.is_float() && inline.as_integer().is_none()
-   && ![Trait::HalfConstants, Trait::SeesDenormals, Trait::ByteSource].into_iter().any(|each| inst.is(each));
- if as_bits { put!(out, "{:#x}", inline.bits(Data { number: Number::Float, ..ty })) } else { write_inline(inline, ty, out) }
- }
-        (Operand::Literal(_) | Operand::WideLiteral(_), Type::Data(ty), _) => write_literal(inst, field, operand, constant_type(inst, field).unwrap_or(ty), style, out),
+            // LLVM shows the f16 that it takes an inline float in a 16-bit integer to be.
+            let as_bits = style.as_llvm_decodes
+                && ty.total_bits() == 16
+                && !ty.is_float()
+                && inline.as_integer().is_none()
+                && !inst.is(Trait::HalfConstants);
+            if as_bits {
+                put!(out, "{:#x}", inline.bits(Data { number: Number::Float, ..ty }))
+            } else {
+                write_inline(inline, ty, out)
+            }
+        }
+        (Operand::Literal(_) | Operand::WideLiteral(_), Type::Data(ty), _) => {
+            write_literal(inst, field, operand, constant_type(inst, field).unwrap_or(ty), style, out)
+        }
         _ => *out += "off",
     }
     *out += close;
@@ -154,9 +185,13 @@ fn write_register(reg: Reg, out: &mut String) {
 fn as_llvm_reads(reg: Reg, field: &OperandField, inst: &Inst) -> Reg {
     let (target, is_data) = (inst.target(), matches!(field.slot, Slot::Dst(0) | Slot::Src(0)));
     if inst.is(Trait::Image) && is_data && !inst.is(Trait::Ray) {
-        let least = if inst.is(Trait::Gather) || inst.op() == Op::ImageAtomicCmpswap { 2 } else { 1 };
+        let least = if inst.is(Trait::Gather) || matches!(inst.op(), Op::ImageAtomicCmpswap | Op::ImageAtomicFcmpswap) {
+            2
+        } else {
+            1
+        };
         let is_too_long = inst.is(Trait::Atomic) && reg.count > 2 * least + u8::from(inst.flag(Modifier::Tfe));
- let is_legal = reg.exists_on(target) && reg.index % reg.alignment(target) == 0 && !is_too_long;
+        let is_legal = reg.exists_on(target) && reg.index % reg.alignment(target) == 0 && !is_too_long;
         return Reg { count: if is_legal { reg.count.max(least) } else { least }, ..reg };
     }
     if reg.count == 1 || reg.is_vector() { reg } else { Reg { index: reg.index & !(reg.alignment(target) - 1), ..reg } }
@@ -179,11 +214,20 @@ fn write_literal(inst: &Inst, field: &OperandField, literal: Operand, ty: Data, 
     };
     let (forced, bits) = match (written, literal) {
         (Some(written), _) => written,
-        (_, Operand::Literal(word @ 0x10000..)) if style.as_llvm_decodes && ty.total_bits() == 16 && !is_k => {
+        (_, Operand::Literal(word @ 0x10000..))
+            if ty.total_bits() == 16
+                && if is_k { style.spelling.is_some() } else { style.as_llvm_decodes || style.spelling.is_some() } =>
+        {
             let low = u64::from(word & 0xffff);
-            if inline(low).is_some() { (Some(Forced::Literal), word.into()) } else { (None, low) }
+            if inline(low).is_some() && style.as_llvm_decodes {
+                (Some(Forced::Literal), word.into())
+            } else {
+                (None, low)
+            }
         }
-        (_, Operand::WideLiteral(bits @ 0x1_0000_0000..)) if style.as_llvm_decodes && ty.bits != 64 => (None, bits & 0xffff_ffff),
+        (_, Operand::WideLiteral(bits @ 0x1_0000_0000..)) if style.as_llvm_decodes && ty.bits != 64 => {
+            (None, bits & 0xffff_ffff)
+        }
         (_, Operand::WideLiteral(bits)) => {
             let shares_k = inst.form().operands().iter().any(OperandField::is_always_literal);
             let is_high_half = is_f64 && bits as u32 == 0;
@@ -197,8 +241,12 @@ fn write_literal(inst: &Inst, field: &OperandField, literal: Operand, ty: Data, 
         }
         (_, Operand::Literal(word)) => match (inline(word.into()), inline(u64::from(word) << 32)) {
             (_, Some(inline)) if is_f64 && style.as_llvm_decodes => return write_inline(inline, ty, out),
-            (Some(inline), _) if is_k || inline.as_integer().is_some() && !field.takes_inline() => return write_inline(inline, ty, out),
-            (Some(_), _) if field.takes_inline() && !(is_f64 && style.as_llvm_decodes) => (Some(Forced::Literal), word.into()),
+            (Some(inline), _) if is_k || inline.as_integer().is_some() && !field.takes_inline() => {
+                return write_inline(inline, ty, out);
+            }
+            (Some(_), _) if field.takes_inline() && !(is_f64 && style.as_llvm_decodes) => {
+                (Some(Forced::Literal), word.into())
+            }
             _ => (None, word.into()),
         },
         _ => return,

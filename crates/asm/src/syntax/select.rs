@@ -4,14 +4,14 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use wavesmith_isa::{
-    Builder, Culprit, Feature, Form, Immediate, Inst, Meanings, Modifier, Operand, OperandField, Problem,
+    Builder, Culprit, Feature, File, Form, Immediate, Inst, Meanings, Modifier, Operand, OperandField, Problem,
     Processor, Slot, SourceModifiers, Suffix, Target, Trait, Type, Violation, WaveSize,
 };
 
 use super::arguments::{Argument, Arguments, Value};
 use super::constants::{Constant, Forced, constant_type};
+use super::modifiers::{is_cache_policy, trimmed};
 use super::print::Spelling;
-use super::modifiers::is_cache_policy;
 use super::{Parser, wording};
 use crate::Dialect;
 use crate::error::{Error, Result};
@@ -21,14 +21,14 @@ use crate::source::Expr;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Hole {
     Literal,
- WideLiteral,
- Branch,
+    WideLiteral,
+    Branch,
 }
 
 pub(crate) struct Parsed {
     pub inst: Inst,
     pub hole: Option<(Hole, Expr, Range<usize>)>,
- pub spelling: Spelling,
+    pub spelling: Spelling,
 }
 
 /// Why one form does not fit. Most lines try a form or two in vain, so this allocates nothing.
@@ -86,8 +86,8 @@ struct Half {
     mnemonic: Range<usize>,
     /// Which of the form's operands were written, as a bit for each.
     written: u32,
- hole: Option<(Hole, Expr, Range<usize>)>,
- spelling: Spelling,
+    hole: Option<(Hole, Expr, Range<usize>)>,
+    spelling: Spelling,
 }
 
 impl Parser<'_, '_> {
@@ -99,10 +99,28 @@ impl Parser<'_, '_> {
             return self.dual_issue(&first);
         }
         let half = self.select(&first, |_| true)?;
-        match half.builder.finish() {
+        match self.finish(&half.builder) {
             Ok(inst) => Ok(Parsed { inst, hole: half.hole, spelling: half.spelling }),
             Err(violation) => Err(self.explain(&first, &half, violation)),
         }
+    }
+
+    /// `llvm-mc` lets a few illegal instructions through, and so must what stands in for it.
+    #[inline]
+    fn finish(&self, builder: &Builder) -> std::result::Result<Inst, Violation> {
+        builder.finish().or_else(|violation| {
+            let inst = builder.draft();
+            let culprit = if let Culprit::Operand(slot) = violation.culprit { inst.operand(slot) } else { None };
+            let is_overlooked = match violation.problem {
+                Problem::LdsDirect => inst.is(Trait::Dual),
+                Problem::Overlap => {
+                    inst.form().modifier(Modifier::Abid).is_none() && inst.form().modifier(Modifier::Cbsz).is_some()
+                }
+                Problem::HighScalar => culprit.and_then(Operand::reg).is_some_and(|reg| reg.file == File::Ttmp),
+                _ => false,
+            };
+            if is_overlooked && self.dialect == Dialect::Llvm { Ok(inst) } else { Err(violation) }
+        })
     }
 
     /// Both halves must be in the same encoding.
@@ -112,7 +130,7 @@ impl Parser<'_, '_> {
         let second = self.read_half(mnemonic, true, &mut arguments)?;
         let (mut misfit, mut illegal) = (None, None);
         let is_long_first = first.guide.is(Trait::LongDual);
- for is_long in [is_long_first, !is_long_first] {
+        for is_long in [is_long_first, !is_long_first] {
             let wanted = |form: &Form| form.is(Trait::LongDual) == is_long;
             if ![first, &second].iter().all(|half| half.forms.clone().any(|form| half.may_be(form) && wanted(form))) {
                 continue;
@@ -124,9 +142,11 @@ impl Parser<'_, '_> {
                     continue;
                 }
             };
-            match x.builder.pair_with(&y.builder).and_then(|()| x.builder.finish()) {
+            match x.builder.pair_with(&y.builder).and_then(|()| self.finish(&x.builder)) {
                 Ok(inst) => return Ok(Parsed { inst, hole: x.hole.or(y.hole), spelling: Spelling::default() }),
-                Err(violation @ Violation { culprit: Culprit::Partner(_), .. }) => illegal = Some(self.explain(&second, &y, violation)),
+                Err(violation @ Violation { culprit: Culprit::Partner(_), .. }) => {
+                    illegal = Some(self.explain(&second, &y, violation))
+                }
                 Err(violation) => illegal = Some(self.explain(first, &x, violation)),
             }
         }
@@ -134,7 +154,12 @@ impl Parser<'_, '_> {
     }
 
     #[inline]
-    fn read_half<'w>(&mut self, mnemonic: &'w str, is_second: bool, arguments: &'w mut Arguments) -> Result<Written<'w>> {
+    fn read_half<'w>(
+        &mut self,
+        mnemonic: &'w str,
+        is_second: bool,
+        arguments: &'w mut Arguments,
+    ) -> Result<Written<'w>> {
         let range = self.cursor.at - mnemonic.len()..self.cursor.at;
         let has_capitals = mnemonic.bytes().any(|byte| byte.is_ascii_uppercase());
         let lower = if has_capitals { Cow::Owned(mnemonic.to_ascii_lowercase()) } else { Cow::Borrowed(mnemonic) };
@@ -176,7 +201,15 @@ impl Parser<'_, '_> {
         let gives_data = form.operands().iter().any(|field| field.is_result() && matches!(field.ty, Type::Data(_)));
         let is_comparison = form.suffix() == Suffix::E32 && !gives_data;
         let allowed = self.target.true16 || is_comparison || self.dialect == Dialect::Tolerant;
-        Target { true16: allowed && arguments.names_halves(), ..self.target }
+        // With no 16-bit operand in a VGPR either style would do, and only this one has `op_sel`.
+        let needs_halves = || {
+            let is_whole = |(field, argument): (&OperandField, &Argument)| {
+                field.ty.data().is_some_and(|ty| ty.total_bits() == 16)
+                    && matches!(argument.value, Value::Operand(Operand::Reg(reg)) if reg.is_vector())
+            };
+            !arguments.modifiers.is_empty() && !form.shown_operands().iter().zip(&arguments.operands).any(is_whole)
+        };
+        Target { true16: allowed && (arguments.names_halves() || needs_halves()), ..self.target }
     }
 
     /// What fits no form here may be meant for the other wave size or for another processor, which is then the thing
@@ -190,8 +223,7 @@ impl Parser<'_, '_> {
         }
         let own = Form::spelled(stem, self.target.processor).map(|form| (form, self.target.processor));
         let others = Form::spelled_anywhere(stem).filter(|_| self.dialect == Dialect::Llvm);
-        for (form, processor) in own.chain(others).filter(|(form, _)| written.may_be(form))
-        {
+        for (form, processor) in own.chain(others).filter(|(form, _)| written.may_be(form)) {
             // LLVM thinks of the wave size only where `vcc` is part of the syntax.
             let may_resize =
                 self.dialect == Dialect::Tolerant || form.shown_operands().iter().any(OperandField::is_fixed);
@@ -249,7 +281,13 @@ impl Parser<'_, '_> {
         arguments: &Arguments,
         mnemonic: Range<usize>,
     ) -> std::result::Result<Half, Failure> {
-        let mut half = Half { builder: Builder::new(form, target), mnemonic, written: 0, hole: None, spelling: Spelling::default() };
+        let mut half = Half {
+            builder: Builder::new(form, target),
+            mnemonic,
+            written: 0,
+            hole: None,
+            spelling: Spelling::default(),
+        };
         // Modifiers decide the widths of operands and so go first, but a wrong operand is the likelier mistake.
         let modifiers = self.fit_modifiers(form, arguments, &mut half);
 
@@ -306,9 +344,13 @@ impl Parser<'_, '_> {
             if !in_order && self.dialect == Dialect::Llvm {
                 return Err(fail(Mismatch::MisplacedModifier(named.modifier), 1));
             }
-            half.builder.modifier(field, named.value).map_err(|problem| fail(Mismatch::Problem(problem), 1))?;
-            if field.as_written { half.spelling.modifier = named.value as u8; }
- (seen, last) = (seen | 1 << position, Some((position, named.modifier)));
+            half.builder
+                .modifier(field, trimmed(form, field, named.value))
+                .map_err(|problem| fail(Mismatch::Problem(problem), 1))?;
+            if field.as_written {
+                half.spelling.modifier = Some(named.value as i32);
+            }
+            (seen, last) = (seen | 1 << position, Some((position, named.modifier)));
         }
         match form.modifiers().iter().enumerate().find(|(position, field)| field.required && seen & 1 << position == 0)
         {
@@ -335,25 +377,48 @@ impl Parser<'_, '_> {
         };
         let operand = match (argument.value, field.ty) {
             (Value::Operand(operand), _) => operand,
-            (Value::Integer(value), Type::Immediate(_)) => Operand::Immediate(value),
-            (Value::Symbolic(expr), _) if self.dialect == Dialect::Llvm && !self.llvm_can_wait(expr, field, &half.builder.draft()) => return Err(Mismatch::NotKnownYet),
- (Value::Symbolic(expr), Type::Immediate(Immediate::Label)) => {
+            (Value::Integer(value), Type::Immediate(_)) => {
+                half.spelling.is_negative = value < 0;
+                Operand::Immediate(value)
+            }
+            (Value::Symbolic(expr), _)
+                if self.dialect == Dialect::Llvm && !self.llvm_can_wait(expr, field, &half.builder.draft()) =>
+            {
+                return Err(Mismatch::NotKnownYet);
+            }
+            (Value::Symbolic(expr), Type::Immediate(Immediate::Label)) => {
                 leave(Hole::Branch, expr).map(|()| Operand::Immediate(0))?
             }
             (Value::Symbolic(_), Type::Immediate(_)) => return Err(Mismatch::NotKnownYet),
-            (Value::Symbolic(_), _) if argument.forced.is_some() || modifiers != SourceModifiers::default() => return Err(Mismatch::NotKnownYet),
- (Value::Symbolic(expr), Type::Data(ty)) if ty.bits == 64 && half.builder.draft().takes_wide_literal() => leave(Hole::WideLiteral, expr).map(|()| Operand::WideLiteral(0))?,
- (Value::Symbolic(expr), Type::Data(_)) => leave(Hole::Literal, expr).map(|()| Operand::Literal(0))?,
+            (Value::Symbolic(_), _) if argument.forced.is_some() || modifiers != SourceModifiers::default() => {
+                return Err(Mismatch::NotKnownYet);
+            }
+            (Value::Symbolic(expr), Type::Data(ty)) if ty.bits == 64 && half.builder.draft().takes_wide_literal() => {
+                leave(Hole::WideLiteral, expr).map(|()| Operand::WideLiteral(0))?
+            }
+            (Value::Symbolic(expr), Type::Data(_)) => leave(Hole::Literal, expr).map(|()| Operand::Literal(0))?,
             (number, Type::Data(ty)) => {
-                let is_float = ty.is_float() || half.builder.draft().is(Trait::BitsAbsNeg);
- let folds = is_float && !modifiers.sext && modifiers != SourceModifiers::default() && { half.builder }.source_modifiers(field, modifiers).is_err();
- // LLVM cannot tell whether to negate an integer before or after it becomes the high half.
- if folds && (ty.bits == 64 && number.as_integer().is_some() || half.builder.draft().is(Trait::Dual)) { return Err(Mismatch::Problem(Problem::SourceModifier)); }
+                let form = half.builder.draft().form();
+                let is_float = (ty.is_float() || form.is(Trait::BitsAbsNeg))
+                    && form.suffix() == Suffix::E32
+                    && form.is(Trait::Vector)
+                    && !field.is_always_literal();
+                let folds = is_float && !modifiers.sext && modifiers != SourceModifiers::default() && { half.builder }
+                    .source_modifiers(field, modifiers)
+                    .is_err();
+                // LLVM cannot tell whether to negate an integer before or after it becomes the high half.
+                if folds && ty.bits == 64 && number.as_integer().is_some() {
+                    return Err(Mismatch::Problem(Problem::SourceModifier));
+                }
                 let folded = if folds { std::mem::take(&mut modifiers) } else { SourceModifiers::default() };
                 let ty = constant_type(&half.builder.draft(), field).unwrap_or(ty);
- let constant = if let Value::Float(value) = number { Constant::float(value, ty) } else { number.as_integer().and_then(|value| Constant::integer(value, ty)) };
- let constant = constant.ok_or(Mismatch::Unrepresentable)?.with_modifiers(folded);
- self.encode_constant(constant, field, argument, half).ok_or(Mismatch::Unrepresentable)?
+                let constant = if let Value::Float(value) = number {
+                    Constant::float(value, ty)
+                } else {
+                    number.as_integer().and_then(|value| Constant::integer(value, ty))
+                };
+                let constant = constant.ok_or(Mismatch::Unrepresentable)?.with_modifiers(folded);
+                self.encode_constant(constant, field, argument, half).ok_or(Mismatch::Unrepresentable)?
             }
             _ => return Err(Mismatch::Problem(Problem::OperandKind)),
         };
@@ -364,31 +429,48 @@ impl Parser<'_, '_> {
     }
 
     /// Whether LLVM takes an expression here whose value is not known yet.
- fn llvm_can_wait(&self, expr: Expr, field: &OperandField, draft: &Inst) -> bool {
-   match field.ty {
-     Type::Data(ty) if ty.bits == 64 => !ty.is_float() && draft.takes_wide_literal(),
-     Type::Data(ty) => ty.total_bits() == 32 && ty.count == 1 && !field.is_always_literal(),
-     _ => self.symbols.is_bare_symbol(expr),
-   }
- }
+    fn llvm_can_wait(&self, expr: Expr, field: &OperandField, draft: &Inst) -> bool {
+        match field.ty {
+            Type::Data(ty) if ty.bits == 64 => !ty.is_float() && draft.takes_wide_literal(),
+            Type::Data(ty) => ty.total_bits() == 32 && ty.count == 1 && !field.is_always_literal(),
+            _ => self.symbols.is_bare_symbol(expr),
+        }
+    }
 
- /// The shortest way to give an operand this constant, unless the source asks for another.
-    fn encode_constant(&self, constant: Constant, field: &OperandField, argument: &Argument, half: &mut Half) -> Option<Operand> {
+    /// The shortest way to give an operand this constant, unless the source asks for another.
+    fn encode_constant(
+        &self,
+        constant: Constant,
+        field: &OperandField,
+        argument: &Argument,
+        half: &mut Half,
+    ) -> Option<Operand> {
         let (forced, draft, ty) = (argument.forced, half.builder.draft(), field.ty.data()?);
-        if forced.is_none() && field.takes_inline() && let Some(inline) = constant.inline(&draft) {
- return Some(Operand::Inline(inline));
+        if forced.is_none()
+            && field.takes_inline()
+            && let Some(inline) = constant.inline(&draft)
+        {
+            return Some(Operand::Inline(inline));
         }
         let has_wide = ty.bits == 64 && self.target.has(Feature::WideLiterals);
         let must_be_wide = draft.form().operands().iter().any(OperandField::is_always_literal);
         let operand = match forced {
-            _ if !has_wide => constant.literal()?,
+            _ if field.is_always_literal()
+                && ty.bits == 16
+                && argument.value.as_integer().is_some_and(i64::is_negative) =>
+            {
+                constant.literal().and(Some(Operand::Literal(constant.bits as u32)))?
+            }
+            _ if !has_wide || !ty.is_float() && argument.value.as_integer().is_none() => constant.literal()?,
             _ if !draft.takes_wide_literal() => constant.literal().or(constant.exact_literal())?,
             Some(Forced::WideLiteral) => Operand::WideLiteral(constant.bits as u64),
             // LLVM zero-extends this to a 64-bit literal, which changes the value of a float.
-            Some(Forced::Literal) if self.dialect == Dialect::Llvm && !field.is_always_literal() => match constant.literal() {
-                Some(Operand::Literal(short)) => Operand::WideLiteral(short.into()),
-                _ => Operand::WideLiteral(constant.bits as u64 & u64::from(u32::MAX)),
-            },
+            Some(Forced::Literal) if self.dialect == Dialect::Llvm && !field.is_always_literal() => {
+                match constant.literal() {
+                    Some(Operand::Literal(short)) => Operand::WideLiteral(short.into()),
+                    _ => Operand::WideLiteral(constant.bits as u64 & u64::from(u32::MAX)),
+                }
+            }
             Some(Forced::Literal) if !must_be_wide => constant.literal()?,
             _ => constant.exact_literal().filter(|_| !must_be_wide).unwrap_or(Operand::WideLiteral(constant.wide())),
         };
@@ -399,7 +481,9 @@ impl Parser<'_, '_> {
             (_, Operand::Literal(value)) => Some(value.into()),
             _ => operand.constant(ty),
         };
-        if let (Some(bits), Slot::Src(source @ ..3)) = (shown, field.slot) { half.spelling.literals[usize::from(source)] = Some((forced, bits)); }
+        if let (Some(bits), Slot::Src(source @ ..3)) = (shown, field.slot) {
+            half.spelling.literals[usize::from(source)] = Some((forced, bits));
+        }
         Some(operand)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use wavesmith_isa::{ Problem, Trait, WaveSize};
+use wavesmith_isa::{Problem, Trait, WaveSize};
 
 use super::select::{Mismatch, Written};
 use crate::Dialect;
