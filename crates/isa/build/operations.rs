@@ -187,6 +187,10 @@ pub fn facts_of(signature: &Signature, vocabulary: &Vocabulary) -> Facts {
             facts.set(fact(&format!("{slot}.{property}")), parameter.has(property));
         }
     }
+    let is_implied = |(slot, parameter): &(&str, Parameter)| {
+        slot.starts_with("src") && (matches!(parameter.binding, Binding::Implied(_)) || parameter.kind == Kind::Mask)
+    };
+    facts.set(fact("implies_scalar"), signature.iter().any(is_implied));
     facts
 }
 

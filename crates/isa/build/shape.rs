@@ -250,15 +250,24 @@ impl Shape {
             Some(_) => format!("HalfBit::At({})", bit("half").expect("the attribute is there")),
         };
         let [neg, abs, sext, else_vcc, else_off] =
-            ["neg", "abs", "sext", "else_vcc", "else_off"].map(|name| format!("{:?}", bit(name)));
+            ["neg", "abs", "sext", "else_vcc", "else_off"].map(|name| bit(name).map_or(0, |bit| 1u64 << bit));
+        let width = settings.attribute(slot, "width").unwrap_or("of_type");
+        let is_plain = place.starts_with("Place::Field")
+            && width == "of_type"
+            && half == "HalfBit::None"
+            && else_vcc | else_off == 0;
+        let plain_width = match parameter.kind {
+            Kind::Data { bits, count, .. } if is_plain => (bits * count).div_ceil(32),
+            _ => 0,
+        };
         self.operands.push(format!(
-            "OperandField {{ slot: {}, ty: {}, place: {place}, width: Width::{}, \
+            "OperandField {{ slot: {}, ty: {}, place: {place}, width: Width::{}, plain_width: {plain_width}, \
              class: Class {{ vgpr: {vgpr}, agpr: {agpr}, scalar: {scalar}, inline: {inline}, literal: {literal}, \
              null: {null}, exec_lo: {exec_lo}, exec_hi: {exec_hi}, m0: {m0} }}, \
              neg: {neg}, abs: {abs}, sext: {sext}, half: {half}, else_vcc: {else_vcc}, else_off: {else_off} }}",
             slot_code(slot),
             parameter.type_code(),
-            settings.attribute(slot, "width").unwrap_or("of_type").to_upper_camel_case(),
+            width.to_upper_camel_case(),
         ));
     }
 

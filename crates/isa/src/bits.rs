@@ -81,28 +81,23 @@ pub(crate) enum Misfit {
     Conflict,
 }
 
-impl Draft {
-    #[inline]
-    pub fn set(&mut self, bits: &Bits, value: u32) -> Result<(), Misfit> {
-        self.set_some(bits, value, u32::MAX)
-    }
-
-    /// Leaves undecided the bits of the field that are not in `wanted`.
-    #[inline]
-    pub fn set_some(&mut self, bits: &Bits, value: u32, wanted: u32) -> Result<(), Misfit> {
-        let raw = (value ^ bits.flip) & wanted;
-        if raw & !bits.stored != 0 {
+impl Bits {
+    /// Stores a value and marks its bits as decided, but only those bits of it that are in `wanted`.
+    #[inline(always)]
+    pub fn set(&self, words: &mut Words, decided: &mut Words, value: u32, wanted: u32) -> Result<(), Misfit> {
+        let raw = (value ^ self.flip) & wanted;
+        if raw & !self.stored != 0 {
             return Err(Misfit::Range);
         }
-        for piece in bits.pieces.iter().take_while(|piece| piece.mask != 0) {
+        let mut store = |piece: &Piece| {
             let place = |value: u32| (value >> piece.at & piece.mask) << (piece.low % 32);
             let (word, mask, value) = (piece.word(), place(wanted), place(raw));
-            if (self.words[word] ^ value) & mask & self.decided[word] != 0 {
-                return Err(Misfit::Conflict);
-            }
-            self.words[word] = self.words[word] & !mask | value;
-            self.decided[word] |= mask;
-        }
-        Ok(())
+            let agrees = (words[word] ^ value) & mask & decided[word] == 0;
+            words[word] = words[word] & !mask | value;
+            decided[word] |= mask;
+            agrees
+        };
+        let [first, second, third] = &self.pieces;
+        if store(first) && (second.mask == 0 || store(second) && store(third)) { Ok(()) } else { Err(Misfit::Conflict) }
     }
 }

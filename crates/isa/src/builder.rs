@@ -1,61 +1,76 @@
 //! From operands and modifiers to an instruction.
 
-use crate::bits::{Bits, Draft, Misfit, ones, split};
+use crate::bits::{Bits, Draft, Misfit, Words, ones, split};
 use crate::constant::{LITERAL_CODE, WIDE_LITERAL_CODE};
 use crate::field::{HalfBit, Place, Width};
+use crate::register::{FEWEST_SGPRS, VGPR_CODE};
 use crate::{
     Culprit, Feature, File, Form, Half, Immediate, Inst, Modifier, ModifierField, Operand, OperandField, Problem, Reg,
-    SourceModifiers, Special, Target, Trait, Type, Violation, image,
+    Slot, SourceModifiers, Special, Target, Trait, Type, Violation, image,
 };
+
+const ALL: u32 = u32::MAX;
 
 /// Encodes one form. Give the modifiers first, as they decide how wide some operands are.
 #[derive(Clone, Copy)]
 pub struct Builder {
-    form: &'static Form,
-    target: Target,
-    draft: Draft,
-    literal_words: u8,
-    written_address: Option<u8>,
+    inst: Inst,
+    decided: Words,
+    /// What has been seen of the operands, so that checking need not read them back.
+    scalar_sources: usize,
+    first_violation: Option<Violation>,
 }
 
 impl Builder {
+    #[inline]
     pub fn new(form: &'static Form, target: Target) -> Self {
-        let mut draft = form.pattern();
-        draft.words.iter_mut().zip(split(form.shape().preset)).for_each(|(word, preset)| *word |= preset);
-        Self { form, target, draft, literal_words: 0, written_address: None }
+        let (Draft { mut words, decided }, shape) = (form.pattern(), form.shape());
+        words.iter_mut().zip(split(shape.preset)).for_each(|(word, preset)| *word |= preset);
+        let inst = Inst { form, target, words, length: shape.words, written_address: None };
+        Self { inst, decided, scalar_sources: 0, first_violation: None }
     }
 
     /// The instruction as it stands, unchecked.
-    pub fn draft(&self) -> Inst {
-        let length = self.form.shape().words + self.literal_words;
-        Inst {
-            form: self.form,
-            target: self.target,
-            words: self.draft.words,
-            length,
-            written_address: self.written_address,
-        }
+    #[inline]
+    pub fn draft(&self) -> &Inst {
+        &self.inst
     }
 
+    #[inline]
     pub fn modifier(&mut self, field: &ModifierField, value: i64) -> Result<(), Problem> {
         let stored = fit(value, field.width(), field.signed)?;
         // All zeros is the same as no `op_sel`, and leaves the halves to the operands.
         if field.modifier == Modifier::OpSel && stored == 0 {
             return Ok(());
         }
-        self.draft.set(&field.bits, stored).map_err(|_| Problem::ModifierValue)
+        self.set(&field.bits, stored, ALL).map_err(|_| Problem::ModifierValue)
     }
 
+    #[inline]
     pub fn operand(&mut self, field: &OperandField, operand: Operand) -> Result<(), Problem> {
-        if let (Width::ImageAddress, Operand::Reg(reg)) = (field.width, operand)
-            && image::may_address_with(&self.draft(), reg.count)
-        {
-            self.written_address = Some(reg.count);
+        match (&field.place, operand) {
+            (Place::Field(bits), Operand::Reg(reg)) if reg.count == field.plain_width && is_ordinary(reg, field) => {
+                self.code(bits, reg.index + if reg.file == File::Vgpr { VGPR_CODE } else { 0 })?
+            }
+            _ => self.any_operand(field, operand)?,
         }
-        let count = self.draft().width(field).ok_or(Problem::OperandKind)?;
+        self.scalar_sources += usize::from(self.inst.takes_bus(field, operand));
+        if let Err(problem) = self.inst.check_operand(field, operand) {
+            self.first_violation.get_or_insert(Violation::new(Culprit::Operand(field.slot), problem));
+        }
+        Ok(())
+    }
+
+    fn any_operand(&mut self, field: &OperandField, operand: Operand) -> Result<(), Problem> {
+        if let (Width::ImageAddress, Operand::Reg(reg)) = (field.width, operand)
+            && image::may_address_with(&self.inst, reg.count)
+        {
+            self.inst.written_address = Some(reg.count);
+        }
+        let count = self.inst.width(field).ok_or(Problem::OperandKind)?;
         match (&field.place, operand) {
             (Place::Off, Operand::Off) => Ok(()),
-            (_, Operand::Off) if count == 0 || field.else_off.is_some() => Ok(()),
+            (_, Operand::Off) if count == 0 || field.else_off != 0 => Ok(()),
             (Place::Literal, Operand::Literal(_) | Operand::WideLiteral(_)) => self.literal(operand),
             (Place::Fixed(first), Operand::Reg(reg)) if reg == Reg::special(*first, count) => Ok(()),
             (Place::Fixed(first), _) => Err(Problem::MustBe(Reg::special(*first, count))),
@@ -69,7 +84,7 @@ impl Builder {
                     self.code(bits, LITERAL_CODE)?;
                     if field.class.literal { self.literal(operand) } else { Err(Problem::NoLiterals) }
                 }
-                (_, Operand::WideLiteral(_)) if field.class.literal && self.draft().takes_wide_literal() => {
+                (_, Operand::WideLiteral(_)) if field.class.literal && self.inst.takes_wide_literal() => {
                     self.code(bits, WIDE_LITERAL_CODE).and_then(|()| self.literal(operand))
                 }
                 _ => Err(Problem::OperandKind),
@@ -80,32 +95,45 @@ impl Builder {
 
     pub fn source_modifiers(&mut self, field: &OperandField, modifiers: SourceModifiers) -> Result<(), Problem> {
         let wanted = [(modifiers.abs, field.abs), (modifiers.neg, field.neg), (modifiers.sext, field.sext)];
-        for (_, bit) in wanted.into_iter().filter(|&(wanted, _)| wanted) {
-            let bit = bit.ok_or(Problem::SourceModifier)?;
-            self.draft.set(&Bits::range(bit, 1), 1).map_err(|_| Problem::SourceModifier)?;
-        }
-        Ok(())
+        let mut masks = wanted.into_iter().filter(|&(wanted, _)| wanted);
+        masks.all(|(_, mask)| self.set_bit(mask, true)).then_some(()).ok_or(Problem::SourceModifier)
     }
 
     /// Makes this the first half of a dual issue.
     pub fn pair_with(&mut self, second: &Self) -> Result<(), Violation> {
-        let literal_word = usize::from(self.form.shape().words);
-        for (at, (word, decided)) in std::iter::zip(second.draft.words, second.draft.decided).enumerate() {
-            if (self.draft.words[at] ^ word) & decided & self.draft.decided[at] != 0 {
+        let literal_word = usize::from(self.inst.form.shape().words);
+        for (at, (word, decided)) in std::iter::zip(second.inst.words, second.decided).enumerate() {
+            if (self.inst.words[at] ^ word) & decided & self.decided[at] != 0 {
                 return Err(match at == literal_word {
-                    true => Violation::new(Culprit::Partner(crate::Slot::Src(0)), Problem::SecondLiteral),
-                    false => Violation::new(Culprit::Partner(crate::Slot::Dst(0)), Problem::DualDestinations),
+                    true => Violation::new(Culprit::Partner(Slot::Src(0)), Problem::SecondLiteral),
+                    false => Violation::new(Culprit::Partner(Slot::Dst(0)), Problem::DualDestinations),
                 });
             }
-            self.draft.words[at] |= word;
+            self.inst.words[at] |= word;
         }
-        self.literal_words = self.literal_words.max(second.literal_words);
+        self.inst.length = self.inst.length.max(second.inst.length);
         Ok(())
     }
 
-    pub fn finish(&self) -> Result<Inst, Violation> {
-        let inst = self.draft();
-        inst.check().map(|()| inst)
+    /// Whether its target allows it, as [`Inst::check`] would say.
+    #[inline]
+    pub fn check(&self) -> Result<(), Violation> {
+        if self.inst.is(Trait::Dual) {
+            return self.inst.check();
+        }
+        self.first_violation.map_or(Ok(()), Err)?;
+        // No instruction implies more than one scalar source.
+        self.inst.check_whole(self.scalar_sources + usize::from(self.inst.is(Trait::ImpliesScalar)))
+    }
+
+    #[inline]
+    fn set(&mut self, bits: &Bits, value: u32, wanted: u32) -> Result<(), Misfit> {
+        bits.set(&mut self.inst.words, &mut self.decided, value, wanted)
+    }
+
+    /// Whether there is such a bit, and it can have this value.
+    fn set_bit(&mut self, mask: u64, value: bool) -> bool {
+        mask != 0 && self.set(&Bits::range(mask.trailing_zeros() as u8, 1), value.into(), ALL).is_ok()
     }
 
     fn immediate(&mut self, bits: &Bits, kind: Immediate, value: i64) -> Result<(), Problem> {
@@ -116,11 +144,11 @@ impl Builder {
                 Immediate::Uimm | Immediate::Hwreg | Immediate::Sendmsg | Immediate::Optional | Immediate::GprIdx
             );
         let signed = if either_sign { value < 0 } else { kind.is_signed() };
-        if value < 0 && kind == Immediate::Ioffset && self.form.is(Trait::Buffer) {
+        if value < 0 && kind == Immediate::Ioffset && self.inst.is(Trait::Buffer) {
             return Err(Problem::Range(0, ones(bits.width() - 1) as i64));
         }
         let width = if kind == Immediate::GprIdx { 4 } else { bits.width() };
-        self.draft.set(bits, fit(value, width, signed)?).map_err(|_| Problem::OperandKind)
+        self.set(bits, fit(value, width, signed)?, ALL).map_err(|_| Problem::OperandKind)
     }
 
     fn register(
@@ -131,7 +159,7 @@ impl Builder {
         half: Option<Half>,
         count: u8,
     ) -> Result<(), Problem> {
-        if !reg.exists_on(self.target) {
+        if !reg.exists_on(self.inst.target) {
             return Err(Problem::NoSuchRegister(reg));
         }
         if !field.accepts(reg) {
@@ -140,7 +168,7 @@ impl Builder {
         if reg.count != count && (count == 0 || !reg.as_special().is_some_and(Special::has_any_width)) {
             return Err(Problem::Width(count));
         }
-        let names_halves = field.half != HalfBit::None && self.target.true16 && reg.is_vector();
+        let names_halves = field.half != HalfBit::None && self.inst.target.true16 && reg.is_vector();
         if names_halves != half.is_some() {
             return Err(if names_halves { Problem::NeedsHalf } else { Problem::OperandKind });
         }
@@ -148,29 +176,32 @@ impl Builder {
         match field.half {
             HalfBit::InIndex if reg.is_vector() && reg.index >= 128 => return Err(Problem::OperandKind),
             HalfBit::InIndex if high => reg.index += 128,
-            HalfBit::At(bit) if names_halves => {
-                self.draft.set(&Bits::range(bit, 1), high.into()).map_err(|_| Problem::HalfConflict)?
-            }
+            HalfBit::At(bit) if names_halves && !self.set_bit(1 << bit, high) => return Err(Problem::HalfConflict),
             _ => {}
         }
-        if field.else_vcc.is_some() && reg.as_special() == Some(Special::VccLo) {
+        if field.else_vcc != 0 && reg.as_special() == Some(Special::VccLo) {
             return Ok(());
         }
-        if let Some(bit) = field.else_vcc.or(field.else_off) {
-            self.draft.set(&Bits::range(bit, 1), 1).map_err(|_| Problem::OperandKind)?;
+        let presence = field.else_vcc | field.else_off;
+        if presence != 0 && !self.set_bit(presence, true) {
+            return Err(Problem::OperandKind);
         }
-        match self.code(bits, reg.code(self.target).ok_or(Problem::NoSuchRegister(reg))?) {
-            _ if reg.file == File::Agpr && self.form.is(Trait::Vmem) && !self.target.has(Feature::UnifiedVgprs) => {
+        match self.code(bits, reg.code(self.inst.target).ok_or(Problem::NoSuchRegister(reg))?) {
+            _ if reg.file == File::Agpr
+                && self.inst.is(Trait::Vmem)
+                && !self.inst.target.has(Feature::UnifiedVgprs) =>
+            {
                 Err(Problem::AgprMemory)
             }
             other => other,
         }
     }
 
+    #[inline]
     fn code(&mut self, bits: &Bits, code: u16) -> Result<(), Problem> {
         // Only a vector register has a say in the bit that picks AGPRs.
-        let wanted = if code < 0x100 { 0x1ff } else { u32::MAX };
-        self.draft.set_some(bits, code.into(), wanted).map_err(|misfit| match misfit {
+        let wanted = if code < 0x100 { 0x1ff } else { ALL };
+        self.set(bits, code.into(), wanted).map_err(|misfit| match misfit {
             Misfit::Conflict if code >= 0x100 => Problem::MixedFiles,
             _ => Problem::OperandKind,
         })
@@ -182,13 +213,21 @@ impl Builder {
             Operand::Literal(value) => &[value],
             _ => return Err(Problem::OperandKind),
         };
-        let earlier = std::mem::replace(&mut self.literal_words, words.len() as u8);
-        let mut places = (self.form.shape().words..).map(|word| Bits::range(32 * word, 32)).zip(words);
-        let agrees = places.all(|(bits, &word)| self.draft.set(&bits, word).is_ok());
-        if agrees && (earlier == 0 || earlier == self.literal_words) { Ok(()) } else { Err(Problem::SecondLiteral) }
+        let first = self.inst.form.shape().words;
+        let earlier = std::mem::replace(&mut self.inst.length, first + words.len() as u8);
+        let agrees = (first..).zip(words).all(|(at, &word)| self.set(&Bits::range(32 * at, 32), word, ALL).is_ok());
+        if agrees && (earlier == first || earlier == self.inst.length) { Ok(()) } else { Err(Problem::SecondLiteral) }
     }
 }
 
+/// Whether it is a numbered register that every target has and that the field accepts.
+#[inline]
+fn is_ordinary(reg: Reg, field: &OperandField) -> bool {
+    (reg.file == File::Vgpr) & field.class.vgpr & (reg.end() <= 256)
+        | (reg.file == File::Sgpr) & field.class.scalar & (reg.end() <= FEWEST_SGPRS)
+}
+
+#[inline]
 fn fit(value: i64, width: u32, signed: bool) -> Result<u32, Problem> {
     let least = if signed { -1 << (width - 1) } else { 0 };
     let most = least + ones(width) as i64;

@@ -25,6 +25,7 @@ static FLOATS: [(&str, u16, u16, u32, u64); 9] = [
 pub struct Inline(u8);
 
 impl Inline {
+    #[inline]
     pub fn integer(value: i64) -> Option<Self> {
         match value {
             0..=64 => Some(Self(128 + value as u8)),
@@ -37,8 +38,10 @@ impl Inline {
     pub fn find(bits: i64, ty: Data, target: Target) -> Option<Self> {
         Self::integer(bits).or_else(|| {
             let wanted = bits as u64 & u64::MAX >> (64 - ty.constant_bits());
-            let mut floats =
-                (FIRST_FLOAT_CODE..=INVERSE_2PI_CODE).filter_map(|code| Self::from_code(code.into(), target));
+            // Most numbers are ruled out at once, as every inline float but the last has an empty mantissa.
+            let is_round = wanted & 0x7f == 0;
+            let first = if is_round { FIRST_FLOAT_CODE } else { INVERSE_2PI_CODE };
+            let mut floats = (first..=INVERSE_2PI_CODE).filter_map(|code| Self::from_code(code.into(), target));
             floats.find(|float| float.bits(ty) == wanted)
         })
     }
@@ -52,10 +55,12 @@ impl Inline {
         }
     }
 
+    #[inline]
     pub(crate) fn code(self) -> u16 {
         self.0.into()
     }
 
+    #[inline]
     pub fn as_integer(self) -> Option<i64> {
         match i64::from(self.0) {
             code @ ..=192 => Some(code - 128),
@@ -90,6 +95,7 @@ impl Inline {
 impl Data {
     /// How wide a constant for this type is. A 16-bit integer takes the low half of a 32-bit constant, so the inline
     /// floats give it the low half of an f32.
+    #[inline]
     pub fn constant_bits(self) -> u32 {
         match (self.bits, self.count) {
             (64, _) => 64,

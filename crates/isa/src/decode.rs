@@ -62,6 +62,7 @@ impl Index {
     }
 
     /// The index of a processor's instructions, or of the second halves of its dual issues.
+    #[inline]
     fn of(processor: Processor, second: bool) -> &'static Self {
         static INDEXES: [[OnceLock<Box<Index>>; 2]; 64] = [const { [const { OnceLock::new() }; 2] }; 64];
         INDEXES[processor.index()][usize::from(second)]
@@ -109,10 +110,12 @@ impl Inst {
     }
 
     /// The second half of a dual issue, given the first. It is an ordinary instruction that shares the encoding.
+    #[inline]
     pub fn partner(&self) -> Option<Self> {
-        if !self.is(Trait::Dual) || self.is(Trait::Second) {
-            return None;
-        }
+        (self.is(Trait::Dual) && !self.is(Trait::Second)).then(|| self.second_half())?
+    }
+
+    fn second_half(&self) -> Option<Self> {
         let second = Index::of(self.target.processor, true).decode(self.words, self.target)?;
         Some(Self { length: self.length.max(second.length), ..second })
     }
@@ -120,7 +123,7 @@ impl Inst {
     fn with_valid_operands(form: &'static Form, words: Words, target: Target) -> Option<Self> {
         let mut inst = Self { form, target, words, length: form.shape().words, written_address: None };
         for field in form.shown_operands() {
-            let Some(count) = inst.width(field) else { continue };
+            let (None, Some(count)) = (inst.plain_register(field), inst.width(field)) else { continue };
             let literal_words = match inst.try_read(field, count)? {
                 Operand::Literal(_) => 1,
                 Operand::WideLiteral(_) => 2,

@@ -83,52 +83,63 @@ pub struct OperandField {
     pub ty: Type,
     pub(crate) place: Place,
     pub(crate) width: Width,
+    /// Its width if that is fixed and its code says all there is to say, as for most operands. Otherwise 0.
+    pub(crate) plain_width: u8,
     pub(crate) class: Class,
-    pub(crate) neg: Option<u8>,
-    pub(crate) abs: Option<u8>,
-    pub(crate) sext: Option<u8>,
-    pub(crate) half: HalfBit,
+    /// These are masks of a bit in the first two dwords, and zero where there is no such bit.
+    pub(crate) neg: u64,
+    pub(crate) abs: u64,
+    pub(crate) sext: u64,
     /// While this bit is clear the operand is `vcc`, whatever the field holds.
-    pub(crate) else_vcc: Option<u8>,
+    pub(crate) else_vcc: u64,
     /// While this bit is clear the operand is `off`.
-    pub(crate) else_off: Option<u8>,
+    pub(crate) else_off: u64,
+    pub(crate) half: HalfBit,
 }
 
 impl OperandField {
+    #[inline]
     pub fn is_result(&self) -> bool {
         matches!(self.slot, Slot::Dst(_))
     }
 
     /// Whether the operand is always the literal, even for a value that could be inline.
+    #[inline]
     pub fn is_always_literal(&self) -> bool {
         matches!(self.place, Place::Literal)
     }
 
+    #[inline]
     pub fn takes_inline(&self) -> bool {
         self.class.inline && !self.is_always_literal()
     }
 
     /// Whether the top bit of its register's number picks a half.
+    #[inline]
     pub fn has_half_in_index(&self) -> bool {
         self.half == HalfBit::InIndex
     }
 
     /// Whether the encoding leaves no choice of register.
+    #[inline]
     pub fn is_fixed(&self) -> bool {
         matches!(self.place, Place::Fixed(_))
     }
 
     /// Whether it is the destination, read as a source.
+    #[inline]
     pub fn is_tied(&self) -> bool {
         matches!(self.place, Place::Tied(_))
     }
 
     /// Whether assembly may leave it out to mean zero.
+    #[inline]
     pub fn may_be_unwritten(&self) -> bool {
         matches!(self.ty, Type::Immediate(Immediate::Optional | Immediate::Uoffset | Immediate::Ioffset))
     }
 
     /// Whether some modifiers leave the operand out.
+    #[inline]
     pub fn is_optional(&self) -> bool {
         match self.width {
             Width::Returned | Width::UnlessLds | Width::BufferData => true,
@@ -155,6 +166,7 @@ pub struct ModifierField {
 }
 
 impl ModifierField {
+    #[inline]
     pub fn width(&self) -> u32 {
         self.bits.width()
     }

@@ -18,6 +18,7 @@ pub enum Suffix {
 }
 
 impl Suffix {
+    #[inline]
     pub fn text(self) -> &'static str {
         match self {
             Self::None => "",
@@ -75,22 +76,6 @@ fn includes(set: u16, processor: Processor) -> bool {
     PROCESSOR_SETS[usize::from(set)] >> processor.index() & 1 == 1
 }
 
-/// The forms that a mnemonic can mean on one processor.
-#[derive(Clone)]
-pub struct Meanings {
-    all: std::slice::Iter<'static, (u16, u16)>,
-    processor: Processor,
-}
-
-impl Iterator for Meanings {
-    type Item = &'static Form;
-
-    #[inline]
-    fn next(&mut self) -> Option<&'static Form> {
-        self.all.find(|(_, set)| includes(*set, self.processor)).map(|&(form, _)| &FORMS[usize::from(form)])
-    }
-}
-
 impl Form {
     /// Every form that a processor has.
     pub fn all(processor: Processor) -> impl Iterator<Item = &'static Self> {
@@ -98,10 +83,10 @@ impl Form {
     }
 
     /// The forms that a lower-case mnemonic with no suffix can mean, shortest first.
-    #[inline]
-    pub fn spelled(stem: &str, processor: Processor) -> Meanings {
+    pub fn spelled(stem: &str, processor: Processor) -> impl Iterator<Item = &'static Self> + use<> {
         let (start, end) = SPELLINGS.get(stem).copied().unwrap_or_default();
-        Meanings { all: MEANINGS[start as usize..end as usize].iter(), processor }
+        let meanings = MEANINGS[start as usize..end as usize].iter();
+        meanings.filter(move |(_, set)| includes(*set, processor)).map(|&(form, _)| &FORMS[usize::from(form)])
     }
 
     /// The forms that it can mean on any processor, each with the first processor that has it.
@@ -112,39 +97,55 @@ impl Form {
         })
     }
 
+    #[inline]
     pub(crate) fn shape(&self) -> &'static Shape {
         &SHAPES[usize::from(self.shape)]
     }
 
     /// The bits that identify it, and their values.
+    #[inline]
     pub(crate) fn pattern(&self) -> Draft {
         let shape = self.shape();
         let mut draft = Draft { words: split(shape.fixed_bits), decided: split(shape.fixed_mask) };
-        draft.set(&shape.opcode, self.opcode.into()).expect("the build checks that opcodes fit");
+        shape
+            .opcode
+            .set(&mut draft.words, &mut draft.decided, self.opcode.into(), u32::MAX)
+            .expect("the build checks that opcodes fit");
         draft
     }
 
+    #[inline]
     pub fn op(&self) -> Op {
         self.op
     }
 
     /// Its mnemonic without a suffix.
+    #[inline]
     pub fn stem(&self) -> &'static str {
         MNEMONICS[usize::from(self.mnemonic)]
     }
 
     /// The suffix that picks it.
+    #[inline]
     pub fn suffix(&self) -> Suffix {
         self.shape().suffix
     }
 
     /// The suffix that it is printed with.
+    #[inline]
     pub fn printed_suffix(&self) -> Suffix {
         if self.shape().bare { Suffix::None } else { self.suffix() }
     }
 
+    #[inline]
     pub fn is(&self, wanted: Trait) -> bool {
         TRAIT_SETS[usize::from(self.traits)] >> wanted as u32 & 1 == 1
+    }
+
+    /// Whether it has any of these.
+    #[inline]
+    pub fn is_any<const N: usize>(&self, wanted: [Trait; N]) -> bool {
+        TRAIT_SETS[usize::from(self.traits)] & wanted.iter().fold(0, |set, &each| set | 1 << each as u32) != 0
     }
 
     /// For a comparison, the outcomes that make it true: 1 for less, 2 equal, 4 greater and 8 unordered.
@@ -153,24 +154,29 @@ impl Form {
     }
 
     /// All its operands, implied ones included.
+    #[inline]
     pub fn operands(&self) -> &'static [OperandField] {
         self.shape().operands
     }
 
     /// The operands that assembly spells out, in its order.
+    #[inline]
     pub fn shown_operands(&self) -> &'static [OperandField] {
         &self.operands()[..self.shape().shown_operands.into()]
     }
 
+    #[inline]
     pub fn operand(&self, slot: Slot) -> Option<&'static OperandField> {
         self.operands().iter().find(|field| field.slot == slot)
     }
 
     /// Its modifiers, in the order of assembly.
+    #[inline]
     pub fn modifiers(&self) -> &'static [ModifierField] {
         self.shape().modifiers
     }
 
+    #[inline]
     pub fn modifier(&self, modifier: Modifier) -> Option<&'static ModifierField> {
         self.modifiers().iter().find(|field| field.modifier == modifier)
     }

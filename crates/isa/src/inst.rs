@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use crate::bits::{Bits, Words, join};
+use crate::bits::{Words, join};
 use crate::constant::{LITERAL_CODE, WIDE_LITERAL_CODE};
 use crate::field::{HalfBit, Place, Width, extend};
-use crate::register::VGPR_CODE;
+use crate::register::{FEWEST_SGPRS, VGPR_CODE};
 use crate::{
-    Feature, Form, Half, Inline, Modifier, ModifierField, Op, Operand, OperandField, Reg, Slot, SourceModifiers,
+    Feature, File, Form, Half, Inline, Modifier, ModifierField, Op, Operand, OperandField, Reg, Slot, SourceModifiers,
     Special, Target, Trait, Type, WaveSize, image,
 };
 
@@ -24,28 +24,34 @@ pub struct Inst {
 }
 
 impl Inst {
+    #[inline]
     pub fn form(&self) -> &'static Form {
         self.form
     }
 
+    #[inline]
     pub fn op(&self) -> Op {
         self.form.op()
     }
 
+    #[inline]
     pub fn target(&self) -> Target {
         self.target
     }
 
+    #[inline]
     pub fn is(&self, wanted: Trait) -> bool {
         self.form.is(wanted)
     }
 
     /// Its encoding, literal included.
+    #[inline]
     pub fn words(&self) -> &[u32] {
         &self.words[..self.length.into()]
     }
 
     /// Its length in bytes.
+    #[inline]
     pub fn size(&self) -> usize {
         4 * usize::from(self.length)
     }
@@ -57,18 +63,20 @@ impl Inst {
     }
 
     /// Whether its encoding has room for a 64-bit literal.
+    #[inline]
     pub fn takes_wide_literal(&self) -> bool {
         self.target.has(Feature::WideLiterals) && self.form.shape().words == 1
     }
 
     /// Whether bits are set that have no meaning, and that LLVM does not overlook.
+    #[inline]
     pub fn has_stray_bits(&self) -> bool {
         let stray = |half: &Self| {
             let shape = half.form.shape();
             (join(&half.words) & !shape.used) << 128u32.saturating_sub(32 * u32::from(shape.words)) != 0
         };
         // This bit is `tfe` or picks AGPRs, and a load into LDS has no use for either.
-        let qualifies_no_result = self.is(Trait::LdsOption) && self.flag(Modifier::Lds) && self.bit(Some(55));
+        let qualifies_no_result = self.is(Trait::LdsOption) && self.flag(Modifier::Lds) && self.bit(1 << 55);
         stray(self) || qualifies_no_result || self.partner().as_ref().is_some_and(stray)
     }
 
@@ -83,6 +91,7 @@ impl Inst {
         field.get(&self.words)
     }
 
+    #[inline]
     pub fn flag(&self, modifier: Modifier) -> bool {
         self.modifier(modifier) != 0
     }
@@ -101,13 +110,27 @@ impl Inst {
     /// The operand in one of its form's fields, unless its modifiers leave that out.
     #[inline]
     pub fn read(&self, field: &OperandField) -> Option<Operand> {
-        self.try_read(field, self.width(field)?)
+        self.plain_register(field).map(Operand::Reg).or_else(|| self.try_read(field, self.width(field)?))
+    }
+
+    /// The short way to read a numbered register from a field with nothing special about it.
+    #[inline(always)]
+    pub(crate) fn plain_register(&self, field: &OperandField) -> Option<Reg> {
+        let (Place::Field(bits), count @ 1..) = (&field.place, field.plain_width) else { return None };
+        let code = bits.get(&self.words) as u16;
+        let is_vgpr = code >> 8 == 1;
+        let is_allowed = is_vgpr & field.class.vgpr | (code < FEWEST_SGPRS) & field.class.scalar;
+        is_allowed.then_some(Reg::new(if is_vgpr { File::Vgpr } else { File::Sgpr }, code & 0xff, count))
     }
 
     /// How many registers an operand has: 0 for `off`, and `None` if it is absent.
     #[inline]
     pub fn width(&self, field: &OperandField) -> Option<u8> {
         let of_type = field.ty.dwords(self.target.wave_size);
+        if field.width == Width::OfType { Some(of_type) } else { self.varying_width(field, of_type) }
+    }
+
+    fn varying_width(&self, field: &OperandField, of_type: u8) -> Option<u8> {
         let count = |modifier| u8::from(self.flag(modifier));
         let elements = || field.ty.data().map_or(of_type, |data| data.count);
         let spread = |dwords: u8| if self.target.wave_size == WaveSize::Wave64 { dwords.div_ceil(2) } else { dwords };
@@ -144,7 +167,7 @@ impl Inst {
         let wide_literal = || Operand::WideLiteral(u64::from(after(1)) << 32 | u64::from(after(0)));
         let bits = match &field.place {
             _ if count == 0 => return Some(Operand::Off),
-            _ if field.else_off.is_some() && !self.bit(field.else_off) => return Some(Operand::Off),
+            _ if field.else_off != 0 && !self.bit(field.else_off) => return Some(Operand::Off),
             Place::Field(bits) => bits,
             Place::Fixed(special) => return Some(Operand::Reg(Reg::special(*special, count))),
             Place::Tied(slot) => return self.operand(*slot),
@@ -155,7 +178,7 @@ impl Inst {
         if let Type::Immediate(kind) = field.ty {
             return Some(Operand::Immediate(extend(stored, bits, kind.is_signed())));
         }
-        if field.else_vcc.is_some() && !self.bit(field.else_vcc) {
+        if field.else_vcc != 0 && !self.bit(field.else_vcc) {
             return Some(Operand::Reg(Reg::special(Special::VccLo, count)));
         }
         // The bit that turns VGPRs into AGPRs can be shared with another operand, and means nothing to a constant.
@@ -185,7 +208,7 @@ impl Inst {
     /// Which half of its register a 16-bit operand is, whether or not the syntax names halves.
     pub fn half(&self, field: &OperandField) -> Half {
         let high = match (field.half, &field.place) {
-            (HalfBit::At(bit), _) => self.bit(Some(bit)),
+            (HalfBit::At(bit), _) => self.bit(1 << bit),
             (HalfBit::InIndex, Place::Field(bits)) => bits.get(&self.words) & 0x180 == 0x180,
             _ => false,
         };
@@ -198,8 +221,8 @@ impl Inst {
     }
 
     #[inline]
-    fn bit(&self, bit: Option<u8>) -> bool {
-        bit.is_some_and(|bit| Bits::range(bit, 1).get(&self.words) == 1)
+    fn bit(&self, mask: u64) -> bool {
+        (u64::from(self.words[1]) << 32 | u64::from(self.words[0])) & mask != 0
     }
 
     /// Where it goes if it is a branch at `address` and is taken.
@@ -213,8 +236,8 @@ impl Inst {
 impl OperandField {
     pub(crate) fn accepts(&self, reg: Reg) -> bool {
         match (reg.file, reg.as_special()) {
-            (crate::File::Vgpr, _) => self.class.vgpr,
-            (crate::File::Agpr, _) => self.class.agpr,
+            (File::Vgpr, _) => self.class.vgpr,
+            (File::Agpr, _) => self.class.agpr,
             (_, Some(Special::LdsDirect)) => !self.is_result(),
             (_, Some(Special::Null)) => (self.class.scalar || self.class.inline) && self.class.null,
             (_, Some(Special::ExecLo)) => self.class.scalar && self.class.exec_lo,

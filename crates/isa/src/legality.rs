@@ -3,7 +3,7 @@
 use arrayvec::ArrayVec;
 
 use crate::lanes::{DppControl, DppMove};
-use crate::{Dimension, Feature, Inst, Modifier, Op, Operand, OperandField, Reg, Slot, Special, Trait, Type, WaveSize};
+use crate::{Dimension, Feature, File, Inst, Modifier, Op, Operand, OperandField, Reg, Slot, Special, Trait, WaveSize};
 
 /// Why an instruction cannot be as asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -86,9 +86,7 @@ impl Violation {
 
 type Verdict = Result<(), Violation>;
 
-/// The operands of an instruction, each with the way to blame it.
-type Operands = ArrayVec<(&'static OperandField, Culprit, Operand), 20>;
-
+#[inline]
 fn demand(holds: bool, culprit: Culprit, problem: Problem) -> Verdict {
     if holds { Ok(()) } else { Err(Violation::new(culprit, problem)) }
 }
@@ -96,125 +94,127 @@ fn demand(holds: bool, culprit: Culprit, problem: Problem) -> Verdict {
 impl Inst {
     /// Whether its target allows it.
     pub fn check(&self) -> Verdict {
-        let mut operands = Operands::new();
-        self.list_operands(Culprit::Operand, &mut operands);
         if let Some(partner) = self.partner() {
-            partner.list_operands(Culprit::Partner, &mut operands);
             self.check_dual_issue(&partner)?;
         }
-        self.check_registers(&operands)?;
-        self.check_constant_bus(&operands)?;
+        self.check_whole(usize::MAX)?;
+        self.each_operand().try_for_each(|(half, field, culprit, operand)| {
+            half.check_operand(field, operand).map_err(|problem| Violation::new(culprit, problem))
+        })
+    }
+
+    /// The operands of both halves, each with the way to blame it.
+    fn each_operand(&self) -> impl Iterator<Item = (Self, &'static OperandField, Culprit, Operand)> {
+        let halves = [(Some(*self), Culprit::Operand as fn(Slot) -> Culprit), (self.partner(), Culprit::Partner)];
+        halves.into_iter().filter_map(|(half, blame)| Some((half?, blame))).flat_map(|(half, blame)| {
+            let fields = half.form.operands().iter().filter(|field| field.slot != Slot::Implied);
+            fields.filter_map(move |field| Some((half, field, blame(field.slot), half.read(field)?)))
+        })
+    }
+
+    /// The rules for more than one operand or modifier, given that at most so many sources take the constant bus.
+    #[inline]
+    pub(crate) fn check_whole(&self, scalar_sources: usize) -> Verdict {
+        if scalar_sources > 1 && self.is(Trait::Vector) {
+            self.check_constant_bus()?;
+        }
         self.check_address_list()?;
         self.check_modifiers()?;
-        self.check_overlap()?;
-        self.check_packed_scalars(&operands)?;
-        self.check_lds_direct(&operands)
+        self.check_overlap()
     }
 
-    fn list_operands(&self, culprit: fn(Slot) -> Culprit, list: &mut Operands) {
-        let fields = self.form.operands().iter().filter(|field| field.slot != Slot::Implied);
-        let fields = fields.filter(|field| !matches!(field.ty, Type::Immediate(_)));
-        list.extend(fields.filter_map(|field| Some((field, culprit(field.slot), self.read(field)?))));
-    }
-
-    fn check_registers(&self, operands: &Operands) -> Verdict {
-        for &(field @ &OperandField { slot, .. }, culprit, operand) in operands {
-            let is_early_matrix =
-                self.is(Trait::Matrix) && self.target.has(Feature::Agprs) && !self.target.has(Feature::UnifiedVgprs);
-            demand(!is_early_matrix || operand.reg().is_some(), culprit, Problem::OperandKind)?;
-            // CDNA1 writes an AGPR only from a VGPR or a constant.
-            let fills_agpr = self.op() == Op::VAccvgprWriteB32 && !self.target.has(Feature::UnifiedVgprs);
-            demand(!fills_agpr || operand.reg().is_none_or(Reg::is_vector), culprit, Problem::OperandKind)?;
-            let Some(reg) = operand.reg() else { continue };
-            for (only, special) in [(Trait::NullOnly, Special::Null), (Trait::M0Only, Special::M0)] {
-                let wanted = Reg::special(special, 1);
-                demand(!self.is(only) || field.is_result() || reg == wanted, culprit, Problem::MustBe(wanted))?;
+    /// The rules for one operand. They need the modifiers to be in place, and nothing else.
+    #[inline]
+    pub(crate) fn check_operand(&self, field: &OperandField, operand: Operand) -> Result<(), Problem> {
+        let is_picky =
+            self.form.is_any([Trait::NullOnly, Trait::M0Only, Trait::Gws, Trait::VectorsOnly, Trait::LowScalars]);
+        match operand {
+            Operand::Reg(reg)
+                if is_picky
+                    || reg.file == File::Special
+                    || reg.count > 1 && reg.index & (reg.alignment(self.target) - 1) != 0 =>
+            {
+                self.check_register(field, reg)
             }
-            // The hardware reads a GWS operand as the low half of a pair.
-            let as_read = if self.is(Trait::Gws) && reg.is_vector() { Reg { count: 2, ..reg } } else { reg };
-            let alignment = as_read.alignment(self.target);
-            let problem = match reg.count {
-                _ if !reg.is_vector() => Problem::Misaligned(alignment),
-                1 => Problem::OddVgpr,
-                _ => Problem::OddTuple,
-            };
-            let is_exempt = self.is(Trait::Unaligned) && slot == Slot::Dst(0);
-            demand(reg.index % alignment == 0 || is_exempt, culprit, problem)?;
+            Operand::Inline(_) if self.is(Trait::VectorsOnly) && self.is(Trait::Matrix) => Err(Problem::OperandKind),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
-    fn check_lds_direct(&self, operands: &Operands) -> Verdict {
-        let is_direct = |operand: Operand| operand.reg().and_then(Reg::as_special) == Some(Special::LdsDirect);
-        operands.iter().filter(|(.., operand)| is_direct(*operand)).try_for_each(|&(field, culprit, _)| {
-            let is_plain = self.is(Trait::Vector)
-                && ![Trait::Vmem, Trait::Reversed, Trait::Sdwa].into_iter().any(|each| self.is(each));
-            let has_room = field.class.scalar || matches!(self.op(), Op::VReadlaneB32 | Op::VReadfirstlaneB32);
-            demand(
-                self.target.has(Feature::LdsDirect) && is_plain && has_room && field.slot == Slot::Src(0),
-                culprit,
-                Problem::LdsDirect,
-            )
+    fn check_register(&self, field: &OperandField, reg: Reg) -> Result<(), Problem> {
+        let is_not = |special| !field.is_result() && !field.is_fixed() && reg != Reg::special(special, 1);
+        // The hardware reads a GWS operand as the low half of a pair.
+        let as_read = if self.is(Trait::Gws) && reg.is_vector() { Reg { count: 2, ..reg } } else { reg };
+        let alignment = as_read.alignment(self.target);
+        let is_misaligned = reg.index % alignment != 0 && !(self.is(Trait::Unaligned) && field.is_result());
+        let reads_high = || {
+            let high_halves = self.modifier(Modifier::OpSel) | self.modifier(Modifier::OpSelHi);
+            matches!(field.slot, Slot::Src(source) if high_halves >> source & 1 == 1)
+        };
+        Err(match () {
+            () if self.is(Trait::VectorsOnly) && !reg.is_vector() => Problem::OperandKind,
+            () if self.is(Trait::NullOnly) && is_not(Special::Null) => Problem::MustBe(Reg::special(Special::Null, 1)),
+            () if self.is(Trait::M0Only) && is_not(Special::M0) => Problem::MustBe(Reg::special(Special::M0, 1)),
+            () if is_misaligned && !reg.is_vector() => Problem::Misaligned(alignment),
+            () if is_misaligned && reg.count == 1 => Problem::OddVgpr,
+            () if is_misaligned => Problem::OddTuple,
+            () if self.is(Trait::LowScalars) && !reg.is_vector() && reads_high() => Problem::HighScalar,
+            () if reg.as_special() == Some(Special::LdsDirect) && !self.may_read_lds(field) => Problem::LdsDirect,
+            () => return Ok(()),
         })
+    }
+
+    fn may_read_lds(&self, field: &OperandField) -> bool {
+        let is_plain = self.is(Trait::Vector) && !self.form.is_any([Trait::Vmem, Trait::Reversed, Trait::Sdwa]);
+        let has_room = field.class.scalar || matches!(self.op(), Op::VReadlaneB32 | Op::VReadfirstlaneB32);
+        self.target.has(Feature::LdsDirect) && is_plain && has_room && field.slot == Slot::Src(0)
+    }
+
+    #[inline]
+    pub(crate) fn takes_bus(&self, field: &OperandField, operand: Operand) -> bool {
+        matches!(field.slot, Slot::Src(_))
+            && match operand {
+                Operand::Reg(reg) if reg.file != File::Special => !reg.is_vector(),
+                Operand::Reg(reg) => match reg.as_special() {
+                    Some(Special::Null | Special::LdsDirect) => false,
+                    special => special != Some(Special::M0) || !self.is(Trait::FreeM0),
+                },
+                _ => operand.is_literal(),
+            }
     }
 
     /// The scalar values of a vector ALU instruction share a narrow bus. A value that is read twice travels once.
-    fn check_constant_bus(&self, operands: &Operands) -> Verdict {
-        if !self.is(Trait::Vector) {
-            return Ok(());
-        }
-        let takes_bus = |operand: Operand| match operand {
-            Operand::Literal(_) | Operand::WideLiteral(_) => true,
-            Operand::Reg(reg) => match reg.as_special() {
-                Some(Special::Null | Special::LdsDirect) => false,
-                Some(Special::M0) => !self.is(Trait::FreeM0),
-                _ => !reg.is_vector(),
-            },
-            _ => false,
-        };
+    fn check_constant_bus(&self) -> Verdict {
         let limit = if self.target.has(Feature::WideConstantBus) && !self.is(Trait::NarrowBus) { 2 } else { 1 };
-        let mut sources: Operands = operands
-            .iter()
-            .copied()
-            .filter(|&(field, _, operand)| matches!(field.slot, Slot::Src(_)) && takes_bus(operand))
-            .collect();
-        if sources.len() <= limit {
-            return Ok(());
-        }
-        // What the user had no choice in is counted first, so that the blame falls on something that can change.
-        sources.sort_by_key(|(field, ..)| !field.is_fixed());
-        let mut carried = ArrayVec::<_, 2>::new();
-        for (field, culprit, operand) in sources {
-            // A literal that is read at two widths is two values, and a `vcc` that is not named is always the pair.
-            let is_unnamed =
-                field.is_fixed() && !self.form.shown_operands().iter().any(|shown| shown.slot == field.slot);
-            let value = match operand {
-                Operand::Reg(reg) if is_unnamed && reg.as_special() == Some(Special::VccLo) => {
-                    (Operand::Reg(Reg { count: 2, ..reg }), false)
-                }
-                _ => (operand, operand.is_literal() && self.width(field) == Some(2)),
-            };
-            if !carried.contains(&value) {
-                demand(carried.len() < limit, culprit, Problem::ConstantBus(limit as u8))?;
-                carried.push(value);
+        let mut sources = ArrayVec::<_, 10>::new();
+        for (half, blame) in
+            [(Some(*self), Culprit::Operand as fn(Slot) -> Culprit), (self.partner(), Culprit::Partner)]
+        {
+            let Some(half) = half else { break };
+            for (position, field) in
+                half.form.operands().iter().enumerate().filter(|(_, field)| matches!(field.slot, Slot::Src(_)))
+            {
+                let Some(operand) = half.read(field).filter(|&operand| half.takes_bus(field, operand)) else {
+                    continue;
+                };
+                // A literal that is read at two widths is two values, and a `vcc` that is not named is always the pair.
+                let is_unnamed = position >= half.form.shown_operands().len();
+                let value = match operand {
+                    Operand::Reg(reg) if is_unnamed && reg.as_special() == Some(Special::VccLo) => {
+                        (Operand::Reg(Reg { count: 2, ..reg }), false)
+                    }
+                    _ => (operand, operand.is_literal() && half.width(field) == Some(2)),
+                };
+                // What the user had no choice in is counted first, so that the blame falls on something that can change.
+                sources.insert(if field.is_fixed() { 0 } else { sources.len() }, (value, blame(field.slot)));
             }
         }
-        Ok(())
+        let is_new = |&at: &usize| sources[..at].iter().all(|earlier| earlier.0 != sources[at].0);
+        let excess = (0..sources.len()).filter(is_new).nth(limit.into());
+        excess.map_or(Ok(()), |at| Err(Violation::new(sources[at].1, Problem::ConstantBus(limit))))
     }
 
-    /// Of a scalar pair, gfx1250's packed f32 arithmetic can read only the low half.
-    fn check_packed_scalars(&self, operands: &Operands) -> Verdict {
-        if !self.is(Trait::Packed) || self.target.generation() < 12 {
-            return Ok(());
-        }
-        let high_halves = self.modifier(Modifier::OpSel) | self.modifier(Modifier::OpSelHi);
-        operands.iter().try_for_each(|&(field, culprit, operand)| {
-            let is_scalar_pair = self.width(field) == Some(2) && operand.reg().is_some_and(|reg| !reg.is_vector());
-            let reads_high = matches!(field.slot, Slot::Src(source) if high_halves >> source & 1 == 1);
-            demand(!(is_scalar_pair && reads_high), culprit, Problem::HighScalar)
-        })
-    }
-
+    #[inline]
     fn check_overlap(&self) -> Verdict {
         if !self.is(Trait::Matrix) || !self.target.has(Feature::Agprs) {
             return Ok(());
@@ -227,6 +227,7 @@ impl Inst {
         demand(is_harmless, Culprit::Operand(Slot::Src(2)), Problem::Overlap)
     }
 
+    #[inline]
     fn check_address_list(&self) -> Verdict {
         if self.target.has(Feature::OpenAddressLists) || !self.is(Trait::Image) {
             return Ok(());
@@ -270,30 +271,44 @@ impl Inst {
 
     fn check_modifiers(&self) -> Verdict {
         for field in self.form.modifiers() {
+            use Modifier::*;
+            if !matches!(
+                field.modifier,
+                DppCtrl
+                    | DstSel
+                    | Src0Sel
+                    | Src1Sel
+                    | DstUnused
+                    | Addr64
+                    | Tfe
+                    | Dmask
+                    | Dim
+                    | IndexKey
+                    | OpSel
+                    | OpSelHi
+            ) {
+                continue;
+            }
             let value = self.read_modifier(field);
             let allowed = match field.modifier {
-                Modifier::DppCtrl => DppControl::decode(value as u16, self.target)
+                DppCtrl => DppControl::decode(value as u16, self.target)
                     .is_some_and(|control| !self.is(Trait::RowShareOnly) || control.row.movement == DppMove::RowShare),
-                Modifier::DstSel
+                DstSel
                     if self.form.operand(Slot::Src(2)).is_some_and(OperandField::is_tied)
                         && self.target.generation() == 8 =>
                 {
                     value == 6
                 }
-                Modifier::DstSel | Modifier::Src0Sel | Modifier::Src1Sel => value < 7,
-                Modifier::DstUnused => value < 3,
-                Modifier::Addr64 => value == 0 || !self.flag(Modifier::Offen) && !self.flag(Modifier::Idxen),
-                Modifier::Tfe => {
-                    value == 0 || !(self.flag(Modifier::Lds) || self.is(Trait::Buffer) && self.is(Trait::Store))
-                }
-                Modifier::Dmask if self.is(Trait::Gather) => value.count_ones() == 1,
-                Modifier::Dmask if self.is(Trait::Atomic) => matches!(value, 1 | 3 | 15),
-                Modifier::Dim if self.is(Trait::Multisampled) => Dimension::ALL[value as usize].name.contains("MSAA"),
-                Modifier::IndexKey => value < self.index_keys(),
-                Modifier::OpSel if self.is(Trait::FixedOpSel) => {
-                    value == 0 || self.form.modifier(Modifier::OpSelHi).is_none()
-                }
-                Modifier::OpSelHi if self.is(Trait::FixedOpSel) => value == field.default.into(),
+                DstSel | Src0Sel | Src1Sel => value < 7,
+                DstUnused => value < 3,
+                Addr64 => value == 0 || !self.flag(Offen) && !self.flag(Idxen),
+                Tfe => value == 0 || !(self.flag(Lds) || self.is(Trait::Buffer) && self.is(Trait::Store)),
+                Dmask if self.is(Trait::Gather) => value.count_ones() == 1,
+                Dmask if self.is(Trait::Atomic) => matches!(value, 1 | 3 | 15),
+                Dim if self.is(Trait::Multisampled) => Dimension::ALL[value as usize].name.contains("MSAA"),
+                IndexKey => value < self.index_keys(),
+                OpSel if self.is(Trait::FixedOpSel) => value == 0 || self.form.modifier(OpSelHi).is_none(),
+                OpSelHi if self.is(Trait::FixedOpSel) => value == field.default.into(),
                 _ => true,
             };
             demand(allowed, Culprit::Modifier(field.modifier), Problem::ModifierValue)?;

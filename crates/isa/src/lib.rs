@@ -35,7 +35,7 @@ pub use constant::Inline;
 pub use decode::DecodeError;
 pub use effects::Written;
 pub use field::{ModifierField, OperandField, Slot};
-pub use form::{Form, Meanings, Suffix};
+pub use form::{Form, Suffix};
 pub use image::Dimension;
 pub use inst::Inst;
 pub use legality::{Culprit, Problem, Violation};

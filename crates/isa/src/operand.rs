@@ -21,10 +21,12 @@ pub struct Data {
 }
 
 impl Data {
+    #[inline]
     pub fn is_float(self) -> bool {
         matches!(self.number, Number::Float | Number::BrainFloat)
     }
 
+    #[inline]
     pub fn total_bits(self) -> u32 {
         u32::from(self.bits) * u32::from(self.count)
     }
@@ -89,6 +91,7 @@ pub enum Type {
 
 impl Type {
     /// How many registers hold it.
+    #[inline]
     pub fn dwords(self, wave_size: WaveSize) -> u8 {
         match self {
             Self::Data(data) => data.total_bits().div_ceil(32) as u8,
@@ -97,6 +100,7 @@ impl Type {
         }
     }
 
+    #[inline]
     pub fn data(self) -> Option<Data> {
         if let Self::Data(data) = self { Some(data) } else { None }
     }
@@ -125,10 +129,12 @@ pub enum Operand {
 }
 
 impl Operand {
+    #[inline]
     pub fn is_literal(self) -> bool {
         matches!(self, Self::Literal(_) | Self::WideLiteral(_))
     }
 
+    #[inline]
     pub fn reg(self) -> Option<Reg> {
         if let Self::Reg(reg) | Self::Half(reg, _) = self { Some(reg) } else { None }
     }

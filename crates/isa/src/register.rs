@@ -114,6 +114,7 @@ pub enum File {
 
 impl File {
     /// What its registers' numbers follow in assembly.
+    #[inline]
     pub fn prefix(self) -> &'static str {
         match self {
             Self::Sgpr => "s",
@@ -125,6 +126,7 @@ impl File {
     }
 
     /// How many of its registers an instruction can name.
+    #[inline]
     pub fn size(self, target: Target) -> u16 {
         match self {
             Self::Sgpr => target.sgpr_count(),
@@ -137,6 +139,8 @@ impl File {
 }
 
 pub(crate) const VGPR_CODE: u16 = 0x100;
+/// Every target has this many.
+pub(crate) const FEWEST_SGPRS: u16 = 102;
 pub(crate) const AGPR_CODE: u16 = 0x300;
 
 fn ttmp_codes(target: Target) -> Range<u16> {
@@ -178,6 +182,7 @@ impl Reg {
     }
 
     /// The name of a special register or pair.
+    #[inline]
     pub fn name(self) -> Option<&'static str> {
         let special = self.as_special()?;
         match self.count {
@@ -187,14 +192,17 @@ impl Reg {
     }
 
     /// The special register at which it starts.
+    #[inline]
     pub fn as_special(self) -> Option<Special> {
         (self.file == File::Special).then(|| SPECIALS[usize::from(self.index)].0)
     }
 
+    #[inline]
     pub fn is_vector(self) -> bool {
         matches!(self.file, File::Vgpr | File::Agpr)
     }
 
+    #[inline]
     pub fn end(self) -> u16 {
         self.index + u16::from(self.count)
     }
@@ -203,6 +211,7 @@ impl Reg {
         self.file == other.file && self.index < other.end() && other.index < self.end()
     }
 
+    #[inline]
     pub fn exists_on(self, target: Target) -> bool {
         match self.as_special() {
             Some(Special::XnackMaskLo | Special::XnackMaskHi) if !target.has(Feature::Xnack) => false,
@@ -215,6 +224,7 @@ impl Reg {
     }
 
     /// What its first register's number must be a multiple of.
+    #[inline]
     pub fn alignment(self, target: Target) -> u16 {
         match self.file {
             File::Sgpr | File::Ttmp => u16::from(self.count).next_power_of_two().min(4),
@@ -223,6 +233,7 @@ impl Reg {
         }
     }
 
+    #[inline]
     pub(crate) fn code(self, target: Target) -> Option<u16> {
         match self.file {
             File::Sgpr => Some(self.index),

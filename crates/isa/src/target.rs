@@ -25,18 +25,22 @@ impl Processor {
         Self::all().find(|processor| processor.name() == name)
     }
 
+    #[inline]
     fn row(self) -> &'static ProcessorRow {
         &PROCESSORS[self.index()]
     }
 
+    #[inline]
     pub(crate) fn index(self) -> usize {
         self.0.into()
     }
 
+    #[inline]
     pub(crate) fn generation(self) -> u8 {
         self.row().version[0]
     }
 
+    #[inline]
     pub fn name(self) -> &'static str {
         self.row().name
     }
@@ -51,6 +55,7 @@ impl Processor {
         self.row().version
     }
 
+    #[inline]
     pub fn has(self, feature: Feature) -> bool {
         self.row().features >> feature as u32 & 1 == 1
     }
@@ -127,10 +132,12 @@ impl Target {
         }
     }
 
+    #[inline]
     pub fn has(self, feature: Feature) -> bool {
         self.processor.has(feature)
     }
 
+    #[inline]
     pub(crate) fn generation(self) -> u8 {
         self.processor.generation()
     }
@@ -142,6 +149,7 @@ impl Target {
     }
 
     /// How many SGPRs an instruction can name.
+    #[inline]
     pub fn sgpr_count(self) -> u16 {
         match self.generation() {
             ..=7 => 104,

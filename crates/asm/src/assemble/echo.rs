@@ -5,7 +5,7 @@ use wavesmith_isa::Inst;
 use super::Assembler;
 use super::statement::Statement;
 use crate::source::is_plain_name;
-use crate::syntax::{Hole, Listing, Spelling, put, write_listed};
+use crate::syntax::{Hole, Listing, Origin, Spelling, put, write_listed};
 
 impl Assembler<'_> {
     pub(super) fn echo_label(&mut self, name: &str) {
@@ -22,9 +22,9 @@ impl Assembler<'_> {
     }
 
     #[inline]
-    pub(super) fn echo_instruction(&mut self, inst: &Inst, hole: Option<(Hole, &str)>, spelling: Spelling) {
+    pub(super) fn echo_instruction(&mut self, inst: &Inst, hole: Option<(Hole, &str)>, spelling: &Spelling) {
         if let Some(show_encoding) = self.options.echo {
-            write_listed(inst, hole, Listing { show_encoding, spelling: Some(spelling) }, &mut self.echo);
+            write_listed(inst, hole, Listing { show_encoding, origin: Origin::Echo(spelling) }, &mut self.echo);
         }
     }
 }

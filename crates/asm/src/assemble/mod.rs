@@ -25,6 +25,7 @@ pub use self::lines::LineTable;
 use crate::Files;
 use crate::error::Error;
 use crate::source::{Expr, Macro, Origin, SymbolId, Symbols, Text};
+use crate::syntax::Mnemonics;
 
 /// After this many errors the rest are most likely their echoes.
 const MAX_ERRORS: usize = 50;
@@ -86,6 +87,7 @@ struct Assembler<'a> {
     conditions: Vec<conditionals::Conditional>,
     macros: HashMap<Box<str>, Rc<Macro>>,
     symbols: Symbols,
+    mnemonics: Mnemonics,
     /// The values of `.size` directives.
     sizes: Vec<(SymbolId, Expr, Origin)>,
     register_counts: target::RegisterCounts,
@@ -108,6 +110,7 @@ impl<'a> Assembler<'a> {
             conditions: Vec::new(),
             macros: HashMap::default(),
             symbols: Symbols::default(),
+            mnemonics: Mnemonics::default(),
             sizes: Vec::new(),
             register_counts: target::RegisterCounts::default(),
             output: output::Output::new(),

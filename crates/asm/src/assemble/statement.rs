@@ -146,21 +146,27 @@ impl Assembler<'_> {
 
     fn instruction(&mut self, statement: &mut Statement, mnemonic: &str) -> Result<()> {
         let (target, dialect) = (self.target(statement)?, self.options.dialect);
-        let mut parser = Parser { cursor: &mut statement.cursor, symbols: &mut self.symbols, target, dialect };
-        let Parsed { inst, hole, spelling } = parser.instruction(mnemonic)?;
+        let mut parser = Parser {
+            cursor: &mut statement.cursor,
+            symbols: &mut self.symbols,
+            mnemonics: &mut self.mnemonics,
+            target,
+            dialect,
+        };
+        let Parsed { inst, hole, spelling, next_free } = parser.instruction(mnemonic)?;
         if !statement.cursor.at_end() {
             return statement.cursor.finish();
         }
         let start = self.output.here();
         self.output.instruction(&inst).map_err(|why| statement.error(why).fatal())?;
-        self.count_registers(&inst);
+        self.count_registers(next_free);
         if self.options.line_table {
             self.lines.record(start, statement.text.span(statement.cursor.since(statement.head.start)));
         }
         self.echo_instruction(
             &inst,
             hole.as_ref().map(|(hole, _, range)| (*hole, &statement.cursor.text()[range.clone()])),
-            spelling,
+            &spelling,
         );
         if let Some((hole, expr, range)) = hole {
             let (field, within) = match hole {

@@ -1,6 +1,6 @@
 //! The target, the directives that name it, and the `.amdgcn.*` symbols that describe it.
 
-use wavesmith_isa::{Feature, File, Inst, Processor, Setting, Target, TargetError, WaveSize};
+use wavesmith_isa::{Feature, Processor, Setting, Target, TargetError, WaveSize};
 use wavesmith_object::Object;
 
 use super::Assembler;
@@ -11,7 +11,7 @@ use crate::source::{Cursor, Expr, SymbolId, SymbolState};
 
 const VERSION_SYMBOLS: [&str; 3] =
     [".amdgcn.gfx_generation_number", ".amdgcn.gfx_generation_minor", ".amdgcn.gfx_generation_stepping"];
-const COUNTED: [(File, &str); 2] = [(File::Vgpr, ".amdgcn.next_free_vgpr"), (File::Sgpr, ".amdgcn.next_free_sgpr")];
+const COUNTED: [&str; 2] = [".amdgcn.next_free_vgpr", ".amdgcn.next_free_sgpr"];
 
 /// The symbols that rise past each register that an instruction names.
 #[derive(Default)]
@@ -61,7 +61,7 @@ impl Assembler<'_> {
             for (name, part) in VERSION_SYMBOLS.into_iter().zip(target.processor.version()) {
                 self.set_constant(name, part.into(), true);
             }
-            self.register_counts.0 = Some(COUNTED.map(|(_, name)| {
+            self.register_counts.0 = Some(COUNTED.map(|name| {
                 self.set_constant(name, 0, true);
                 self.symbols.intern(name)
             }));
@@ -101,14 +101,10 @@ impl Assembler<'_> {
     }
 
     #[inline]
-    pub(super) fn count_registers(&mut self, inst: &Inst) {
-        let Some(ids) = self.register_counts.0 else { return };
-        for half in std::iter::once(*inst).chain(inst.partner()) {
-            for reg in half.form().shown_operands().iter().filter_map(|field| half.read(field)?.reg()) {
-                let Some(which) = COUNTED.iter().position(|&(file, _)| file == reg.file) else { continue };
-                if let SymbolState::Variable(Expr::Constant(count)) = &mut self.symbols[ids[which]].state {
-                    *count = i64::max(*count, reg.end().into());
-                }
+    pub(super) fn count_registers(&mut self, next_free: [u16; 2]) {
+        for (id, next_free) in self.register_counts.0.into_iter().flatten().zip(next_free) {
+            if let SymbolState::Variable(Expr::Constant(count)) = &mut self.symbols[id].state {
+                *count = i64::max(*count, next_free.into());
             }
         }
     }

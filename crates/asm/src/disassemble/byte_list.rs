@@ -3,9 +3,21 @@
 use std::sync::Arc;
 
 use wavesmith_diagnostics::{Diagnostic, Severity, Source, Span};
-use wavesmith_isa::{Feature, File, Half, Inst, Modifier, Operand, OperandField, Target, Trait};
+use wavesmith_isa::{Inst, Target};
 
-use crate::syntax::{Listing, write_listed};
+use crate::syntax::{Listing, Origin, llvm, write_listed};
+
+/// The value of each hexadecimal digit, and too much for a byte otherwise.
+static DIGITS: [u16; 256] = {
+    let (mut values, mut byte) = ([256; 256], 0);
+    while byte < 256 {
+        if let Some(value) = (byte as u8 as char).to_digit(16) {
+            values[byte] = value as u16;
+        }
+        byte += 1;
+    }
+    values
+};
 
 /// The text, and a diagnostic for each place that is not an instruction. Brackets make a block, which ends at its
 /// first bad instruction.
@@ -14,6 +26,15 @@ pub fn disassemble_byte_list(source: &Arc<Source>, target: Target, show_encoding
     let text = source.text().as_bytes();
     let (mut code, mut starts, mut at) = (Vec::new(), Vec::new(), 0);
     while let Some(&first) = text.get(at) {
+        // Nearly every byte is written as `0x1f` and a separator.
+        if let Some(&[b'0', b'x', high, low, b',' | b' ' | b'\n']) = text[at..].first_chunk()
+            && let value @ ..256 = DIGITS[usize::from(high)] << 4 | DIGITS[usize::from(low)]
+        {
+            starts.extend(code.len().is_multiple_of(4).then_some(at));
+            code.push(value as u8);
+            at += 5;
+            continue;
+        }
         let length = match first {
             b' ' | b',' | b'\n' | b'\t' | b'\r' => 1,
             b'#' => memchr::memchr(b'\n', &text[at..]).unwrap_or(text.len() - at),
@@ -42,27 +63,9 @@ pub fn disassemble_byte_list(source: &Arc<Source>, target: Target, show_encoding
     (lister.out, lister.diagnostics)
 }
 
-/// Without names for halves there is no way to write a high one in a short encoding.
-fn is_known_to_llvm(inst: &Inst) -> bool {
-    let target = inst.target();
-    let is_unnamed = |field: &OperandField| field.has_half_in_index() && inst.half(field) == Half::High;
-    let has_unnamed_half =
-        target.has(Feature::True16) && !target.true16 && inst.form().shown_operands().iter().any(is_unnamed);
-    let has_wrong_key = inst.is(Trait::Matrix) && inst.modifier(Modifier::IndexKey) >= inst.index_keys();
-    let is_agpr =
-        |field: &&OperandField| inst.read(field).and_then(Operand::reg).is_some_and(|reg| reg.file == File::Agpr);
-    let is_early_memory = target.has(Feature::Agprs) && !target.has(Feature::UnifiedVgprs) && inst.is(Trait::Vmem);
-    let has_two_agprs =
-        is_early_memory && !inst.is(Trait::Flat) && inst.form().shown_operands().iter().filter(is_agpr).count() > 1;
-    !inst.has_stray_bits() && !has_unnamed_half && !has_wrong_key && !has_two_agprs
-}
-
 #[inline]
 fn byte_value(token: &str) -> Option<u8> {
     match token.as_bytes() {
-        &[b'0', b'x', high, low] => {
-            return Some((char::from(high).to_digit(16)? << 4 | char::from(low).to_digit(16)?) as u8);
-        }
         [b'0', b'x' | b'X', ..] => u8::from_str_radix(&token[2..], 16),
         [b'0', b'b' | b'B', ..] => u8::from_str_radix(&token[2..], 2),
         [b'0', ..] => u8::from_str_radix(token, 8),
@@ -88,12 +91,17 @@ impl Lister<'_> {
     fn list(&mut self, code: &[u8], starts: &[usize], is_block: bool) {
         let mut offset = 0;
         while offset < code.len() {
-            let Some(inst) = Inst::decode_loosely(&code[offset..], self.target).ok().filter(is_known_to_llvm) else {
+            let Some(inst) = Inst::decode_loosely(&code[offset..], self.target).ok().filter(llvm::decodes) else {
                 self.complain(Severity::Warning, "invalid instruction encoding", starts[offset / 4]);
                 offset = if is_block { code.len() } else { offset + 4 };
                 continue;
             };
-            write_listed(&inst, None, Listing { show_encoding: self.show_encoding, spelling: None }, &mut self.out);
+            write_listed(
+                &inst,
+                None,
+                Listing { show_encoding: self.show_encoding, origin: Origin::Decoded },
+                &mut self.out,
+            );
             offset += inst.size();
         }
     }

@@ -6,17 +6,18 @@ use wavesmith_object::RelocationKind;
 use super::labels::Labels;
 use crate::Dialect;
 use crate::source::{Cursor, Symbols};
-use crate::syntax::{Parser, put, write_instruction, write_with_symbol};
+use crate::syntax::{Mnemonics, Parser, put, write_instruction, write_with_symbol};
 
 pub(super) struct CodeWriter {
     target: Target,
     symbols: Symbols,
+    mnemonics: Mnemonics,
     text: String,
 }
 
 impl CodeWriter {
     pub fn new(target: Target) -> Self {
-        Self { target, symbols: Symbols::default(), text: String::new() }
+        Self { target, symbols: Symbols::default(), mnemonics: Mnemonics::default(), text: String::new() }
     }
 
     /// Writes the instruction at the start of `bytes`, if there is one, and gives its size.
@@ -55,8 +56,13 @@ impl CodeWriter {
         write_instruction(inst, &mut self.text);
         let mut cursor = Cursor::new(&self.text, 0);
         let mnemonic = cursor.name().unwrap_or_default();
-        let mut parser =
-            Parser { cursor: &mut cursor, symbols: &mut self.symbols, target: self.target, dialect: Dialect::Llvm };
+        let mut parser = Parser {
+            cursor: &mut cursor,
+            symbols: &mut self.symbols,
+            mnemonics: &mut self.mnemonics,
+            target: self.target,
+            dialect: Dialect::Llvm,
+        };
         parser.instruction(mnemonic).is_ok_and(|parsed| parsed.inst.words() == inst.words())
     }
 }

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use arrayvec::ArrayVec;
-use wavesmith_isa::{Feature, Form, Immediate, Modifier, Operand, OperandField, Slot, SourceModifiers, Trait, Type};
+use wavesmith_isa::{
+    Feature, File, Form, Immediate, Modifier, Operand, OperandField, Slot, SourceModifiers, Trait, Type,
+};
 
 use super::Parser;
 use super::constants::Forced;
@@ -20,18 +22,19 @@ pub(super) enum Value {
     Symbolic(Expr),
 }
 
-impl Value {
-    pub fn as_integer(self) -> Option<i64> {
-        if let Self::Integer(value) = self { Some(value) } else { None }
-    }
-}
-
 #[derive(Clone, Debug)]
 pub(super) struct Argument {
     pub range: Range<usize>,
     pub value: Value,
     pub modifiers: SourceModifiers,
     pub forced: Option<Forced>,
+}
+
+impl Argument {
+    #[inline]
+    fn plain(range: Range<usize>, value: Value) -> Self {
+        Self { range, value, modifiers: SourceModifiers::default(), forced: None }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -45,9 +48,26 @@ pub(super) struct NamedArgument {
 pub(super) struct Arguments {
     pub operands: ArrayVec<Argument, 16>,
     pub modifiers: ArrayVec<NamedArgument, 16>,
+    /// One past the highest VGPR that was named, and the same for SGPRs.
+    pub next_free: [u16; 2],
 }
 
 impl Arguments {
+    #[inline(always)]
+    fn add(&mut self, argument: Argument) -> Result<()> {
+        if let Value::Operand(Operand::Reg(reg) | Operand::Half(reg, _)) = argument.value
+            && matches!(reg.file, File::Vgpr | File::Sgpr)
+        {
+            let next_free = &mut self.next_free[usize::from(reg.file == File::Sgpr)];
+            *next_free = reg.end().max(*next_free);
+        }
+        // In the older syntax a typed buffer's format comes before its last operand.
+        if self.modifiers.iter().any(|named| named.modifier != Modifier::Format) {
+            return Err(Error::new(argument.range, "operands must come before modifiers"));
+        }
+        self.operands.try_push(argument).map_err(|full| Error::new(full.element().range, "too many operands"))
+    }
+
     pub fn names_halves(&self) -> bool {
         self.operands.iter().any(|argument| matches!(argument.value, Value::Operand(Operand::Half(..))))
     }
@@ -56,39 +76,51 @@ impl Arguments {
 impl Parser<'_, '_> {
     /// Reads up to the end of the line or a `::`. Any form of the mnemonic serves as a guide to its immediates.
     pub(super) fn arguments(&mut self, guide: &Form, arguments: &mut Arguments) -> Result<()> {
-        let fields = guide.shown_operands();
-        while !self.cursor.at_end() && !self.cursor.rest().starts_with("::") {
-            let start = self.cursor.at;
-            if arguments.operands.is_full() || arguments.modifiers.is_full() {
-                return Err(Error::new(start..start + 1, "too many operands"));
-            }
-            let field = fields.get(arguments.operands.len());
-            if guide.is(Trait::Image) && field.is_some_and(|field| field.slot == Slot::Addr(0)) && self.cursor.eat(b'[')
-            {
-                self.address_list(arguments)?;
-            } else if !self.may_be_keyword(guide, field)
-                && let Some(register) = self.register()?
-            {
-                // The commonest case comes first.
-                arguments.operands.push(self.plain(start, Value::Operand(register)));
-            } else if let Some((modifier, value)) = self.modifier(guide, arguments.operands.len())? {
-                arguments.modifiers.push(NamedArgument { range: self.cursor.since(start), modifier, value });
-            } else if let Some(value) = self.control(field.map_or(Type::Bit, |field| field.ty))? {
-                arguments.operands.push(self.plain(start, Value::Operand(Operand::Immediate(value.into()))));
-            } else {
-                let argument = self.source(guide.is(Trait::AbsNeg) || guide.is(Trait::BitsAbsNeg))?;
-                arguments.operands.push(argument);
-            }
-            // In the older syntax a typed buffer's format comes before its last operand.
-            let first_modifier = arguments.modifiers.iter().find(|named| named.modifier != Modifier::Format);
-            if let (Some(operand), Some(modifier)) = (arguments.operands.last(), first_modifier)
-                && operand.range.start > modifier.range.start
-            {
-                return Err(Error::new(operand.range.clone(), "operands must come before modifiers"));
+        loop {
+            let (first, start) = (self.cursor.peek(), self.cursor.at);
+            match first {
+                b'\n' => break,
+                b':' if self.cursor.byte(1) == b':' => break,
+                _ => match self.simple_register() {
+                    Some(reg) => {
+                        arguments.add(Argument::plain(start..self.cursor.at, Value::Operand(Operand::Reg(reg))))?
+                    }
+                    None => self.argument(guide, arguments)?,
+                },
             }
             self.cursor.eat(b',');
         }
         self.check_bypass(guide, &arguments.modifiers)
+    }
+
+    fn argument(&mut self, guide: &Form, arguments: &mut Arguments) -> Result<()> {
+        let (start, field) = (self.cursor.at, guide.shown_operands().get(arguments.operands.len()));
+        let ty = field.map_or(Type::Bit, |field| field.ty);
+        let value = if self.cursor.byte(0).is_ascii_digit()
+            && !matches!(ty, Type::Immediate(Immediate::ExportTarget | Immediate::Attribute | Immediate::Vertex))
+        {
+            self.number_or_expression(false)?
+        } else if guide.is(Trait::Image)
+            && field.is_some_and(|field| field.slot == Slot::Addr(0))
+            && self.cursor.eat(b'[')
+        {
+            return self.address_list(arguments);
+        } else if !self.may_be_keyword(guide, field)
+            && let Some(register) = self.register()?
+        {
+            Value::Operand(register)
+        } else if let Some(value) = self.control(ty)? {
+            Value::Operand(Operand::Immediate(value.into()))
+        } else if let Some((modifier, value)) = self.modifier(guide, arguments.operands.len())? {
+            let named = NamedArgument { range: self.cursor.since(start), modifier, value };
+            return arguments
+                .modifiers
+                .try_push(named)
+                .map_err(|full| Error::new(full.element().range, "too many modifiers"));
+        } else {
+            return arguments.add(self.source(guide.is_any([Trait::AbsNeg, Trait::BitsAbsNeg]))?);
+        };
+        arguments.add(Argument::plain(self.cursor.since(start), value))
     }
 
     /// `a16`, `scc` and `null` are registers, but not everywhere.
@@ -101,21 +133,12 @@ impl Parser<'_, '_> {
         }
     }
 
-    #[inline]
-    fn plain(&self, start: usize, value: Value) -> Argument {
-        Argument { range: self.cursor.since(start), value, modifiers: SourceModifiers::default(), forced: None }
-    }
-
     /// An image's addresses are separate operands.
     fn address_list(&mut self, arguments: &mut Arguments) -> Result<()> {
         loop {
             let start = self.cursor.start();
             let register = self.register()?.ok_or_else(|| self.cursor.expected("a register"))?;
-            let argument = self.plain(start, Value::Operand(register));
-            arguments
-                .operands
-                .try_push(argument)
-                .map_err(|_| Error::new(self.cursor.since(start), "too many addresses"))?;
+            arguments.add(Argument::plain(self.cursor.since(start), Value::Operand(register)))?;
             if !self.cursor.eat(b',') {
                 return self.cursor.expect(b']');
             }
@@ -125,9 +148,20 @@ impl Parser<'_, '_> {
     /// A register or constant inside any of `sext()`, `neg()` or `-`, `abs()` or `||`, and `lit()`, in that order.
     fn source(&mut self, may_be_negated: bool) -> Result<Argument> {
         let start = self.cursor.start();
-        if let Some(register) = self.register()? {
-            return Ok(self.plain(start, Value::Operand(register)));
+        let mut ahead = *self.cursor;
+        if ahead.name() == Some("off") {
+            *self.cursor = ahead;
+            return Ok(Argument::plain(start..ahead.at, Value::Operand(Operand::Off)));
         }
+        // The commonest source with a modifier is a negated register.
+        self.cursor.at += usize::from(self.cursor.byte(0) == b'-');
+        if let Some(reg) =
+            self.simple_register().map(Operand::Reg).map_or_else(|| self.register(), |reg| Ok(Some(reg)))?
+        {
+            let modifiers = SourceModifiers { neg: self.cursor.text().as_bytes()[start] == b'-', ..Default::default() };
+            return Ok(Argument { modifiers, ..Argument::plain(self.cursor.since(start), Value::Operand(reg)) });
+        }
+        self.cursor.at = start;
         if may_be_negated && self.cursor.rest().starts_with("--") {
             return Err(Error::new(start..start + 2, "a double minus is ambiguous; write `neg(-x)`"));
         }
@@ -161,7 +195,7 @@ impl Parser<'_, '_> {
             self.cursor.expect(b')')?;
         }
         let modifiers = SourceModifiers { abs: abs || bars, neg: neg || minus, sext };
-        Ok(Argument { modifiers, forced, ..self.plain(start, value) })
+        Ok(Argument { modifiers, forced, ..Argument::plain(self.cursor.since(start), value) })
     }
 
     /// Before a number or a symbol, a minus is arithmetic.
@@ -179,18 +213,22 @@ impl Parser<'_, '_> {
         if let Some(register) = self.register()? {
             return Ok(Value::Operand(register));
         }
-        let mut ahead = *self.cursor;
-        if ahead.name() == Some("off") {
-            *self.cursor = ahead;
-            return Ok(Value::Operand(Operand::Off));
-        }
+        self.number_or_expression(within_bars)
+    }
+
+    fn number_or_expression(&mut self, within_bars: bool) -> Result<Value> {
         let mut ahead = *self.cursor;
         let sign = if ahead.eat(b'-') { -1.0 } else { 1.0 };
-        if ahead.at_number()
-            && let Ok(Number::Float(magnitude)) = ahead.number()
-        {
-            *self.cursor = ahead;
-            return Ok(Value::Float(sign * magnitude));
+        match ahead.at_number().then(|| ahead.number()) {
+            Some(Ok(Number::Float(magnitude))) => {
+                *self.cursor = ahead;
+                return Ok(Value::Float(sign * magnitude));
+            }
+            Some(Ok(Number::Integer(value @ ..0x1_0000_0000))) if matches!(ahead.byte(0), b',' | b'\n') => {
+                *self.cursor = ahead;
+                return Ok(Value::Integer(sign as i64 * value as i64));
+            }
+            _ => {}
         }
         let expr = if within_bars { self.symbols.term(self.cursor) } else { self.symbols.expression(self.cursor) }?;
         Ok(match expr {

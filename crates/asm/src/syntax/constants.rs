@@ -1,7 +1,9 @@
 //! A written number, as an inline constant or a literal of an operand's type.
 
+use super::arguments::Value;
+use crate::Dialect;
 use half::{bf16, f16};
-use wavesmith_isa::{Data, Inline, Inst, Number, Operand, OperandField, SourceModifiers, Trait};
+use wavesmith_isa::{Data, Feature, Inline, Inst, Number, Operand, OperandField, SourceModifiers, Trait};
 
 /// `lit(...)` and `lit64(...)` make a literal even of a number that could be shorter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,17 +21,18 @@ impl Forced {
 /// A number as the bits of an operand, sign-extended from the operand's width.
 #[derive(Clone, Copy)]
 pub(super) struct Constant {
-    pub bits: i64,
-    /// It was written as an integer that a literal holds, which for an f64 is the high half.
-    is_short: bool,
+    bits: i64,
     ty: Data,
-    /// What the literal would hold, if a literal can give these bits.
+    /// What a 32-bit literal would hold, if one can give these bits.
     literal: Option<u32>,
+    /// The number as written, if that was an integer.
+    integer: Option<i64>,
 }
 
 const INVERSE_2PI: f32 = std::f32::consts::FRAC_1_PI / 2.0;
 
 /// The type that gives a number in this operand its bits.
+#[inline]
 pub(super) fn constant_type(inst: &Inst, field: &OperandField) -> Option<Data> {
     Some(match field.ty.data()? {
         // A constant is repeated to fill an operand of many registers.
@@ -45,18 +48,27 @@ fn fits(value: i64, bits: u32) -> bool {
 }
 
 impl Constant {
+    #[inline]
+    pub fn of(number: Value, ty: Data) -> Option<Self> {
+        match number {
+            Value::Integer(value) => Self::integer(value, ty),
+            Value::Float(value) => Self::float(value, ty),
+            Value::Operand(_) | Value::Symbolic(_) => None,
+        }
+    }
+
     /// An integer is a pattern of bits, whatever the type. For an f64 it is the high half.
     pub fn integer(value: i64, ty: Data) -> Option<Self> {
         let width = ty.total_bits().clamp(16, 32);
         let literal = fits(value, width).then(|| value as u32 & u32::MAX >> (32 - width));
-        let is_short = literal.is_some();
+        let integer = Some(value);
         match ty.constant_bits() {
-            64 => Some(Self { bits: value, is_short, ty, literal }),
-            16 => literal.map(|_| Self { bits: (value as i16).into(), is_short, ty, literal }),
+            64 => Some(Self { bits: value, integer, ty, literal }),
+            16 => literal.map(|_| Self { bits: (value as i16).into(), integer, ty, literal }),
             _ if width == 16 && fits(value, 32) && literal.is_none() => {
-                Some(Self { bits: value, is_short, ty, literal })
+                Some(Self { bits: value, integer, ty, literal })
             }
-            _ => literal.map(|_| Self { bits: (value as i32).into(), is_short, ty, literal }),
+            _ => literal.map(|_| Self { bits: (value as i32).into(), integer, ty, literal }),
         }
     }
 
@@ -65,7 +77,7 @@ impl Constant {
         let (bits, rounded, is_normal) = match (ty.number, ty.bits) {
             (_, 64) => {
                 let literal = ty.is_float().then_some((value.to_bits() >> 32) as u32);
-                return Some(Self { bits: value.to_bits() as i64, is_short: false, ty, literal });
+                return Some(Self { bits: value.to_bits() as i64, integer: None, ty, literal });
             }
             (Number::Float, 16) => {
                 let narrow = f16::from_f32(to_odd(value));
@@ -81,7 +93,7 @@ impl Constant {
         };
 
         let extended = if ty.constant_bits() == 16 { (bits as i16).into() } else { (bits as i32).into() };
-        (is_normal || rounded == value).then_some(Self { bits: extended, is_short: false, ty, literal: Some(bits) })
+        (is_normal || rounded == value).then_some(Self { bits: extended, integer: None, ty, literal: Some(bits) })
     }
 
     /// For an encoding with no room for `abs` and `neg`.
@@ -103,20 +115,66 @@ impl Constant {
         Inline::integer(self.bits).or_else(|| find(low).filter(|inline| high == low && inline.as_integer().is_none()))
     }
 
-    pub fn literal(self) -> Option<Operand> {
-        self.literal.map(Operand::Literal)
+    /// The shortest way to give an operand this constant, unless the source asks for another.
+    #[inline]
+    pub fn encode(
+        self,
+        inst: &Inst,
+        field: &OperandField,
+        forced: Option<Forced>,
+        dialect: Dialect,
+    ) -> Option<Operand> {
+        if let Some(inline) = (forced.is_none() && field.takes_inline()).then(|| self.inline(inst)).flatten() {
+            return Some(Operand::Inline(inline));
+        }
+        let short = self.literal.map(Operand::Literal);
+        if field.is_always_literal() && self.ty.bits == 16 && self.integer.is_some_and(i64::is_negative) {
+            return short.and(Some(Operand::Literal(self.bits as u32)));
+        }
+        if !self.may_be_wide(inst) {
+            return short;
+        }
+        let must_be_wide = inst.form().operands().iter().any(OperandField::is_always_literal);
+        match forced {
+            _ if !inst.takes_wide_literal() => short.or(self.exact_literal()),
+            Some(Forced::WideLiteral) => Some(Operand::WideLiteral(self.bits as u64)),
+            // LLVM zero-extends this to a 64-bit literal, which changes the value of a float.
+            Some(Forced::Literal) if dialect == Dialect::Llvm && !field.is_always_literal() => {
+                Some(Operand::WideLiteral(self.literal.unwrap_or(self.bits as u32).into()))
+            }
+            Some(Forced::Literal) if !must_be_wide => short,
+            _ => self.exact_literal().filter(|_| !must_be_wide).or(Some(Operand::WideLiteral(self.wide()))),
+        }
+    }
+
+    /// How LLVM echoes the literal, if that takes more than its bits to tell.
+    #[inline]
+    pub fn echo(self, inst: &Inst, operand: Operand, forced: Option<Forced>) -> Option<(Option<Forced>, u64)> {
+        let bits = match (self.integer, operand) {
+            (Some(value), Operand::Literal(_)) if self.may_be_wide(inst) && !self.ty.is_float() => value as u64,
+            _ if forced.is_none() => return None,
+            (Some(value), _) if self.ty.bits != 64 => value as u64,
+            (_, Operand::Literal(value)) => value.into(),
+            _ => operand.constant(self.ty)?,
+        };
+        Some((forced, bits))
+    }
+
+    #[inline]
+    fn may_be_wide(self, inst: &Inst) -> bool {
+        self.ty.bits == 64 && inst.target().has(Feature::WideLiterals) && (self.ty.is_float() || self.integer.is_some())
     }
 
     /// All 64 bits that it gives its operand.
-    pub fn wide(self) -> u64 {
-        match self.literal {
-            Some(high) if self.is_short && self.ty.is_float() => u64::from(high) << 32,
+    fn wide(self) -> u64 {
+        match (self.literal, self.integer) {
+            (Some(high), Some(_)) if self.ty.is_float() => u64::from(high) << 32,
             _ => self.bits as u64,
         }
     }
 
     /// The same as a short literal, if that means the same however it is extended.
-    pub fn exact_literal(self) -> Option<Operand> {
+    fn exact_literal(self) -> Option<Operand> {
         let (high, low) = ((self.wide() >> 32) as u32, self.wide() as u32);
         match self.ty.is_float() {
             true => (low == 0).then_some(Operand::Literal(high)),

@@ -7,6 +7,7 @@ use wavesmith_isa::controls::{
 use wavesmith_isa::{Immediate, Target, Type};
 
 use super::graphics::{VERTEX_PARAMETERS, write_attribute, write_export_target};
+use super::numbers::{write_decimal, write_hexadecimal};
 use super::{Parser, put};
 use crate::error::{Error, Result};
 
@@ -188,13 +189,13 @@ fn operation_name(message: Message, target: Target) -> Option<&'static str> {
 pub(super) fn write_immediate(kind: Immediate, value: i64, target: Target, out: &mut String) {
     let bits = value as u16;
     match kind {
-        Immediate::Count if value <= 64 => put!(out, "{value}"),
-        Immediate::Optional | Immediate::Label => put!(out, "{bits}"),
+        Immediate::Count if value <= 64 => write_decimal(value, out),
+        Immediate::Optional | Immediate::Label => write_decimal(bits.into(), out),
         Immediate::Count | Immediate::Version | Immediate::Pattern | Immediate::Simm | Immediate::Uimm => {
             put!(out, "{bits:#x}")
         }
         Immediate::Ioffset if value < 0 => put!(out, "-{:#x}", -value),
-        Immediate::Ioffset | Immediate::Uoffset => put!(out, "{value:#x}"),
+        Immediate::Ioffset | Immediate::Uoffset => write_hexadecimal(value as u64, out),
         Immediate::Waitcnt => write_counters(&wait_counters(target), bits, out),
         Immediate::Depctr if bits & !Counter::all_at_limit(dependency_counters(target)) != 0 => put!(out, "{bits:#x}"),
         Immediate::Depctr => write_counters(dependency_counters(target), bits, out),
@@ -219,7 +220,11 @@ fn write_counters(counters: &[Counter], bits: u16, out: &mut String) {
     let waits = |counter: &Counter| counter.get(bits) != counter.limit();
     let any_waits = counters.iter().any(waits);
     for (position, counter) in counters.iter().filter(|counter| waits(counter) || !any_waits).enumerate() {
-        put!(out, "{}{}({})", if position > 0 { " " } else { "" }, counter.name, counter.get(bits));
+        out.extend((position > 0).then_some(' '));
+        *out += counter.name;
+        out.push('(');
+        write_decimal(counter.get(bits).into(), out);
+        out.push(')');
     }
 }
 

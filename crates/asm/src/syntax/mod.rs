@@ -1,23 +1,30 @@
 //! One instruction, from text and to text, in LLVM's syntax.
 //!
-//! Reading has two steps. `arguments` reads a line without knowing its encoding, and `select` tries each form of the
-//! mnemonic on the result. The small languages of `controls`, `modifiers` and `swizzle` keep both directions together.
+//! Reading has two steps. `arguments` reads a line without knowing its encoding, and `select` has `fit` try each form
+//! of the mnemonic on the result. The small languages of `controls`, `modifiers` and `swizzle` keep both directions together.
 
 mod arguments;
 mod buffer_format;
 mod constants;
 mod controls;
+mod fit;
 mod graphics;
+mod literals;
+pub(crate) mod llvm;
+mod mnemonics;
 mod modifiers;
+mod numbers;
 mod print;
 mod registers;
 mod select;
 mod swizzle;
 mod wording;
 
-pub(crate) use print::{Listing, Spelling, write_listed, write_with_symbol};
+pub(crate) use fit::Hole;
+pub(crate) use mnemonics::Mnemonics;
+pub(crate) use print::{Listing, Origin, Spelling, write_listed, write_with_symbol};
 pub use print::{instruction_text, write_instruction};
-pub(crate) use select::{Hole, Parsed};
+pub(crate) use select::Parsed;
 use wavesmith_isa::Target;
 
 use crate::Dialect;
@@ -27,6 +34,7 @@ use crate::source::{Cursor, Symbols};
 pub(crate) struct Parser<'p, 'a> {
     pub cursor: &'p mut Cursor<'a>,
     pub symbols: &'p mut Symbols,
+    pub mnemonics: &'p mut Mnemonics,
     pub target: Target,
     pub dialect: Dialect,
 }

@@ -8,6 +8,7 @@ use wavesmith_isa::{Dimension, Feature, Form, Inst, Modifier, ModifierField, Slo
 
 use super::arguments::NamedArgument;
 use super::buffer_format::write_buffer_format;
+use super::numbers::{write_decimal, write_hexadecimal};
 use super::swizzle::write_swizzle;
 use super::{Parser, put};
 use crate::error::{Error, Result};
@@ -257,7 +258,10 @@ fn write_value(inst: &Inst, field: &ModifierField, value: i64, out: &mut String)
             Some(DppControl { row, .. }) if row.movement == DppMove::QuadPermute => {
                 write_list(row.name, value, 2, 4, out)
             }
-            Some(DppControl { row, argument }) if row.arguments.is_some() => put!(out, "{}:{argument}", row.name),
+            Some(DppControl { row, argument }) if row.arguments.is_some() => {
+                write_name(row.name, out);
+                write_decimal(argument.into(), out);
+            }
             Some(DppControl { row, .. }) => *out += row.name,
             None => put!(out, "{name}:{value:#x}"),
         },
@@ -274,16 +278,27 @@ fn write_value(inst: &Inst, field: &ModifierField, value: i64, out: &mut String)
         }
         (_, Notation::Flag) => *out += name,
         (_, Notation::Bits) => write_list(name, value, 1, field.width(), out),
-        (_, Notation::Hexadecimal) => put!(out, "{name}:{value:#x}"),
+        (_, Notation::Hexadecimal) => {
+            write_name(name, out);
+            write_hexadecimal(value as u64, out);
+        }
         (_, Notation::Names(names)) if (value as usize) < names.len() => put!(out, "{name}:{}", names[value as usize]),
-        _ => out.extend([name, ":", itoa::Buffer::new().format(value)]),
+        _ => {
+            write_name(name, out);
+            write_decimal(value, out);
+        }
     }
 }
 
-fn write_list(name: &str, packed: i64, width: u32, length: u32, out: &mut String) {
+fn write_name(name: &str, out: &mut String) {
     *out += name;
+    out.push(':');
+}
+
+fn write_list(name: &str, packed: i64, width: u32, length: u32, out: &mut String) {
+    write_name(name, out);
     for position in 0..length {
-        *out += if position == 0 { ":[" } else { "," };
+        out.push(if position == 0 { '[' } else { ',' });
         out.push(char::from(b'0' + (packed >> (width * position) & ((1 << width) - 1)) as u8));
     }
     out.push(']');

@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use wavesmith_isa::{Problem, Trait, WaveSize};
 
-use super::select::{Mismatch, Written};
+use super::fit::Mismatch;
+use super::select::Written;
 use crate::Dialect;
 use crate::error::Error;
 
 #[cold]
 pub(super) fn explain(written: &Written, mismatch: &Mismatch, range: Range<usize>, dialect: Dialect) -> Error {
-    let (form, mnemonic) = (written.guide, written.mnemonic);
+    let (form, mnemonic) = (written.forms[0], written.mnemonic);
     if let (Dialect::Llvm, Some(message)) = (dialect, as_llvm_says(mismatch)) {
         let blames_mnemonic = match mismatch {
             Mismatch::Problem(Problem::OddTuple) => !form.is(Trait::Vmem) && !form.is(Trait::Matrix),

@@ -25,7 +25,7 @@ fn plain_instruction(form: &'static Form, target: Target) -> Option<Inst> {
         };
         builder.operand(field, Operand::Reg(reg)).ok()?;
     }
-    builder.finish().ok()
+    builder.check().ok().map(|()| *builder.draft())
 }
 
 /// Calls the lane function once, on one lane's values.

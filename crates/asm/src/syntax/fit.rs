@@ -1,0 +1,250 @@
+//! Tries one form on what was written.
+
+use std::ops::Range;
+
+use wavesmith_isa::{
+    Builder, Culprit, Feature, Form, Immediate, Modifier, Operand, OperandField, Problem, Slot, SourceModifiers,
+    Suffix, Target, Trait, Type, WaveSize,
+};
+
+use super::arguments::{Argument, Arguments, Value};
+use super::constants::{Constant, constant_type};
+use super::modifiers::{is_cache_policy, trimmed};
+use super::print::Spelling;
+use super::select::Written;
+use super::{Parser, llvm};
+use crate::Dialect;
+use crate::source::Expr;
+
+/// A part of an instruction that waits for a symbol's value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Hole {
+    Literal,
+    WideLiteral,
+    Branch,
+}
+
+/// Why one form does not fit. Most lines try a form or two in vain, so this allocates nothing.
+pub(super) enum Mismatch {
+    Problem(Problem),
+    TooFewOperands,
+    TooManyOperands,
+    UnknownModifier(Modifier),
+    RepeatedModifier(Modifier),
+    MisplacedModifier(Modifier),
+    MissingModifier(Modifier),
+    Unrepresentable,
+    NotKnownYet,
+    /// It would fit with this wave size, or on another processor.
+    OtherMode(WaveSize),
+}
+
+pub(super) struct Failure {
+    pub mismatch: Mismatch,
+    pub range: Range<usize>,
+    /// How far it got. The form that got furthest is most likely the one that was meant.
+    pub progress: usize,
+}
+
+impl Failure {
+    pub fn or_further(self, later: Self) -> Self {
+        if self.progress >= later.progress { self } else { later }
+    }
+}
+
+/// A form that is being filled in.
+pub(super) struct Fitted {
+    pub builder: Builder,
+    /// Which of the form's operands were written, as a bit for each.
+    written: u32,
+    pub hole: Option<(Hole, Expr, Range<usize>)>,
+    pub spelling: Spelling,
+}
+
+impl Fitted {
+    #[inline(always)]
+    pub fn new(form: &'static Form, target: Target) -> Self {
+        Self { builder: Builder::new(form, target), written: 0, hole: None, spelling: Spelling::default() }
+    }
+
+    /// Where the culprit was written.
+    pub fn blame(&self, culprit: Culprit, arguments: &Arguments) -> Option<Range<usize>> {
+        let fields = self.builder.draft().form().shown_operands().iter().enumerate();
+        let mut written = fields.filter(|(position, _)| self.written & 1 << position != 0).zip(&arguments.operands);
+        match culprit {
+            Culprit::Instruction => None,
+            Culprit::Operand(slot) | Culprit::Partner(slot) => {
+                written.find(|((_, field), _)| field.slot == slot).map(|(_, argument)| &argument.range)
+            }
+            Culprit::Modifier(modifier) => {
+                arguments.modifiers.iter().find(|named| named.modifier == modifier).map(|named| &named.range)
+            }
+        }
+        .cloned()
+    }
+}
+
+impl Parser<'_, '_> {
+    pub(super) fn fit(&self, written: &Written, fitted: &mut Fitted) -> Result<(), Failure> {
+        let (arguments, fields) = (&written.arguments.operands, fitted.builder.draft().form().shown_operands());
+        // Modifiers decide the widths of operands and so go first, but a wrong operand is the likelier mistake.
+        let modifiers = self.fit_modifiers(written, fitted);
+
+        let is_present = |field: &OperandField, fitted: &Fitted| {
+            !field.is_optional() || fitted.builder.draft().width(field).is_some()
+        };
+        let leaves_out_vcc = arguments.len() < fields.len()
+            && arguments.len() < fields.iter().filter(|field| is_present(field, fitted)).count();
+        let may_leave_out_carry = fitted.builder.draft().target().has(Feature::Wave32);
+        let mut done = 0;
+        for (position, field) in fields.iter().enumerate() {
+            if !is_present(field, fitted)
+                || leaves_out_vcc && field.is_fixed() && (field.slot != Slot::Dst(1) || may_leave_out_carry)
+            {
+                continue;
+            }
+            let Some(argument) = arguments.get(done) else {
+                if field.may_be_unwritten() {
+                    continue;
+                }
+                return Err(Failure {
+                    mismatch: Mismatch::TooFewOperands,
+                    range: written.range.clone(),
+                    progress: 2 * done,
+                });
+            };
+            let outcome = match argument.value {
+                Value::Operand(operand) if argument.modifiers == SourceModifiers::default() => {
+                    fitted.builder.operand(field, operand).map_err(Mismatch::Problem)
+                }
+                _ => self.fit_operand(field, argument, fitted),
+            };
+            if let Err(mismatch) = outcome {
+                let is_vague = matches!(mismatch, Mismatch::Problem(Problem::OperandKind | Problem::MustBe(_)));
+                return Err(Failure {
+                    mismatch,
+                    range: argument.range.clone(),
+                    progress: 2 * done + usize::from(!is_vague),
+                });
+            }
+            fitted.written |= 1 << position;
+            done += 1;
+        }
+        if let Some(extra) = arguments.get(done) {
+            return Err(Failure {
+                mismatch: Mismatch::TooManyOperands,
+                range: extra.range.clone(),
+                progress: 2 * done,
+            });
+        }
+        modifiers
+    }
+
+    #[inline]
+    fn fit_modifiers(&self, written: &Written, fitted: &mut Fitted) -> Result<(), Failure> {
+        let (arguments, form) = (written.arguments, fitted.builder.draft().form());
+        let progress = |done: usize| 2 * (arguments.operands.len() + done) + 2;
+        let (mut seen, mut last, has_halves) = (0u32, None, fitted.builder.draft().target().true16);
+        for (done, named) in arguments.modifiers.iter().enumerate() {
+            let fail =
+                |mismatch, extra| Failure { mismatch, range: named.range.clone(), progress: progress(done) + extra };
+            let found = form
+                .modifiers()
+                .iter()
+                .enumerate()
+                .find(|(_, field)| field.modifier == named.modifier && (has_halves || !field.needs_halves));
+            let (position, field) = found.ok_or_else(|| fail(Mismatch::UnknownModifier(named.modifier), 0))?;
+            if seen & 1 << position != 0 {
+                return Err(fail(Mismatch::RepeatedModifier(named.modifier), 1));
+            }
+            let in_order = last.is_none_or(|(before, modifier)| {
+                before < position || is_cache_policy(modifier) && is_cache_policy(named.modifier)
+            });
+            if !in_order && self.dialect == Dialect::Llvm {
+                return Err(fail(Mismatch::MisplacedModifier(named.modifier), 1));
+            }
+            fitted
+                .builder
+                .modifier(field, trimmed(form, field, named.value))
+                .map_err(|problem| fail(Mismatch::Problem(problem), 1))?;
+            if field.as_written {
+                fitted.spelling.modifier = Some(named.value as i32);
+            }
+            (seen, last) = (seen | 1 << position, Some((position, named.modifier)));
+        }
+        match form.modifiers().iter().enumerate().find(|(position, field)| field.required && seen & 1 << position == 0)
+        {
+            Some((_, field)) => {
+                let (mismatch, progress) =
+                    (Mismatch::MissingModifier(field.modifier), progress(arguments.modifiers.len()) - 1);
+                Err(Failure { mismatch, range: written.range.clone(), progress })
+            }
+            None => Ok(()),
+        }
+    }
+
+    #[inline(never)]
+    fn fit_operand(&self, field: &OperandField, argument: &Argument, fitted: &mut Fitted) -> Result<(), Mismatch> {
+        let mut modifiers = argument.modifiers;
+        let operand = match (argument.value, field.ty) {
+            (Value::Operand(operand), _) => operand,
+            (Value::Symbolic(expr), _) => self.leave_hole(expr, field, argument, fitted)?,
+            (Value::Integer(value), Type::Immediate(_)) => {
+                fitted.spelling.is_negative = value < 0;
+                Operand::Immediate(value)
+            }
+            (number, _) => {
+                let inst = fitted.builder.draft();
+                let ty = constant_type(inst, field).ok_or(Mismatch::Problem(Problem::OperandKind))?;
+                let mut constant = Constant::of(number, ty).ok_or(Mismatch::Unrepresentable)?;
+                // A short encoding has no room for `abs` and `neg`, so they are applied to the number.
+                let is_short =
+                    inst.form().suffix() == Suffix::E32 && inst.is(Trait::Vector) && !field.is_always_literal();
+                if (modifiers.abs || modifiers.neg) && is_short && (ty.is_float() || inst.is(Trait::BitsAbsNeg)) {
+                    // An integer would leave it unclear whether that is before or after it becomes the high half.
+                    if modifiers.sext || ty.bits == 64 && matches!(number, Value::Integer(_)) {
+                        return Err(Mismatch::Problem(Problem::SourceModifier));
+                    }
+                    constant = constant.with_modifiers(std::mem::take(&mut modifiers));
+                }
+                let operand =
+                    constant.encode(inst, field, argument.forced, self.dialect).ok_or(Mismatch::Unrepresentable)?;
+                if let Slot::Src(source @ ..3) = field.slot {
+                    fitted.spelling.literals[usize::from(source)] = constant.echo(inst, operand, argument.forced);
+                }
+                operand
+            }
+        };
+        fitted.builder.operand(field, operand).map_err(Mismatch::Problem)?;
+        fitted.builder.source_modifiers(field, modifiers).map_err(Mismatch::Problem)
+    }
+
+    /// Gives the operand that stands in until the expression has a value.
+    fn leave_hole(
+        &self,
+        expr: Expr,
+        field: &OperandField,
+        argument: &Argument,
+        fitted: &mut Fitted,
+    ) -> Result<Operand, Mismatch> {
+        let inst = fitted.builder.draft();
+        let is_plain = argument.forced.is_none() && argument.modifiers == SourceModifiers::default();
+        if !is_plain || self.dialect == Dialect::Llvm && !llvm::can_wait(inst, field, self.symbols.is_bare_symbol(expr))
+        {
+            return Err(Mismatch::NotKnownYet);
+        }
+        let (hole, operand) = match field.ty {
+            Type::Immediate(Immediate::Label) => (Hole::Branch, Operand::Immediate(0)),
+            Type::Immediate(_) => return Err(Mismatch::NotKnownYet),
+            Type::Data(ty) if ty.bits == 64 && inst.takes_wide_literal() => {
+                (Hole::WideLiteral, Operand::WideLiteral(0))
+            }
+            Type::Data(_) => (Hole::Literal, Operand::Literal(0)),
+            _ => return Err(Mismatch::Problem(Problem::OperandKind)),
+        };
+        match fitted.hole.replace((hole, expr, argument.range.clone())) {
+            Some(_) => Err(Mismatch::Problem(Problem::SecondLiteral)),
+            None => Ok(operand),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! Where `llvm-mc` 22 is stricter or laxer than the hardware, or prints what would not assemble to the same bytes.
+//! Only `mc` follows it there.
+
+use wavesmith_isa::{
+    Culprit, Feature, File, Half, Inst, Modifier, Op, Operand, OperandField, Problem, Reg, Slot, Trait, Type, Violation,
+};
+
+/// Whether it lets this illegal instruction through.
+pub(super) fn overlooks(inst: &Inst, violation: Violation) -> bool {
+    let has = |modifier| inst.form().modifier(modifier).is_some();
+    match (violation.problem, violation.culprit) {
+        (Problem::LdsDirect, _) => inst.is(Trait::Dual),
+        (Problem::Overlap, _) => has(Modifier::Cbsz) && !has(Modifier::Abid),
+        (Problem::HighScalar, Culprit::Operand(slot)) => {
+            inst.operand(slot).and_then(Operand::reg).is_some_and(|reg| reg.file == File::Ttmp)
+        }
+        _ => false,
+    }
+}
+
+/// Whether it takes an expression here whose value is not known yet.
+pub(super) fn can_wait(inst: &Inst, field: &OperandField, is_bare_symbol: bool) -> bool {
+    match field.ty {
+        Type::Data(ty) if ty.bits == 64 => !ty.is_float() && inst.takes_wide_literal(),
+        Type::Data(ty) => ty.total_bits() == 32 && ty.count == 1 && !field.is_always_literal(),
+        _ => is_bare_symbol,
+    }
+}
+
+/// Whether its disassembler finds an instruction in these bits.
+#[inline]
+pub(crate) fn decodes(inst: &Inst) -> bool {
+    let (target, fields) = (inst.target(), inst.form().shown_operands().iter());
+    // Without names for halves there is no way to write a high one in a short encoding.
+    let is_high = |field: &OperandField| field.has_half_in_index() && inst.half(field) == Half::High;
+    let has_unnamed_half = target.has(Feature::True16) && !target.true16 && fields.clone().any(is_high);
+    let has_wrong_key = inst.is(Trait::Matrix) && inst.modifier(Modifier::IndexKey) >= inst.index_keys();
+    // CDNA1 cannot load or store AGPRs, though most such encodings decode.
+    let is_agpr =
+        |field: &&OperandField| inst.read(field).and_then(Operand::reg).is_some_and(|reg| reg.file == File::Agpr);
+    let is_early_memory = target.has(Feature::Agprs) && !target.has(Feature::UnifiedVgprs) && inst.is(Trait::Vmem);
+    let has_two_agprs = is_early_memory && !inst.is(Trait::Flat) && fields.filter(is_agpr).count() > 1;
+    !inst.has_stray_bits() && !has_unnamed_half && !has_wrong_key && !has_two_agprs
+}
+
+/// Its disassembler rounds a scalar tuple down to its alignment, and shows image data at their shortest if the whole
+/// tuple would be illegal.
+#[inline]
+pub(super) fn register_as_decoded(inst: &Inst, field: &OperandField, reg: Reg) -> Reg {
+    let target = inst.target();
+    if inst.is(Trait::Image) && matches!(field.slot, Slot::Dst(0) | Slot::Src(0)) && !inst.is(Trait::Ray) {
+        let swaps = matches!(inst.op(), Op::ImageAtomicCmpswap | Op::ImageAtomicFcmpswap);
+        let least = 1 + u8::from(swaps || inst.is(Trait::Gather));
+        let is_too_long = inst.is(Trait::Atomic) && reg.count > 2 * least + u8::from(inst.flag(Modifier::Tfe));
+        let is_legal = reg.exists_on(target) && reg.index.is_multiple_of(reg.alignment(target)) && !is_too_long;
+        return Reg { count: if is_legal { reg.count.max(least) } else { least }, ..reg };
+    }
+    if reg.count == 1 || reg.is_vector() { reg } else { Reg { index: reg.index & !(reg.alignment(target) - 1), ..reg } }
+}

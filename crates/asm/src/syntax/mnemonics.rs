@@ -1,0 +1,74 @@
+//! What a mnemonic can mean on the target.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use foldhash::HashMap;
+use wavesmith_isa::{Form, Processor, Suffix, Trait};
+
+use crate::error::{Error, Result};
+
+/// The forms of each mnemonic that a source has used, for first and for second halves. One processor is assumed.
+#[derive(Default)]
+pub(crate) struct Mnemonics([HashMap<Box<str>, Rc<[&'static Form]>>; 2]);
+
+impl Mnemonics {
+    /// At least one form, in the order to try them.
+    #[inline]
+    pub(super) fn forms(
+        &mut self,
+        mnemonic: &str,
+        range: Range<usize>,
+        is_second: bool,
+        processor: Processor,
+    ) -> Result<Rc<[&'static Form]>> {
+        let known = &mut self.0[usize::from(is_second)];
+        if let Some(forms) = known.get(mnemonic) {
+            return Ok(Rc::clone(forms));
+        }
+        let lower = mnemonic.to_ascii_lowercase();
+        let (stem, suffix) = Suffix::split(&lower);
+        let forms: Rc<[_]> = Form::spelled(stem, processor).filter(|form| may_be(form, suffix, is_second)).collect();
+        if forms.is_empty() {
+            return Err(unknown_mnemonic(stem, suffix, range, processor));
+        }
+        known.insert(mnemonic.into(), Rc::clone(&forms));
+        Ok(forms)
+    }
+}
+
+fn may_be(form: &Form, suffix: Suffix, is_second: bool) -> bool {
+    form.is(Trait::Second) == is_second && (suffix == Suffix::None || form.suffix() == suffix)
+}
+
+/// The forms that a mnemonic can mean on any processor, each with the first processor that has it.
+pub(super) fn forms_anywhere(mnemonic: &str, is_second: bool) -> impl Iterator<Item = (&'static Form, Processor)> {
+    let lower = mnemonic.to_ascii_lowercase();
+    let (stem, suffix) = Suffix::split(&lower);
+    Form::spelled_anywhere(stem).filter(move |(form, _)| may_be(form, suffix, is_second))
+}
+
+#[cold]
+fn unknown_mnemonic(stem: &str, suffix: Suffix, range: Range<usize>, processor: Processor) -> Error {
+    let has_it = |processor| Form::spelled(stem, processor).next().is_some();
+    if has_it(processor) {
+        let form = if suffix == Suffix::None { "such" } else { suffix.text() };
+        return Error::new(range, format!("`{stem}` has no {form} form here on {processor}"));
+    }
+    let others: Vec<_> = Processor::all().filter(|&other| has_it(other)).collect();
+    let Some(&other) = others.first() else {
+        let nearest = wavesmith_diagnostics::nearest(stem, Form::all(processor).map(Form::stem));
+        return Error::new(range, format!("unknown instruction `{stem}`")).suggest(nearest);
+    };
+    let meant = Form::spelled(stem, other).next().expect("it has the mnemonic");
+    let same_kind = |form: &&Form| {
+        [Trait::Ds, Trait::Flat, Trait::Global, Trait::Scratch, Trait::Buffer, Trait::Dual, Trait::Returns]
+            .into_iter()
+            .all(|kind| form.is(kind) == meant.is(kind))
+    };
+    let help = match Form::all(processor).filter(|form| form.op() == meant.op()).find(same_kind) {
+        Some(form) => format!("{processor} spells it `{}`", form.stem()),
+        None => format!("{other} is the first processor that has it"),
+    };
+    Error::new(range, format!("{processor} has no instruction `{stem}`")).help(help)
+}
