@@ -89,15 +89,18 @@ impl Bits {
         if raw & !self.stored != 0 {
             return Err(Misfit::Range);
         }
-        let mut store = |piece: &Piece| {
+        #[inline(always)]
+        fn store(piece: &Piece, words: &mut Words, decided: &mut Words, raw: u32, wanted: u32) -> bool {
             let place = |value: u32| (value >> piece.at & piece.mask) << (piece.low % 32);
             let (word, mask, value) = (piece.word(), place(wanted), place(raw));
             let agrees = (words[word] ^ value) & mask & decided[word] == 0;
             words[word] = words[word] & !mask | value;
             decided[word] |= mask;
             agrees
-        };
+        }
         let [first, second, third] = &self.pieces;
-        if store(first) && (second.mask == 0 || store(second) && store(third)) { Ok(()) } else { Err(Misfit::Conflict) }
+        let agrees = store(first, words, decided, raw, wanted)
+            && (second.mask == 0 || [second, third].into_iter().all(|piece| store(piece, words, decided, raw, wanted)));
+        if agrees { Ok(()) } else { Err(Misfit::Conflict) }
     }
 }

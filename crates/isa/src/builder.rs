@@ -46,7 +46,7 @@ impl Builder {
         self.set(&field.bits, stored, ALL).map_err(|_| Problem::ModifierValue)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn operand(&mut self, field: &OperandField, operand: Operand) -> Result<(), Problem> {
         match (&field.place, operand) {
             (Place::Field(bits), Operand::Reg(reg)) if reg.count == field.plain_width && is_ordinary(reg, field) => {
@@ -61,6 +61,7 @@ impl Builder {
         Ok(())
     }
 
+    #[inline(never)]
     fn any_operand(&mut self, field: &OperandField, operand: Operand) -> Result<(), Problem> {
         if let (Width::ImageAddress, Operand::Reg(reg)) = (field.width, operand)
             && image::may_address_with(&self.inst, reg.count)

@@ -21,6 +21,26 @@ pub(super) fn in_name(byte: u8) -> bool {
     IN_NAME[usize::from(byte)]
 }
 
+/// How many bytes at the start could be part of a name. Letters, digits and `_` are recognised eight at a time.
+#[inline]
+pub(crate) fn name_length(text: &[u8]) -> usize {
+    const EACH: u64 = u64::MAX / 255;
+    let within =
+        |bytes: u64, low: u8, high: u8| (bytes + EACH * u64::from(128 - low)) & !(bytes + EACH * u64::from(127 - high));
+    let mut length = 0;
+    while let Some(&chunk) = text[length..].first_chunk() {
+        let raw = u64::from_le_bytes(chunk);
+        let bytes = raw & (EACH * 127);
+        let usual = within(bytes | (EACH * 32), b'a', b'z') | within(bytes, b'0', b'9') | within(bytes, b'_', b'_');
+        let others = (!usual | raw) & (EACH * 128);
+        length += others.trailing_zeros() as usize / 8;
+        if others != 0 {
+            break;
+        }
+    }
+    length + text[length..].iter().take_while(|&&byte| in_name(byte)).count()
+}
+
 /// Whether a symbol can be written without quotes.
 pub(crate) fn is_plain_name(name: &str) -> bool {
     Cursor::new(name, 0).name() == Some(name)
@@ -75,13 +95,18 @@ impl<'a> Cursor<'a> {
             match (self.byte(0), self.byte(1)) {
                 (b' ' | b'\t' | b'\r', _) => self.at += 1,
                 (b';', _) | (b'/', b'/') => return END,
-                (b'/', b'*') => match self.rest()[2..].find("*/") {
-                    Some(length) => self.at += length + 4,
+                (b'/', b'*') => match self.comment_length() {
+                    Some(length) => self.at += length,
                     None => return b'/',
                 },
                 (byte, _) => return byte,
             }
         }
+    }
+
+    fn comment_length(&self) -> Option<usize> {
+        let text = &self.text.as_bytes()[self.at + 2..];
+        memchr::memchr_iter(b'*', text).find(|&star| text.get(star + 1) == Some(&b'/')).map(|star| star + 4)
     }
 
     /// Where the next token starts.
@@ -92,8 +117,9 @@ impl<'a> Cursor<'a> {
     }
 
     /// From `start` to the end of the last token read.
+    #[inline]
     pub fn since(&self, start: usize) -> Range<usize> {
-        start..start + self.text[start..self.at.max(start)].trim_ascii_end().len()
+        start..start + self.text.as_bytes()[start..self.at.max(start)].trim_ascii_end().len()
     }
 
     #[inline]
@@ -108,6 +134,7 @@ impl<'a> Cursor<'a> {
         found
     }
 
+    #[inline]
     pub fn expect(&mut self, byte: u8) -> Result<()> {
         if self.eat(byte) { Ok(()) } else { Err(self.expected(&format!("`{}`", char::from(byte)))) }
     }
@@ -172,7 +199,7 @@ impl<'a> Cursor<'a> {
             return None;
         }
         let start = self.at;
-        self.take_while(in_name);
+        self.at += name_length(&self.text.as_bytes()[start..]);
         Some(&self.text[start..self.at])
     }
 

@@ -6,7 +6,7 @@ mod macros;
 mod symbols;
 mod text;
 
-pub(crate) use cursor::{Cursor, Number, is_plain_name};
+pub(crate) use cursor::{Cursor, Number, is_plain_name, name_length};
 pub(crate) use expression::Expr;
 pub(crate) use macros::{Call, Macro, Parameter, macro_arguments};
 pub(crate) use symbols::{Location, SymbolId, SymbolState, Symbols, Value};

@@ -107,6 +107,12 @@ impl Symbols {
         self.by_name.get(name).is_some_and(|&id| self[id].state != SymbolState::Undefined)
     }
 
+    #[inline]
+    pub fn constant(&self, name: &str) -> Option<i64> {
+        let SymbolState::Variable(Expr::Constant(value)) = self[*self.by_name.get(name)?].state else { return None };
+        Some(value)
+    }
+
     /// Whether an expression is one symbol and nothing more.
     pub fn is_bare_symbol(&self, expr: Expr) -> bool {
         matches!(expr, Expr::Node(node) if matches!(self.nodes[node].0, Node::Symbol(..)))

@@ -88,11 +88,16 @@ impl Parser<'_, '_> {
                     None => self.argument(guide, arguments)?,
                 },
             }
-            self.cursor.eat(b',');
+            if self.cursor.text().as_bytes()[self.cursor.at..].starts_with(b", ") {
+                self.cursor.at += 2;
+            } else {
+                self.cursor.eat(b',');
+            }
         }
         self.check_bypass(guide, &arguments.modifiers)
     }
 
+    #[inline(never)]
     fn argument(&mut self, guide: &Form, arguments: &mut Arguments) -> Result<()> {
         let (start, field) = (self.cursor.at, guide.shown_operands().get(arguments.operands.len()));
         let ty = field.map_or(Type::Bit, |field| field.ty);
@@ -105,7 +110,7 @@ impl Parser<'_, '_> {
             && self.cursor.eat(b'[')
         {
             return self.address_list(arguments);
-        } else if !self.may_be_keyword(guide, field)
+        } else if self.may_be_register(guide, field)
             && let Some(register) = self.register()?
         {
             Value::Operand(register)
@@ -125,11 +130,11 @@ impl Parser<'_, '_> {
 
     /// `a16`, `scc` and `null` are registers, but not everywhere.
     #[inline]
-    fn may_be_keyword(&mut self, guide: &Form, field: Option<&OperandField>) -> bool {
-        match self.cursor.peek() {
-            b'a' => true,
-            b'n' => field.is_some_and(|field| field.ty == Type::Immediate(Immediate::ExportTarget)),
-            _ => self.cursor.rest().starts_with("scc") && guide.modifier(Modifier::Scc).is_some(),
+    fn may_be_register(&mut self, guide: &Form, field: Option<&OperandField>) -> bool {
+        match self.cursor.byte(0) {
+            b'a' | b'o' | b'r' | b'-' => false,
+            b'n' => field.is_none_or(|field| field.ty != Type::Immediate(Immediate::ExportTarget)),
+            _ => !self.cursor.rest().starts_with("scc") || guide.modifier(Modifier::Scc).is_none(),
         }
     }
 
@@ -217,18 +222,16 @@ impl Parser<'_, '_> {
     }
 
     fn number_or_expression(&mut self, within_bars: bool) -> Result<Value> {
+        if let Some(value) = self.simple_number() {
+            return Ok(Value::Integer(value));
+        }
         let mut ahead = *self.cursor;
         let sign = if ahead.eat(b'-') { -1.0 } else { 1.0 };
-        match ahead.at_number().then(|| ahead.number()) {
-            Some(Ok(Number::Float(magnitude))) => {
-                *self.cursor = ahead;
-                return Ok(Value::Float(sign * magnitude));
-            }
-            Some(Ok(Number::Integer(value @ ..0x1_0000_0000))) if matches!(ahead.byte(0), b',' | b'\n') => {
-                *self.cursor = ahead;
-                return Ok(Value::Integer(sign as i64 * value as i64));
-            }
-            _ => {}
+        if ahead.at_number()
+            && let Ok(Number::Float(magnitude)) = ahead.number()
+        {
+            *self.cursor = ahead;
+            return Ok(Value::Float(sign * magnitude));
         }
         let expr = if within_bars { self.symbols.term(self.cursor) } else { self.symbols.expression(self.cursor) }?;
         Ok(match expr {

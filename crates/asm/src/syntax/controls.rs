@@ -72,7 +72,7 @@ impl Parser<'_, '_> {
             }
             seen |= counter.set(0, 1);
             let most = if name == written { counter.limit().into() } else { i64::MAX };
-            let value = self.call(|inside| inside.symbols.bounded(inside.cursor, 0, most))?;
+            let value = self.call(|inside| inside.at_most(most))?;
             immediate = counter.set(immediate, value.min(counter.limit().into()) as u16);
             if !self.cursor.eat(b'&') && !self.cursor.eat(b',') && self.cursor.at_end() {
                 return Ok(immediate);
@@ -113,7 +113,7 @@ impl Parser<'_, '_> {
         let word = ahead.name();
         let mut entries = table.iter().filter(|entry| Some(entry.name) == word).peekable();
         if entries.peek().is_none() {
-            return Ok((self.symbols.bounded(self.cursor, 0, most)? as u16, false));
+            return Ok((self.at_most(most)? as u16, false));
         }
         *self.cursor = ahead;
         let lacking = || Error::new(ahead.since(start), format!("{} does not have this", self.target.processor));
@@ -123,7 +123,7 @@ impl Parser<'_, '_> {
     fn hardware_bits(&mut self) -> Result<u16> {
         let mut bits = HardwareBits { register: self.named_value(HARDWARE_REGISTERS, 63)?.0, offset: 0, width: 32 };
         if self.cursor.eat(b',') {
-            bits.offset = self.symbols.bounded(self.cursor, 0, 31)? as u16;
+            bits.offset = self.at_most(31)? as u16;
             self.cursor.expect(b',')?;
             bits.width = self.symbols.bounded(self.cursor, 1, 32)? as u16;
         }
@@ -168,7 +168,7 @@ impl Parser<'_, '_> {
         };
         if self.cursor.eat(b',') {
             blamed = if sensible { self.cursor.start() } else { blamed };
-            message.stream = self.symbols.bounded(self.cursor, 0, 3)? as u16;
+            message.stream = self.at_most(3)? as u16;
             sensible &= message.has_stream(self.target);
         }
         if strict && !sensible {

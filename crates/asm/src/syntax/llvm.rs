@@ -45,8 +45,13 @@ pub(crate) fn decodes(inst: &Inst) -> bool {
 
 /// Its disassembler rounds a scalar tuple down to its alignment, and shows image data at their shortest if the whole
 /// tuple would be illegal.
-#[inline]
+#[inline(always)]
 pub(super) fn register_as_decoded(inst: &Inst, field: &OperandField, reg: Reg) -> Reg {
+    let is_safe = !inst.is(Trait::Image) && (reg.count == 1 || reg.is_vector());
+    if is_safe { reg } else { tuple_as_decoded(inst, field, reg) }
+}
+
+fn tuple_as_decoded(inst: &Inst, field: &OperandField, reg: Reg) -> Reg {
     let target = inst.target();
     if inst.is(Trait::Image) && matches!(field.slot, Slot::Dst(0) | Slot::Src(0)) && !inst.is(Trait::Ray) {
         let swaps = matches!(inst.op(), Op::ImageAtomicCmpswap | Op::ImageAtomicFcmpswap);
@@ -55,5 +60,5 @@ pub(super) fn register_as_decoded(inst: &Inst, field: &OperandField, reg: Reg) -
         let is_legal = reg.exists_on(target) && reg.index.is_multiple_of(reg.alignment(target)) && !is_too_long;
         return Reg { count: if is_legal { reg.count.max(least) } else { least }, ..reg };
     }
-    if reg.count == 1 || reg.is_vector() { reg } else { Reg { index: reg.index & !(reg.alignment(target) - 1), ..reg } }
+    if reg.is_vector() { reg } else { Reg { index: reg.index & !(reg.alignment(target) - 1), ..reg } }
 }

@@ -17,6 +17,7 @@ mod numbers;
 mod print;
 mod registers;
 mod select;
+mod shortcuts;
 mod swizzle;
 mod wording;
 

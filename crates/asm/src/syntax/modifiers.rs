@@ -137,20 +137,16 @@ impl Parser<'_, '_> {
                 self.call(Self::swizzle)?
             }
             // Early assemblers wrote 0 for "read zero", which is the bit set.
-            (Modifier::BoundCtrl, _) => {
-                self.symbols.bounded(self.cursor, 0, 1)? | i64::from(!self.target.has(Feature::LiteralBoundCtrl))
-            }
+            (Modifier::BoundCtrl, _) => self.at_most(1)? | i64::from(!self.target.has(Feature::LiteralBoundCtrl)),
             (Modifier::Omod, _) => self.output_scale(word, start)?,
             (Modifier::Format, _) => self.buffer_format(word, start)?,
             (Modifier::Dpp8, _) => self.packed_list(3, 8, 8)?,
             (Modifier::Dim, _) => self.dimension()?,
             (Modifier::Th, _) => self.temporal_hint(guide)?,
             (_, Notation::Bits) => self.packed_list(1, 1, 4)?,
-            (_, Notation::Names(names)) if self.cursor.at_number() => {
-                self.symbols.bounded(self.cursor, 0, names.len() as i64 - 1)?
-            }
+            (_, Notation::Names(names)) if self.cursor.at_number() => self.at_most(names.len() as i64 - 1)?,
             (_, Notation::Names(names)) => self.one_of(names.iter().copied())? as i64,
-            _ => self.symbols.absolute(self.cursor)?,
+            _ => self.absolute()?,
         };
         Ok(Some((modifier, value)))
     }
@@ -160,7 +156,7 @@ impl Parser<'_, '_> {
         self.cursor.expect(b'[')?;
         let mut packed = 0;
         for count in 1..=longest {
-            packed |= self.symbols.bounded(self.cursor, 0, (1 << width) - 1)? << (width * (count - 1));
+            packed |= self.at_most((1 << width) - 1)? << (width * (count - 1));
             if count == longest || count >= shortest && self.cursor.peek() == b']' {
                 break;
             }
@@ -175,7 +171,7 @@ impl Parser<'_, '_> {
         let argument = match (row.arguments, row.movement) {
             (None, _) => 0,
             (_, DppMove::QuadPermute) => self.cursor.expect(b':').and_then(|()| self.packed_list(2, 4, 4))?,
-            _ => self.cursor.expect(b':').and_then(|()| self.symbols.absolute(self.cursor))?,
+            _ => self.cursor.expect(b':').and_then(|()| self.absolute())?,
         };
         let code = DppControl::encode(name, argument, self.target).map(i64::from);
         code.ok_or_else(|| {
@@ -184,7 +180,7 @@ impl Parser<'_, '_> {
     }
 
     fn output_scale(&mut self, word: &str, start: usize) -> Result<i64> {
-        let written = format!("{word}:{}", self.symbols.absolute(self.cursor)?);
+        let written = format!("{word}:{}", self.absolute()?);
         let found = OUTPUT_SCALES.iter().position(|&scale| scale == written).or((written == "div:1").then_some(0));
         found
             .map(|code| code as i64)

@@ -6,7 +6,7 @@ use super::Parser;
 use crate::error::{Error, Result};
 
 /// The widest operand.
-const MAX_COUNT: i64 = 32;
+pub(super) const MAX_COUNT: i64 = 32;
 
 /// The file that a name starts with, and the rest of the name.
 #[inline]
@@ -31,42 +31,7 @@ fn split_half(text: &str) -> (&str, Option<Half>) {
     }
 }
 
-/// A decimal number of up to three digits with no leading zero, and where it ends.
-#[inline(always)]
-fn small_number(text: &[u8; 12], at: usize) -> Option<(u16, usize)> {
-    let [a, b, c] = text.get(at..)?.first_chunk()?.map(|byte: u8| u16::from(byte.wrapping_sub(b'0')));
-    let (has_two, has_three) = (b < 10, (b < 10) & (c < 10));
-    let two = if has_two { 10 * a + b } else { a };
-    let value = if has_three { 10 * two + c } else { two };
-    (a < 10 && !(a == 0 && has_two)).then_some((value, at + 1 + usize::from(has_two) + usize::from(has_three)))
-}
-
 impl Parser<'_, '_> {
-    /// Reads `v3` or `s[4:7]`, which is what most operands are, without the cost of allowing for anything else.
-    #[inline(always)]
-    pub(super) fn simple_register(&mut self) -> Option<Reg> {
-        let text: &[u8; 12] = self.cursor.text().as_bytes().get(self.cursor.at..)?.first_chunk()?;
-        let (file, size) = match text[0] {
-            b'v' => (File::Vgpr, 256),
-            b's' => (File::Sgpr, 102),
-            _ => return None,
-        };
-        let (first, last, end) =
-            if text[1] == b'[' {
-                let (first, colon) = small_number(text, 2)?;
-                let (last, close) = small_number(text, colon + 1)?;
-                (text[colon] == b':' && text[close] == b']' && last.wrapping_sub(first) < MAX_COUNT as u16)
-                    .then_some((first, last, close + 1))?
-            } else {
-                small_number(text, 1).map(|(index, end)| (index, index, end))?
-            };
-        if last >= size || !matches!(text[end], b',' | b' ' | b'\n' | b'\r' | b'\t') {
-            return None;
-        }
-        self.cursor.at += end;
-        Some(Reg::new(file, first, (last - first + 1) as u8))
-    }
-
     /// Reads a register if one comes next.
     #[inline]
     pub(super) fn register(&mut self) -> Result<Option<Operand>> {
