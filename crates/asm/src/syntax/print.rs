@@ -50,10 +50,9 @@ pub(crate) fn write_listed(inst: &Inst, hole: Option<(Hole, &str)>, listing: Lis
     const COMMENT_COLUMN: usize = 32;
     out.push('\t');
     let start = out.len();
-    let symbol = hole.map(|(_, text)| text.replace(' ', ""));
     write_styled(
         inst,
-        Style { symbol: symbol.as_deref(), spelling: listing.spelling, as_llvm_decodes: listing.spelling.is_none() },
+        Style { symbol: hole.map(|(_, text)| text), spelling: listing.spelling, as_llvm_decodes: listing.spelling.is_none() },
         out,
     );
     if listing.show_encoding {
