@@ -15,6 +15,11 @@ pub struct Footprint {
 const SIMDS: u32 = 4;
 
 impl Target {
+    /// The LDS that the workgroups on one set of SIMDs share, in bytes.
+    pub fn shared_lds_size(self) -> u32 {
+        self.lds_size() * if self.has(Feature::WorkgroupProcessors) { 2 } else { 1 }
+    }
+
     /// The number of waves, and the name of what holds it down if it is below the hardware's own limit.
     pub fn occupancy(self, footprint: Footprint) -> (u32, Option<&'static str>) {
         let version = self.processor.version();
@@ -32,7 +37,7 @@ impl Target {
             8..=9 => 800 / footprint.sgprs.max(1),
             _ => slots,
         };
-        let lds = self.lds_size().max(64 << 10) * if self.has(Feature::Wave32) { 2 } else { 1 };
+        let lds = self.shared_lds_size().max(64 << 10);
         let groups = lds.checked_div(footprint.lds_size).unwrap_or(slots * SIMDS);
         let by_lds = (groups * footprint.group_size.clamp(1, 1024).div_ceil(self.wave_size.lanes())).div_ceil(SIMDS);
         let limits = [(slots, None), (by_vgprs, Some("VGPRs")), (by_sgprs, Some("SGPRs")), (by_lds, Some("LDS"))];

@@ -158,7 +158,7 @@ impl Target {
     /// The unit in which a descriptor counts VGPRs.
     pub fn vgpr_granule(self) -> u32 {
         let granule = if self.has(Feature::UnifiedVgprs) || self.wave_size == WaveSize::Wave32 { 8 } else { 4 };
-        if self.has(Feature::HighVgprs) { 2 * granule } else { granule }
+        if self.has(Feature::ExtendedVgprs) { 2 * granule } else { granule }
     }
 
     /// How many SGPRs beyond the numbered ones a kernel must allocate for the special registers that it uses. They sit

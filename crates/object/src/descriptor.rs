@@ -14,15 +14,16 @@ const fn bits(low: u32, width: u32) -> Field {
 }
 
 const RSRC3: u32 = 352;
-const RSRC1: u32 = 384;
-const RSRC2: u32 = 416;
-const PROPERTIES: u32 = 448;
+pub(crate) const RSRC1: u32 = 384;
+pub(crate) const RSRC2: u32 = 416;
+pub(crate) const PROPERTIES: u32 = 448;
 
 pub const LDS_SIZE: Field = bits(0, 32);
 pub const SCRATCH_SIZE: Field = bits(32, 32);
 pub const KERNARG_SIZE: Field = bits(64, 32);
 const ACCUM_OFFSET: Field = bits(RSRC3, 6);
 const VGPR_BLOCKS: Field = bits(RSRC1, 6);
+const SHARED_VGPRS: Field = bits(RSRC3, 4);
 const SGPR_BLOCKS: Field = bits(RSRC1 + 6, 4);
 /// The rounding and denormal modes, laid out as in the mode register.
 pub const FLOAT_MODE: Field = bits(RSRC1 + 12, 8);
@@ -30,7 +31,8 @@ pub const DX10_CLAMP: Field = bits(RSRC1 + 21, 1);
 pub const IEEE_MODE: Field = bits(RSRC1 + 23, 1);
 pub const F16_OVERFLOW: Field = bits(RSRC1 + 26, 1);
 pub const USES_SCRATCH: Field = bits(RSRC2, 1);
-pub const USER_SGPRS: Field = bits(RSRC2 + 1, 5);
+/// Most targets have only five of these bits.
+pub const USER_SGPRS: Field = bits(RSRC2 + 1, 6);
 pub const GROUP_ID: [Field; 3] = [bits(RSRC2 + 7, 1), bits(RSRC2 + 8, 1), bits(RSRC2 + 9, 1)];
 pub const GROUP_INFO: Field = bits(RSRC2 + 10, 1);
 /// The last axis whose work-item id is set up.
@@ -96,7 +98,7 @@ impl Descriptor {
         self.0[field.low as usize / 32] >> (field.low % 32) & field.limit()
     }
 
-    fn set(&mut self, field: Field, value: u32) {
+    pub(crate) fn set(&mut self, field: Field, value: u32) {
         let word = &mut self.0[field.low as usize / 32];
         *word = *word & !(field.limit() << (field.low % 32)) | value << (field.low % 32);
     }
@@ -151,12 +153,14 @@ pub struct Directive {
     pub name: &'static str,
     meaning: Meaning,
     default: u32,
+    /// LLVM has no such directive.
+    pub is_extension: bool,
     /// A feature that the target must have, or must lack.
     needs: Option<(Feature, bool)>,
 }
 
 const fn derived(name: &'static str, meaning: Meaning) -> Directive {
-    Directive { name, meaning, default: 0, needs: None }
+    Directive { name, meaning, default: 0, is_extension: false, needs: None }
 }
 
 const fn stored(name: &'static str, field: Field) -> Directive {
@@ -176,6 +180,10 @@ impl Directive {
         Self { needs: Some((feature, false)), ..self }
     }
 
+    const fn extension(self) -> Self {
+        Self { is_extension: true, ..self }
+    }
+
     pub fn exists_on(&self, target: Target) -> bool {
         self.needs.is_none_or(|(feature, wanted)| target.has(feature) == wanted)
     }
@@ -187,6 +195,8 @@ impl Directive {
     /// The values that it takes.
     fn range(&self, target: Target) -> std::ops::RangeInclusive<u32> {
         match self.meaning {
+            Meaning::Stored(USER_SGPRS) if !target.has(Feature::ManyUserSgprs) => 0..=31,
+            Meaning::Stored(PRELOAD_LENGTH) => 0..=if target.has(Feature::ManyUserSgprs) { 32 } else { 16 },
             Meaning::Stored(field) => 0..=field.limit(),
             Meaning::NextFreeVgpr => 0..=(VGPR_BLOCKS.limit() + 1) * target.vgpr_granule(),
             Meaning::NextFreeSgpr if target.has(Feature::SgprsAllocated) => 0..=target.sgpr_count().into(),
@@ -225,6 +235,9 @@ pub static DIRECTIVES: &[Directive] = {
         stored("system_vgpr_workitem_id", ITEM_ID_AXES),
         derived("next_free_vgpr", Meaning::NextFreeVgpr),
         derived("next_free_sgpr", Meaning::NextFreeSgpr),
+        // Hardware ignores this, but compilers up to LLVM 16 filled it in.
+        stored("sgpr_blocks", SGPR_BLOCKS).without(SgprsAllocated).extension(),
+        stored("named_barrier_count", bits(RSRC3 + 14, 3)).with(NamedBarriers),
         derived("accum_offset", Meaning::AccumOffset).with(UnifiedVgprs),
         derived("reserve_vcc", Meaning::ReserveVcc).default(1),
         derived("reserve_flat_scratch", Meaning::ReserveFlatScratch).default(1).with(FlatScratchSgprs),
@@ -235,15 +248,15 @@ pub static DIRECTIVES: &[Directive] = {
         stored("float_denorm_mode_16_64", bits(RSRC1 + 18, 2)).default(3),
         stored("dx10_clamp", DX10_CLAMP).default(1).with(IeeeModeBit),
         stored("ieee_mode", IEEE_MODE).default(1).with(IeeeModeBit),
-        stored("round_robin_scheduling", bits(RSRC1 + 21, 1)).with(RoundRobin),
         stored("fp16_overflow", F16_OVERFLOW).with(F16OverflowBit),
         stored("tg_split", bits(RSRC3 + 16, 1)).with(UnifiedVgprs),
-        stored("workgroup_processor_mode", bits(RSRC1 + 29, 1)).default(1).with(Wave32),
+        stored("workgroup_processor_mode", bits(RSRC1 + 29, 1)).default(1).with(WorkgroupProcessors),
         stored("memory_ordered", bits(RSRC1 + 30, 1)).default(1).with(Wave32),
         stored("forward_progress", bits(RSRC1 + 31, 1)).default(1).with(Wave32),
-        stored("shared_vgpr_count", bits(RSRC3, 4)).with(SharedVgprs),
+        stored("shared_vgpr_count", SHARED_VGPRS).with(SharedVgprs),
         stored("inst_pref_size", bits(RSRC3 + 4, 6)).with(ShortPrefetchSize),
         stored("inst_pref_size", bits(RSRC3 + 4, 8)).with(LongPrefetchSize),
+        stored("round_robin_scheduling", bits(RSRC1 + 21, 1)).with(RoundRobin),
         stored("exception_fp_ieee_invalid_op", bits(RSRC2 + 24, 1)),
         stored("exception_fp_denorm_src", bits(RSRC2 + 25, 1)),
         stored("exception_fp_ieee_div_zero", bits(RSRC2 + 26, 1)),
@@ -292,14 +305,32 @@ impl Descriptor {
 
         let implied = descriptor.user_inputs().map(UserInput::sgprs).sum::<u32>() + descriptor.get(PRELOAD_LENGTH);
         let user_sgprs = value_of(Meaning::Stored(USER_SGPRS)).unwrap_or(implied);
-        if !(implied..=USER_SGPRS.limit()).contains(&user_sgprs) {
+        if user_sgprs < implied || !stored("", USER_SGPRS).range(target).contains(&user_sgprs) {
             return mistake(Meaning::Stored(USER_SGPRS), format!("the enabled inputs need {implied} user SGPRs"));
         }
         descriptor.set(USER_SGPRS, user_sgprs);
 
+        let preloaded = 4 * (descriptor.get(PRELOAD_OFFSET) + descriptor.get(PRELOAD_LENGTH));
+        if descriptor.get(PRELOAD_LENGTH) > 0 && (1..preloaded).contains(&descriptor.get(KERNARG_SIZE)) {
+            return mistake(Meaning::Stored(PRELOAD_LENGTH), "this reaches past the kernel's arguments".into());
+        }
+        let xnack = matches!(target.xnack, Setting::Any | Setting::On);
+        if value_of(Meaning::ReserveXnackMask).is_some_and(|reserved| reserved != u32::from(xnack)) {
+            return mistake(Meaning::ReserveXnackMask, format!("this must be {} for {target}", u32::from(xnack)));
+        }
+
         let vgprs = value_of(Meaning::NextFreeVgpr).unwrap_or(0).max(1);
         let blocks = vgprs.div_ceil(descriptor.specialise(target).vgpr_granule()) - 1;
-        descriptor.set(VGPR_BLOCKS, blocks.min(VGPR_BLOCKS.limit()));
+        if blocks > VGPR_BLOCKS.limit() {
+            return mistake(Meaning::NextFreeVgpr, "a wave of this size cannot have so many VGPRs".into());
+        }
+        descriptor.set(VGPR_BLOCKS, blocks);
+        if let Some(shared @ 1..) = value_of(Meaning::Stored(SHARED_VGPRS))
+            && (value_of(Meaning::Stored(WAVE32)) == Some(1) || 2 * shared + blocks > VGPR_BLOCKS.limit())
+        {
+            let message = "only waves of 64 lanes can share VGPRs, and only those that they leave free";
+            return mistake(Meaning::Stored(SHARED_VGPRS), message.into());
+        }
         if let Some(offset) = value_of(Meaning::AccumOffset) {
             if offset % 4 != 0 || offset > vgprs.next_multiple_of(4) {
                 return mistake(Meaning::AccumOffset, "this must be a multiple of 4 within the kernel's VGPRs".into());
@@ -310,7 +341,6 @@ impl Descriptor {
         if target.has(Feature::SgprsAllocated) {
             let reserves = |meaning| value_of(meaning) != Some(0);
             let flat_scratch = target.has(Feature::FlatScratchSgprs) && reserves(Meaning::ReserveFlatScratch);
-            let xnack = matches!(target.xnack, Setting::Any | Setting::On);
             let reserved = target.reserved_sgprs(reserves(Meaning::ReserveVcc), flat_scratch, xnack);
             let needed = value_of(Meaning::NextFreeSgpr).unwrap_or(0) + reserved;
             let allocated = if target.has(Feature::SgprInitBug) { 96 } else { needed.max(1) };
@@ -320,6 +350,21 @@ impl Descriptor {
             descriptor.set(SGPR_BLOCKS, allocated.div_ceil(8) - 1);
         }
         Ok(descriptor)
+    }
+
+    /// Every directive that LLVM lists for a block, of which `given` made this descriptor.
+    pub fn listing(&self, given: &[Line], target: Target, version: u8) -> Vec<Line> {
+        let is_listed = |directive: &&Directive| match directive.meaning {
+            Meaning::ReserveXnackMask => target.has(Feature::Xnack) && version < 6,
+            Meaning::Stored(DYNAMIC_STACK) => version >= 5,
+            _ => directive.exists_on(target) && !directive.is_extension,
+        };
+        let line = |directive: &'static Directive| match directive.meaning {
+            Meaning::Stored(field) => (directive, self.get(field).into()),
+            Meaning::ReserveXnackMask => (directive, (target.xnack != Setting::Off).into()),
+            _ => *given.iter().find(|(known, _)| *known == directive).unwrap_or(&(directive, directive.default.into())),
+        };
+        DIRECTIVES.iter().filter(is_listed).map(line).collect()
     }
 
     /// Directives that give this descriptor back, if any do. Those at their defaults are left out.

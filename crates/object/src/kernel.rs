@@ -5,7 +5,7 @@ use wavesmith_isa::Target;
 
 use crate::descriptor::KERNARG_SIZE;
 use crate::metadata::Value;
-use crate::{Definition, Descriptor, Error, Object, Symbol};
+use crate::{Definition, Descriptor, Error, KernelCode, Object, Symbol, SymbolKind};
 
 /// Far above the 4 KiB that runtimes allow.
 const MAX_KERNARG_SIZE: u32 = 1 << 20;
@@ -60,29 +60,43 @@ impl Argument {
 }
 
 impl Object {
-    /// Each symbol that names a kernel descriptor, with the descriptor.
+    /// Each symbol that names a kernel descriptor or a [`KernelCode`], with the descriptor that it comes to.
     pub fn descriptors(&self) -> impl Iterator<Item = Result<(&Symbol, Descriptor), Error>> {
-        self.symbols.iter().filter(|symbol| symbol.name.ends_with(".kd")).filter_map(|symbol| {
+        self.symbols.iter().filter_map(|symbol| {
             let Definition::At { section, offset } = symbol.definition else { return None };
-            let bytes = self.sections[section].data.get(offset as usize..).and_then(<[u8]>::first_chunk);
+            let bytes = self.sections[section].data.get(offset as usize..).unwrap_or_default();
+            let descriptor = match symbol.kind {
+                // Mesa gives this type also to code with no header.
+                SymbolKind::Kernel => Some(self.kernel_code(symbol)?.descriptor()),
+                _ if symbol.name.ends_with(".kd") => bytes.first_chunk().map(Descriptor::from_bytes),
+                _ => return None,
+            };
             let cut_short = || Error::Damaged(format!("the descriptor `{}` is cut short", symbol.name));
-            Some(bytes.map(|bytes| (symbol, Descriptor::from_bytes(bytes))).ok_or_else(cut_short))
+            Some(descriptor.map(|descriptor| (symbol, descriptor)).ok_or_else(cut_short))
         })
+    }
+
+    /// The header that a symbol names, if it names one. They all start with the version 1.
+    pub fn kernel_code(&self, symbol: &Symbol) -> Option<KernelCode> {
+        let Definition::At { section, offset } = symbol.definition else { return None };
+        let bytes = self.sections[section].data.get(offset as usize..)?.first_chunk()?;
+        (symbol.kind == SymbolKind::Kernel && bytes.starts_with(&1u32.to_le_bytes()))
+            .then(|| KernelCode::from_bytes(bytes))
     }
 
     /// The kernels of a linked object, in the order of their code.
     pub fn kernels(&self) -> Result<Vec<Kernel>, Error> {
-        let metadata = self.metadata()?.unwrap_or(Value::Nil);
-        let described = metadata["amdhsa.kernels"].as_array().into_iter().flatten();
+        let described = self.described_kernels()?;
         let described: HashMap<_, _> =
-            described.filter_map(|entry| Some((entry[".symbol"].as_str()?, entry))).collect();
+            described.iter().filter_map(|entry| Some((entry[".symbol"].as_str()?, entry))).collect();
         let kernel = |found: Result<(&Symbol, Descriptor), Error>| {
             let (symbol, descriptor) = found?;
             self.kernel(symbol, descriptor, described.get(symbol.name.as_str()).copied())
         };
         let mut kernels = self.descriptors().map(kernel).collect::<Result<Vec<_>, _>>()?;
-        kernels.sort_by_key(|kernel| (kernel.entry, kernel.descriptor_address));
-        kernels.dedup_by_key(|kernel| kernel.descriptor_address);
+        // Before linking, descriptors in different sections can have one address.
+        kernels.sort_by(|a, b| (a.entry, a.descriptor_address, &a.name).cmp(&(b.entry, b.descriptor_address, &b.name)));
+        kernels.dedup_by(|a, b| a.descriptor_address == b.descriptor_address && (self.linked || a.name == b.name));
         Ok(kernels)
     }
 

@@ -3,18 +3,22 @@
 //! [`Object`] is the one model, before and after linking. The assembler fills one in, [`Object::link`] gives it
 //! addresses, and the emulator and the disassembler read one, whether or not it was ever a file.
 
+pub mod container;
 pub mod descriptor;
 mod elf;
 mod kernel;
+pub mod kernel_code;
 mod link;
 pub mod metadata;
 mod model;
+pub mod note;
 
 pub use descriptor::Descriptor;
 pub use kernel::{Argument, ArgumentKind, Kernel};
+pub use kernel_code::KernelCode;
 pub use model::{
-    Binding, Definition, Object, Relocation, RelocationKind, Section, SectionFlags, SectionKind, Symbol, SymbolKind,
-    Visibility,
+    Binding, Definition, Group, Object, Os, Relocation, RelocationKind, Section, SectionFlags, SectionKind, Symbol,
+    SymbolKind, Visibility,
 };
 
 /// The most bytes that the sections of one object may hold together, and the span of its addresses.
@@ -24,6 +28,8 @@ pub const MAX_OBJECT_SIZE: u64 = 1 << 30;
 pub enum Error {
     #[error("damaged code object: {0}")]
     Damaged(String),
+    #[error("damaged {0}: {1}")]
+    DamagedContainer(&'static str, String),
     #[error("{0}")]
     Unsupported(String),
     #[error("{message}")]

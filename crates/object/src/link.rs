@@ -15,6 +15,10 @@ impl Object {
             return Ok(self);
         }
         self.allocate_commons()?;
+        for section in &mut self.sections {
+            (section.group, section.flags) = (None, section.flags.without(SectionFlags::GROUPED));
+            section.relocations.retain(|relocation| relocation.kind != RelocationKind::None);
+        }
         let slots = self.build_offset_table();
         self.assign_addresses()?;
         for index in 0..self.sections.len() {
@@ -78,6 +82,11 @@ impl Object {
         let Relocation { offset, kind, symbol, addend } = relocation;
         let (name, section) = (&self.symbols[symbol].name, &self.sections[index]);
         let failure = |message| Error::Link { section: index, offset, message };
+        if let Definition::Lds { .. } = self.symbols[symbol].definition {
+            return Err(failure(format!(
+                "`{name}` is in LDS that only a driver can place, so it needs a relocatable object"
+            )));
+        }
         let moves = !matches!(self.symbols[symbol].definition, Definition::Absolute(_));
         if kind.is_absolute() && moves && section.flags.has(SectionFlags::LOADED) {
             self.sections[index].relocations.push(relocation);

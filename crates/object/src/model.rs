@@ -5,12 +5,41 @@ use wavesmith_isa::Target;
 #[derive(Clone, Debug)]
 pub struct Object {
     pub target: Target,
-    /// The version of the code object format, from 3 to 6.
+    pub os: Os,
+    /// The version of the code object format, from 2 to 6. Only HSA's objects record it.
     pub version: u8,
     /// Whether sections have addresses. The only relocations left are then the loader's.
     pub linked: bool,
     pub sections: Vec<Section>,
     pub symbols: Vec<Symbol>,
+}
+
+/// The runtime that an object is for, by its number in an ELF header.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Os {
+    Unknown = 0,
+    #[default]
+    Hsa = 64,
+    Pal = 65,
+    Mesa = 66,
+}
+
+impl Os {
+    /// Each with its vendor and its name in a target triple.
+    pub(crate) const NAMED: [(Self, &str, &str); 3] =
+        [(Self::Hsa, "amd", "amdhsa"), (Self::Pal, "amd", "amdpal"), (Self::Mesa, "mesa", "mesa3d")];
+
+    pub fn of_triple(triple: &str) -> Self {
+        let found = Self::NAMED.into_iter().find(|(.., name)| triple.split('-').any(|part| part == *name));
+        found.map_or(Self::Unknown, |(os, ..)| os)
+    }
+
+    /// The usual triple, such as `amdgcn-amd-amdhsa`.
+    pub fn triple(self) -> String {
+        let found = Self::NAMED.into_iter().find(|&(os, ..)| os == self);
+        let (_, vendor, name) = found.unwrap_or((self, "unknown", "unknown"));
+        format!("amdgcn-{vendor}-{name}")
+    }
 }
 
 impl Object {
@@ -25,7 +54,7 @@ impl Object {
         match symbol.definition {
             Definition::Absolute(value) => Some(value),
             Definition::At { section, offset } => Some(self.sections[section].address.wrapping_add(offset)),
-            Definition::Undefined | Definition::Common { .. } => None,
+            Definition::Undefined | Definition::Common { .. } | Definition::Lds { .. } => None,
         }
     }
 
@@ -49,6 +78,43 @@ pub enum SectionKind {
     Other(u32),
 }
 
+impl SectionKind {
+    /// The indexes of the symbols whose addresses matter, so that a linker may merge the others.
+    pub const SIGNIFICANT_ADDRESSES: Self = Self::Other(0x6fff_4c03);
+
+    /// The kind for each type that a `.section` directive can name.
+    pub const NAMES: [(&str, Self); 6] = [
+        ("progbits", Self::Bytes),
+        ("nobits", Self::Zeros(0)),
+        ("note", Self::Notes),
+        ("init_array", Self::Other(14)),
+        ("fini_array", Self::Other(15)),
+        ("preinit_array", Self::Other(16)),
+    ];
+
+    /// The kind for an ELF section type, with no zeros yet.
+    pub fn from_number(number: u32) -> Self {
+        Self::NAMES
+            .into_iter()
+            .map(|(_, kind)| kind)
+            .find(|kind| kind.number() == number)
+            .unwrap_or(Self::Other(number))
+    }
+
+    pub fn number(self) -> u32 {
+        match self {
+            Self::Bytes => 1,
+            Self::Notes => 7,
+            Self::Zeros(_) => 8,
+            Self::Other(number) => number,
+        }
+    }
+
+    pub fn name(self) -> Option<&'static str> {
+        Self::NAMES.into_iter().find(|(_, kind)| kind.number() == self.number()).map(|(name, _)| name)
+    }
+}
+
 /// ELF's section flags.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SectionFlags(pub u64);
@@ -59,17 +125,32 @@ impl SectionFlags {
     pub const CODE: Self = Self(4);
     pub const MERGED: Self = Self(0x10);
     pub const STRINGS: Self = Self(0x20);
+    pub const ORDERED: Self = Self(0x80);
+    pub const GROUPED: Self = Self(0x200);
+    pub const THREAD_LOCAL: Self = Self(0x400);
+    pub const EXCLUDED: Self = Self(1 << 31);
 
     /// The flag for each letter of a `.section` directive.
-    pub const LETTERS: [(char, Self); 7] = [
+    pub const LETTERS: [(char, Self); 10] = [
         ('a', Self::LOADED),
-        ('e', Self(1 << 31)),
-        ('w', Self::WRITABLE),
+        ('e', Self::EXCLUDED),
         ('x', Self::CODE),
+        ('w', Self::WRITABLE),
         ('M', Self::MERGED),
         ('S', Self::STRINGS),
+        ('T', Self::THREAD_LOCAL),
+        ('o', Self::ORDERED),
+        ('G', Self::GROUPED),
         ('R', Self(1 << 21)),
     ];
+
+    pub fn letters(self) -> String {
+        Self::LETTERS.iter().filter(|(_, flag)| self.has(*flag)).map(|(letter, _)| letter).collect()
+    }
+
+    pub fn without(self, flags: Self) -> Self {
+        Self(self.0 & !flags.0)
+    }
 
     pub fn has(self, flags: Self) -> bool {
         self.0 & flags.0 == flags.0
@@ -84,6 +165,15 @@ impl std::ops::BitOr for SectionFlags {
     }
 }
 
+/// Sections that a linker keeps or drops together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Group {
+    /// The symbol that names it.
+    pub signature: usize,
+    /// A linker keeps only the first group of this name.
+    pub comdat: bool,
+}
+
 #[derive(Clone, Debug)]
 pub struct Section {
     pub name: String,
@@ -91,6 +181,9 @@ pub struct Section {
     pub flags: SectionFlags,
     pub alignment: u64,
     pub entry_size: u64,
+    pub group: Option<Group>,
+    /// The section that a linker orders this one by.
+    pub follows: Option<usize>,
     pub address: u64,
     pub data: Vec<u8>,
     pub relocations: Vec<Relocation>,
@@ -98,8 +191,19 @@ pub struct Section {
 
 impl Section {
     pub fn new(name: impl Into<String>, kind: SectionKind, flags: SectionFlags) -> Self {
-        let (data, relocations) = Default::default();
-        Self { name: name.into(), kind, flags, alignment: 1, entry_size: 0, address: 0, data, relocations }
+        let (group, follows, data, relocations) = Default::default();
+        Self {
+            name: name.into(),
+            kind,
+            flags,
+            alignment: 1,
+            entry_size: 0,
+            group,
+            follows,
+            address: 0,
+            data,
+            relocations,
+        }
     }
 
     pub fn size(&self) -> u64 {
@@ -117,6 +221,10 @@ pub enum Definition {
     },
     /// Zeros that the linker finds room for.
     Common {
+        alignment: u64,
+    },
+    /// LDS that a linker or a driver finds room for.
+    Lds {
         alignment: u64,
     },
 }
@@ -138,6 +246,9 @@ pub enum SymbolKind {
     /// Stands for the start of a section, and has no name.
     Section = 3,
     File = 4,
+    ThreadLocal = 6,
+    /// A [`KernelCode`](crate::KernelCode) and the code after it. Elsewhere this number means an indirect function.
+    Kernel = 10,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -169,6 +280,11 @@ impl Symbol {
         Self { kind: SymbolKind::Section, ..Self::new("", Definition::At { section, offset: 0 }) }
     }
 
+    /// Whether it stands for no symbol at all, as the first in an ELF table does.
+    pub fn is_null(&self) -> bool {
+        self.name.is_empty() && self.definition == Definition::Undefined
+    }
+
     /// Whether a loader can see it.
     pub fn is_exported(&self) -> bool {
         self.binding != Binding::Local && matches!(self.visibility, Visibility::Default | Visibility::Protected)
@@ -178,6 +294,8 @@ impl Symbol {
 /// The `R_AMDGPU_*` types. `Got*` are relative to where they stand, and point at a slot that holds the address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RelocationKind {
+    /// Fills nothing, and only keeps its symbol's section from being dropped.
+    None = 0,
     Abs32Lo = 1,
     Abs32Hi = 2,
     Abs64 = 3,
@@ -207,9 +325,29 @@ impl RelocationKind {
         ("rel32@hi", Self::Rel32Hi),
     ];
 
+    /// Each kind with what follows its `R_AMDGPU_`.
+    pub const NAMES: [(&str, Self); 13] = [
+        ("NONE", Self::None),
+        ("ABS32_LO", Self::Abs32Lo),
+        ("ABS32_HI", Self::Abs32Hi),
+        ("ABS64", Self::Abs64),
+        ("REL32", Self::Rel32),
+        ("REL64", Self::Rel64),
+        ("ABS32", Self::Abs32),
+        ("GOTPCREL", Self::Got),
+        ("GOTPCREL32_LO", Self::Got32Lo),
+        ("GOTPCREL32_HI", Self::Got32Hi),
+        ("REL32_LO", Self::Rel32Lo),
+        ("REL32_HI", Self::Rel32Hi),
+        ("REL16", Self::Rel16),
+    ];
+
     pub(crate) fn from_number(number: u32) -> Option<Self> {
-        let named = Self::SPECIFIERS.into_iter().map(|(_, kind)| kind);
-        named.chain([Self::Rel32, Self::Abs32, Self::Rel16]).find(|&kind| kind as u32 == number)
+        Self::NAMES.into_iter().map(|(_, kind)| kind).find(|&kind| kind as u32 == number)
+    }
+
+    pub fn specifier(self) -> Option<&'static str> {
+        Self::SPECIFIERS.into_iter().find(|&(_, kind)| kind == self).map(|(name, _)| name)
     }
 
     /// How many bytes it fills.
@@ -217,6 +355,7 @@ impl RelocationKind {
         match self {
             Self::Abs64 | Self::Rel64 => 8,
             Self::Rel16 => 2,
+            Self::None => 0,
             _ => 4,
         }
     }

@@ -1,15 +1,14 @@
-//! Which directive is which, and those that deal with symbols and sections.
+//! Which directive is which.
 
 use std::borrow::Cow;
 
 use wavesmith_diagnostics::{Diagnostic, Severity};
-use wavesmith_object::{Binding, Section, SectionFlags, SectionKind, SymbolKind, Visibility};
+use wavesmith_object::{Binding, Os, Visibility};
 
 use super::Assembler;
-use super::output::conventional_section;
 use super::statement::{Flow, Statement};
 use crate::error::{Error, Result};
-use crate::source::{Cursor, SymbolState};
+use crate::source::Cursor;
 
 pub(super) fn lower_case(word: &str) -> Cow<'_, str> {
     if word.bytes().any(|byte| byte.is_ascii_uppercase()) { word.to_ascii_lowercase().into() } else { word.into() }
@@ -39,6 +38,7 @@ static ACTIONS: &[(&str, Action)] = &[
     (".long", |a, s| a.integers(s, 4)),
     (".byte", |a, s| a.integers(s, 1)),
     (".p2align", |a, s| a.align(s, true, 1)),
+    (".loc", |a, s| a.source_position(s)),
     (".equ", |a, s| a.set(s, true)),
     (".equiv", |a, s| a.set(s, false)),
     (".globl", |a, s| a.bind(s, Binding::Global)),
@@ -51,26 +51,30 @@ static ACTIONS: &[(&str, Action)] = &[
     (".type", |a, s| a.symbol_type(s)),
     (".size", |a, s| a.symbol_size(s)),
     (".comm", |a, s| a.common(s, false)),
+    (".common", |a, s| a.common(s, false)),
     (".lcomm", |a, s| a.common(s, true)),
-    (".text", |a, _| a.switch_to(".text")),
-    (".data", |a, _| a.switch_to(".data")),
-    (".rodata", |a, _| a.switch_to(".rodata")),
-    (".bss", |a, _| a.switch_to(".bss")),
+    (".text", |a, s| a.switch_to(s, ".text")),
+    (".data", |a, s| a.switch_to(s, ".data")),
+    (".rodata", |a, s| a.switch_to(s, ".rodata")),
+    (".bss", |a, s| a.switch_to(s, ".bss")),
+    (".tdata", |a, s| a.switch_to(s, ".tdata")),
+    (".tbss", |a, s| a.switch_to(s, ".tbss")),
     (".section", |a, s| a.section(s)),
+    (".subsection", |a, s| a.subsection(s)),
     (".pushsection", |a, s| a.push_section(s)),
-    (".popsection", |a, s| a.output.pop().ok_or_else(|| s.error("there is no `.pushsection` for this"))),
-    (".previous", |a, s| a.output.go_back().ok_or_else(|| s.error("there is no previous section"))),
+    (".popsection", |a, s| a.pop_section(s)),
+    (".previous", |a, s| a.previous_section(s)),
     (".short", |a, s| a.integers(s, 2)),
-    (".hword", |a, s| a.integers(s, 2)),
+    (".value", |a, s| a.integers(s, 2)),
     (".2byte", |a, s| a.integers(s, 2)),
     (".int", |a, s| a.integers(s, 4)),
     (".4byte", |a, s| a.integers(s, 4)),
     (".quad", |a, s| a.integers(s, 8)),
     (".8byte", |a, s| a.integers(s, 8)),
     (".octa", |a, s| a.octas(s)),
-    (".float", |a, s| a.floats(s, false)),
-    (".single", |a, s| a.floats(s, false)),
-    (".double", |a, s| a.floats(s, true)),
+    (".float", |a, s| a.floats(s, 4)),
+    (".single", |a, s| a.floats(s, 4)),
+    (".double", |a, s| a.floats(s, 8)),
     (".uleb128", |a, s| a.leb128(s, false)),
     (".sleb128", |a, s| a.leb128(s, true)),
     (".ascii", |a, s| a.strings(s, b"")),
@@ -89,21 +93,46 @@ static ACTIONS: &[(&str, Action)] = &[
     (".p2alignw", |a, s| a.align(s, true, 2)),
     (".p2alignl", |a, s| a.align(s, true, 4)),
     (".ident", |a, s| a.ident(s)),
-    // These tell a linker which addresses matter, so that it may merge the rest. Saying nothing is always safe.
-    (".addrsig", |_, _| Ok(())),
-    (".addrsig_sym", |_, s| s.cursor.symbol_name().map(drop)),
+    (".version", |a, s| a.version_note(s)),
+    (".reloc", |a, s| a.relocation(s)),
+    (".file", |a, s| a.source_file(s)),
+    (".loc_label", |a, s| a.line_table_label(s)),
+    (".addrsig", |a, _| a.list_significant_addresses()),
+    (".addrsig_sym", |a, s| a.significant_address(s)),
+    // In ELF these say nothing: every undefined symbol is external, and none is stripped unasked.
+    (".extern", |_, s| each(s, |s| s.cursor.symbol_name().map(drop))),
+    (".no_dead_strip", |_, s| each(s, |s| s.cursor.symbol_name().map(drop))),
+    (".abort", |_, s| Err(s.error("the source asks to stop here").fatal())),
     (".err", |_, s| Err(s.error("the source asks for an error here"))),
     (".error", |_, s| Err(message(s).map(|message| s.error(message))?)),
     (".warning", |a, s| a.remark(s, Severity::Warning)),
     (".print", |a, s| a.remark(s, Severity::Note)),
     (".amdgcn_target", |a, s| a.target_directive(s)),
-    (".amdhsa_code_object_version", |a, s| a.version_directive(s)),
-    (".amdhsa_kernel", |a, s| a.descriptor(s)),
-    (".amdgpu_metadata", |a, s| a.metadata(s)),
+    (".amdgpu_lds", |a, s| a.lds_variable(s)),
+    (".amdgpu_pal_metadata", |a, s| a.pal_metadata(s)),
+];
+
+type Condition = fn(Os) -> bool;
+
+/// Directives that LLVM 22 takes only for some runtimes, or no longer. `as` takes them always.
+static RESTRICTED: &[(&str, Condition, Action)] = &[
+    (".amdhsa_code_object_version", |os| os == Os::Hsa, |a, s| a.version_directive(s)),
+    (".amdhsa_kernel", |os| os == Os::Hsa, |a, s| a.descriptor(s)),
+    (".amdgpu_metadata", |os| os == Os::Hsa, |a, s| a.metadata(s)),
+    (".amd_amdgpu_pal_metadata", |os| os == Os::Pal, |a, s| a.pal_registers(s)),
+    (".amdgpu_hsa_kernel", |os| os != Os::Hsa, |a, s| a.kernel_symbol(s)),
+    (".amd_kernel_code_t", |os| os != Os::Hsa, |a, s| a.kernel_code(s)),
+    (".amd_amdgpu_isa", |os| os != Os::Hsa, |a, s| a.isa_name(s)),
+    (".amd_amdgpu_hsa_metadata", |_| false, |a, s| a.v2_metadata(s)),
+    (".hsa_code_object_version", |_| false, |a, s| a.v2_version(s)),
+    (".hsa_code_object_isa", |_| false, |a, s| a.isa_version(s)),
+    (".hsatext", |_| false, |a, s| a.switch_to(s, ".text")),
+    (".hword", |_| false, |a, s| a.integers(s, 2)),
 ];
 
 /// Directives of LLVM's that have no implementation here, by how their names start.
-const UNSUPPORTED: [&str; 7] = [".cfi_", ".loc", ".file", ".hsa_code_object_", ".amdgpu_hsa_", ".amd_", ".amdgpu_"];
+const UNSUPPORTED: [&str; 9] =
+    [".weakref", ".symver", ".cg_profile", ".lto_", ".pseudoprobe", ".cv_", ".bundle_", ".macros_o", ".line"];
 
 fn message(statement: &mut Statement) -> Result<String> {
     if statement.cursor.at_end() {
@@ -126,7 +155,7 @@ pub(super) fn each<'t>(
 }
 
 /// `@function`, `%function`, `#function` or `"function"`.
-fn marked_word<'t>(cursor: &mut Cursor<'t>) -> Result<&'t str> {
+pub(super) fn marked_word<'t>(cursor: &mut Cursor<'t>) -> Result<&'t str> {
     _ = cursor.eat(b'@') || cursor.eat(b'%') || cursor.eat(b'#');
     cursor.symbol_name()
 }
@@ -138,27 +167,23 @@ impl Assembler<'_> {
             return Ok(Flow::Next);
         }
         if let Some((_, action)) = ACTIONS.iter().find(|(known, _)| *known == name) {
-            action(self, statement)?;
-            self.echo_statement(statement);
-            return Ok(Flow::Next);
+            return action(self, statement).map(|()| Flow::Next);
         }
         if let Some((_, diversion)) = DIVERSIONS.iter().find(|(known, _)| *known == name) {
             return diversion(self, statement);
         }
-        Err(match name {
-            ".endm" | ".endmacro" | ".endr" | ".end_amdhsa_kernel" | ".end_amdgpu_metadata" => {
-                statement.error("there is nothing open for this to close")
+        if let Some((_, is_taken, action)) = RESTRICTED.iter().find(|(known, ..)| *known == name) {
+            if self.is_strict() && !is_taken(self.os) {
+                let help = format!("LLVM 22 lacks it for {}, but `wavesmith as` takes it", self.os.triple());
+                return Err(statement.error(format!("unknown directive `{written}`")).help(help));
             }
-            _ if UNSUPPORTED.iter().any(|start| name.starts_with(start)) => {
-                statement.error(format!("the directive `{written}` is not supported"))
-            }
-            _ => {
-                let known = ACTIONS.iter().map(|entry| entry.0).chain(DIVERSIONS.iter().map(|entry| entry.0));
-                statement
-                    .error(format!("unknown directive `{written}`"))
-                    .suggest(wavesmith_diagnostics::nearest(name, known))
-            }
-        })
+            return action(self, statement).map(|()| Flow::Next);
+        }
+        let outcome = match name.strip_prefix(".cfi_") {
+            Some(rule) => self.frame_directive(statement, rule),
+            None => self.sized_data(statement, name),
+        };
+        outcome.unwrap_or_else(|| Err(unknown(statement, written))).map(|()| Flow::Next)
     }
 
     fn set_alternate(&mut self, on: bool) -> Result<Flow> {
@@ -171,148 +196,17 @@ impl Assembler<'_> {
         self.report_at(&statement.origin(), diagnostic);
         Ok(())
     }
+}
 
-    fn set(&mut self, statement: &mut Statement, may_redefine: bool) -> Result<()> {
-        let name = statement.cursor.symbol_name()?;
-        if !may_redefine && self.symbols.is_defined(name) {
-            return Err(statement.error(format!("`{name}` is already defined")));
-        }
-        statement.cursor.expect(b',')?;
-        self.assign(statement, name)
+fn unknown(statement: &Statement, written: &str) -> Error {
+    let name = &*lower_case(written);
+    if matches!(name, ".endm" | ".endmacro" | ".endr") || name.starts_with(".end_amd") {
+        return statement.error("there is nothing open for this to close");
     }
-
-    fn bind(&mut self, statement: &mut Statement, binding: Binding) -> Result<()> {
-        each(statement, |statement| {
-            let id = self.symbols.intern(statement.cursor.symbol_name()?);
-            self.symbols[id].binding = Some(binding);
-            Ok(())
-        })
+    if UNSUPPORTED.iter().any(|start| name.starts_with(start)) {
+        return statement.error(format!("the directive `{written}` is not supported"));
     }
-
-    fn restrict(&mut self, statement: &mut Statement, visibility: Visibility) -> Result<()> {
-        each(statement, |statement| {
-            let id = self.symbols.intern(statement.cursor.symbol_name()?);
-            self.symbols[id].visibility = visibility;
-            Ok(())
-        })
-    }
-
-    fn symbol_type(&mut self, statement: &mut Statement) -> Result<()> {
-        let id = self.symbols.intern(statement.cursor.symbol_name()?);
-        statement.cursor.eat(b',');
-        let start = statement.cursor.start();
-        self.symbols[id].kind = match marked_word(&mut statement.cursor)? {
-            "function" | "STT_FUNC" => SymbolKind::Function,
-            "object" | "STT_OBJECT" => SymbolKind::Object,
-            "notype" | "STT_NOTYPE" => SymbolKind::Untyped,
-            _ => return Err(Error::new(statement.cursor.since(start), "expected `@function`, `@object` or `@notype`")),
-        };
-        Ok(())
-    }
-
-    fn symbol_size(&mut self, statement: &mut Statement) -> Result<()> {
-        let id = self.symbols.intern(statement.cursor.symbol_name()?);
-        statement.cursor.expect(b',')?;
-        let size = self.symbols.expression(&mut statement.cursor)?;
-        self.sizes.push((id, size, statement.origin()));
-        Ok(())
-    }
-
-    /// `.comm name, size, exponent` and `.lcomm name, size, alignment`. A local one is given room in `.bss` at once.
-    fn common(&mut self, statement: &mut Statement, local: bool) -> Result<()> {
-        let name = statement.cursor.symbol_name()?;
-        statement.cursor.expect(b',')?;
-        let size = self.symbols.bounded(&mut statement.cursor, 0, i64::MAX)?;
-        let alignment = if statement.cursor.eat(b',') { self.alignment(statement, !local)? } else { 1 };
-        let id = self.symbols.intern(name);
-        let mut state = SymbolState::Common { alignment };
-        if local || self.symbols[id].binding == Some(Binding::Local) {
-            let location = self.output.elsewhere(conventional_section(".bss"), |output| {
-                output.align(alignment, &[0], u64::MAX)?;
-                let location = output.here();
-                output.repeat(&[0], size as u64).map(|()| location)
-            });
-            state = SymbolState::Label(location.map_err(|why| statement.error(why))?);
-        } else {
-            self.symbols[id].binding.get_or_insert(Binding::Global);
-        }
-        self.symbols[id].kind = SymbolKind::Object;
-        self.sizes.push((id, crate::source::Expr::Constant(size), statement.origin()));
-        self.symbols.define(name, state).map(drop).map_err(|why| statement.error(why))
-    }
-
-    fn switch_to(&mut self, name: &str) -> Result<()> {
-        self.output.switch(conventional_section(name));
-        Ok(())
-    }
-
-    fn push_section(&mut self, statement: &mut Statement) -> Result<()> {
-        self.output.push();
-        self.section(statement)
-    }
-
-    /// `.section name, "flags", @type, entry size`, or with flags as `#alloc, #write`.
-    fn section(&mut self, statement: &mut Statement) -> Result<()> {
-        let cursor = &mut statement.cursor;
-        let start = cursor.start();
-        let name = if cursor.peek() == b'"' {
-            cursor.raw_string()?
-        } else {
-            let length = cursor.take_while(|byte| !byte.is_ascii_whitespace() && !b",;".contains(&byte)).len();
-            Some(&cursor.text()[start..start + length])
-                .filter(|_| length > 0)
-                .ok_or_else(|| cursor.expected("a name"))?
-        };
-        let mut section = conventional_section(name);
-        while cursor.eat(b',') {
-            self.section_attribute(cursor, &mut section)?;
-        }
-        self.output.switch(section);
-        Ok(())
-    }
-
-    fn section_attribute(&mut self, cursor: &mut Cursor, section: &mut Section) -> Result<()> {
-        let (start, first) = (cursor.start(), cursor.peek());
-        if !b"\"@%#".contains(&first) {
-            if !section.flags.has(SectionFlags::MERGED) {
-                return Err(cursor.expected("flags or a type"));
-            }
-            section.entry_size = self.symbols.bounded(cursor, 1, u32::MAX.into())? as u64;
-            return Ok(());
-        }
-        let word = marked_word(cursor)?;
-        let unsupported = || Error::new(cursor.since(start), "this kind of section is not supported");
-        match word {
-            "alloc" => section.flags = section.flags | SectionFlags::LOADED,
-            "write" => section.flags = section.flags | SectionFlags::WRITABLE,
-            "execinstr" => section.flags = section.flags | SectionFlags::CODE,
-            "progbits" => section.kind = SectionKind::Bytes,
-            "nobits" => section.kind = SectionKind::Zeros(0),
-            "note" => section.kind = SectionKind::Notes,
-            "init_array" => section.kind = SectionKind::Other(14),
-            "fini_array" => section.kind = SectionKind::Other(15),
-            _ if first != b'"' => return Err(unsupported()),
-            letters => {
-                for letter in letters.chars() {
-                    let (_, flag) = SectionFlags::LETTERS
-                        .into_iter()
-                        .find(|&(known, _)| known == letter)
-                        .ok_or_else(unsupported)?;
-                    section.flags = section.flags | flag;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn ident(&mut self, statement: &mut Statement) -> Result<()> {
-        let text = statement.cursor.string()?;
-        let flags = SectionFlags::MERGED | SectionFlags::STRINGS;
-        let comments = Section { entry_size: 1, ..Section::new(".comment", SectionKind::Bytes, flags) };
-        let written = self.output.elsewhere(comments, |output| {
-            let first = if output.here().offset == 0 { &b"\0"[..] } else { b"" };
-            output.append(&[first, &text, b"\0"].concat())
-        });
-        written.map_err(|why| statement.error(why))
-    }
+    let known = ACTIONS.iter().map(|entry| entry.0).chain(DIVERSIONS.iter().map(|entry| entry.0));
+    let nearest = wavesmith_diagnostics::nearest(name, known.chain(RESTRICTED.iter().map(|entry| entry.0)));
+    statement.error(format!("unknown directive `{written}`")).suggest(nearest)
 }

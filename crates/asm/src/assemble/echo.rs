@@ -1,30 +1,74 @@
-//! The source written out again with macros expanded, as `llvm-mc` does when it makes no object.
+//! The source written out again with macros expanded, as `llvm-mc` does when it makes no object. Each directive says
+//! how it is written, with [`echo!`].
 
-use wavesmith_isa::Inst;
+use wavesmith_isa::{Inst, Target};
+use wavesmith_object::Os;
 
 use super::Assembler;
-use super::statement::Statement;
-use crate::source::is_plain_name;
+use crate::source::{Expr, SymbolId, quoted_bytes, quoted_name};
 use crate::syntax::{Hole, Listing, Spelling, put, write_listed};
 
+#[derive(Default)]
+pub(super) struct Echo {
+    pub text: String,
+    /// The last one that was written.
+    pub section: Option<usize>,
+}
+
+/// Writes a line of the text output. Its arguments are evaluated only if there is such output.
+macro_rules! echo {
+    ($assembler:expr, $($format:tt)*) => {
+        if $assembler.options.echo.is_some() {
+            let line = format!($($format)*);
+            $assembler.echo_line(&line);
+        }
+    };
+}
+pub(super) use echo;
+
 impl Assembler<'_> {
-    pub(super) fn echo_label(&mut self, name: &str) {
-        if self.options.echo.is_some() {
-            let quote = if is_plain_name(name) { "" } else { "\"" };
-            put!(self.echo, "{quote}{name}{quote}:\n");
+    pub(super) fn echo_line(&mut self, line: &str) {
+        self.echo_places();
+        self.echo.text.extend([line, "\n"]);
+    }
+
+    /// The labels that stand for `.` in the line that comes next.
+    fn echo_places(&mut self) {
+        for id in std::mem::take(&mut self.symbols.unprinted) {
+            put!(self.echo.text, "{}:\n", self.symbols[id].name);
         }
     }
 
-    pub(super) fn echo_statement(&mut self, statement: &Statement) {
-        if self.options.echo.is_some() {
-            put!(self.echo, "\t{}\n", &statement.cursor.text()[statement.cursor.since(statement.head.start)]);
+    pub(super) fn echo_label(&mut self, id: SymbolId) {
+        echo!(self, "{}:", quoted_name(&self.symbols[id].name));
+    }
+
+    pub(super) fn echo_target(&mut self, target: Target) {
+        if self.options.triple.is_some() && matches!(self.os, Os::Hsa | Os::Pal) {
+            echo!(self, "\t.amdgcn_target \"{}\"", self.full_target(target));
         }
+    }
+
+    pub(super) fn echo_bytes(&mut self, bytes: &[u8]) {
+        match bytes {
+            [] => {}
+            [byte] => echo!(self, "\t.byte\t{byte}"),
+            [text @ .., 0] => echo!(self, "\t.asciz\t{}", quoted_bytes(text)),
+            _ => echo!(self, "\t.ascii\t{}", quoted_bytes(bytes)),
+        }
+    }
+
+    pub(super) fn echo_integer(&mut self, expr: Expr, size: usize) {
+        echo!(self, "\t{}\t{}", [".byte", ".short", ".long", ".quad"][size.ilog2() as usize], self.symbols.show(expr));
     }
 
     #[inline]
-    pub(super) fn echo_instruction(&mut self, inst: &Inst, hole: Option<(Hole, &str)>, spelling: Spelling) {
+    pub(super) fn echo_instruction(&mut self, inst: &Inst, hole: Option<(Hole, Expr)>, spelling: Spelling) {
         if let Some(show_encoding) = self.options.echo {
-            write_listed(inst, hole, Listing { show_encoding, spelling: Some(spelling) }, &mut self.echo);
+            self.echo_places();
+            let hole = hole.map(|(hole, expr)| (hole, self.symbols.show(expr)));
+            let hole = hole.as_ref().map(|(hole, text)| (*hole, text.as_str()));
+            write_listed(inst, hole, Listing { show_encoding, spelling: Some(spelling) }, &mut self.echo.text);
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::source::{Call, Cursor, Macro, Parameter, Text, macro_arguments};
 /// How deep macros, repetitions and included files may nest.
 const MAX_DEPTH: usize = 500;
 /// How much text they may come to in all. Each line counts [`LINE_COST`] bytes more than it has.
-const MAX_EXPANSION: usize = 512 << 20;
+pub(super) const MAX_EXPANSION: usize = 512 << 20;
 const LINE_COST: usize = 32;
 
 pub(super) struct Frame {
@@ -30,17 +30,17 @@ pub(super) struct Frame {
 
 pub(super) struct Input {
     pub frames: Vec<Frame>,
-    budget: usize,
+    pub budget: usize,
     macros_expanded: u64,
     /// Whether `.altmacro` is on.
     pub alternate: bool,
 }
 
 impl Input {
-    pub fn new(source: &Arc<Source>) -> Self {
+    pub fn new(source: &Arc<Source>, budget: usize) -> Self {
         let text = Rc::new(Text::File { source: Arc::clone(source), included_at: None });
         let frame = Frame { range: 0..source.text().len(), text, at: 0, repeats: 0, conditions: 0 };
-        Self { frames: vec![frame], budget: MAX_EXPANSION, macros_expanded: 0, alternate: false }
+        Self { frames: vec![frame], budget, macros_expanded: 0, alternate: false }
     }
 
     pub fn stop(&mut self) {
@@ -100,10 +100,11 @@ impl Assembler<'_> {
         &mut self,
         statement: &Statement,
         what: &Macro,
+        has_serial: bool,
         sets: impl Iterator<Item = &'v [Cow<'v, str>]>,
     ) -> Result<Flow> {
         let Input { macros_expanded, alternate, budget, .. } = self.input;
-        let call = Call { serial: macros_expanded, alternate, budget };
+        let call = Call { serial: has_serial.then_some(macros_expanded), alternate, budget };
         let text = what.expand(sets, call, statement.origin()).ok_or_else(|| too_much(statement))?;
         let range = 0..text.as_str().len();
         self.enter(statement, Rc::new(text), range, 1)
@@ -118,7 +119,7 @@ impl Assembler<'_> {
         if self.macros.contains_key(name) {
             return Err(Error::new(start..start + name.len(), format!("the macro `{name}` is already defined")));
         }
-        self.macros.insert(name.into(), Rc::new(Macro { parameters, text: Rc::clone(statement.text), body }));
+        self.macros.insert(name.into(), Rc::new(Macro::new(parameters, statement.text, body)));
         Ok(Flow::Next)
     }
 
@@ -134,7 +135,7 @@ impl Assembler<'_> {
         let mut cursor: Cursor = statement.cursor;
         let values = called.bind(&mut cursor, &mut self.symbols, self.input.alternate)?;
         statement.cursor.at = cursor.at;
-        let flow = self.expand(statement, called, [&values[..]].into_iter());
+        let flow = self.expand(statement, called, true, [&values[..]].into_iter());
         self.input.macros_expanded += 1;
         flow
     }
@@ -149,6 +150,11 @@ impl Assembler<'_> {
     pub(super) fn repeat(&mut self, statement: &mut Statement) -> Result<Flow> {
         let times = self.symbols.bounded(&mut statement.cursor, 0, i64::MAX).map_err(Error::fatal)?;
         let body = repeated_body(statement)?;
+        let text = &statement.cursor.text()[body.clone()];
+        if text.contains("\\+") || text.contains("\\()") {
+            let template = Macro::new(Vec::new(), statement.text, body);
+            return self.expand(statement, &template, false, std::iter::repeat_n(&[][..], times as usize));
+        }
         self.enter(statement, Rc::clone(statement.text), body, times as u64)
     }
 
@@ -160,8 +166,8 @@ impl Assembler<'_> {
         if characters {
             values = values.concat().chars().map(|character| character.to_string().into()).collect();
         }
-        let template = Macro { parameters, body: repeated_body(statement)?, text: Rc::clone(statement.text) };
-        self.expand(statement, &template, values.chunks(1))
+        let template = Macro::new(parameters, statement.text, repeated_body(statement)?);
+        self.expand(statement, &template, true, values.chunks(1))
     }
 
     pub(super) fn include(&mut self, statement: &mut Statement) -> Result<Flow> {

@@ -1,17 +1,16 @@
-//! The blocks that describe kernels: `.amdhsa_kernel` and `.amdgpu_metadata`.
+//! `.amdhsa_kernel` blocks, which make kernel descriptors.
 
 use wavesmith_diagnostics::Diagnostic;
 use wavesmith_isa::Target;
 use wavesmith_object::descriptor::{DIRECTIVES, Directive};
-use wavesmith_object::{
-    Descriptor, RelocationKind, Section, SectionFlags, SectionKind, SymbolKind, Visibility, metadata,
-};
+use wavesmith_object::{Descriptor, RelocationKind, SymbolKind, Visibility};
 
 use super::Assembler;
+use super::echo::echo;
 use super::output::Field;
 use super::statement::Statement;
 use crate::error::{Error, Result};
-use crate::source::{Cursor, Expr, Location, Origin, SymbolId, SymbolState};
+use crate::source::{Expr, Location, Operator, Origin, SymbolId, SymbolState};
 
 /// A descriptor's values may use symbols that come later, so its bytes are made at the end.
 pub(super) struct PendingDescriptor {
@@ -22,26 +21,43 @@ pub(super) struct PendingDescriptor {
 }
 
 impl Assembler<'_> {
+    /// Reads the lines of a block up to the directive `end`. An error spoils only its own line.
+    pub(super) fn block_lines<'t>(
+        &mut self,
+        statement: &mut Statement<'t>,
+        end: &str,
+        mut line: impl FnMut(&mut Self, &mut Statement<'t>) -> Result<()>,
+    ) -> Result<()> {
+        statement.cursor.finish()?;
+        while !statement.cursor.rest().is_empty() {
+            let mut ahead = statement.cursor;
+            if ahead.name() == Some(end) {
+                statement.cursor = ahead;
+                return Ok(());
+            }
+            if statement.cursor.at_end() || statement.cursor.peek() == b'#' {
+                statement.cursor.next_line();
+            } else if let Err(error) = line(self, statement).and_then(|()| statement.cursor.finish()) {
+                self.report(statement.text, error);
+                statement.cursor.skip_statement();
+                statement.cursor.next_line();
+            }
+        }
+        Err(statement.error(format!("this has no `{end}`")))
+    }
+
     pub(super) fn descriptor(&mut self, statement: &mut Statement) -> Result<()> {
         let target = self.target(statement)?;
-        let name = statement.cursor.symbol_name()?;
+        let (name, is_too_new) = (statement.cursor.symbol_name()?, self.version == 2);
         let (location, code) = (self.output.here(), self.symbols.intern(name));
         let mut pending = PendingDescriptor { location, opened_at: statement.origin(), code, lines: Vec::new() };
-        statement.cursor.finish()?;
-        loop {
-            if statement.cursor.rest().is_empty() {
-                return Err(statement.error("this has no `.end_amdhsa_kernel`"));
-            }
-            match self.descriptor_line(statement, target, &mut pending) {
-                Ok(true) => break,
-                Ok(false) => {}
-                Err(error) => {
-                    self.report(statement.text, error);
-                    statement.cursor.skip_statement();
-                }
-            }
-            statement.cursor.next_line();
+        self.block_lines(statement, ".end_amdhsa_kernel", |this, statement| {
+            this.descriptor_line(statement, target, &mut pending)
+        })?;
+        if is_too_new {
+            return Err(statement.error("code object v2 describes kernels with `.amd_kernel_code_t`"));
         }
+        self.echo_descriptor(&pending, target);
 
         // The descriptor is seen wherever its kernel is. The code then must not be replaceable from outside, since the
         // descriptor holds a fixed distance to it.
@@ -58,7 +74,8 @@ impl Assembler<'_> {
         }
         // Not zeros, so that a section that stores nothing refuses them.
         self.output.append(&[1; Descriptor::SIZE]).map_err(|why| statement.error(why))?;
-        let entry = self.symbols.offset_reference(name, RelocationKind::Rel64, Descriptor::ENTRY_AT as i64);
+        let entry = self.symbols.reference(name, Some(RelocationKind::Rel64));
+        let entry = self.symbols.join(Operator::Add, entry, Expr::Constant(Descriptor::ENTRY_AT as i64));
         self.output.leave_hole(
             location.offset + Descriptor::ENTRY_AT as u64,
             Field::Data(8),
@@ -69,25 +86,19 @@ impl Assembler<'_> {
         Ok(())
     }
 
-    /// Whether the line ends the block.
     fn descriptor_line(
         &mut self,
         statement: &mut Statement,
         target: Target,
         pending: &mut PendingDescriptor,
-    ) -> Result<bool> {
+    ) -> Result<()> {
         let cursor = &mut statement.cursor;
-        if cursor.at_end() || cursor.peek() == b'#' {
-            return Ok(false);
-        }
         let start = cursor.start();
         let word = cursor.expect_name("an `.amdhsa_` directive")?;
         let failure = |message: String| Error::new(start..start + word.len(), message);
-        if word == ".end_amdhsa_kernel" {
-            return Ok(true);
-        }
         let name = word.strip_prefix(".amdhsa_").unwrap_or(word);
-        let mut same_name = DIRECTIVES.iter().filter(|directive| directive.name == name && name != word).peekable();
+        let known = DIRECTIVES.iter().filter(|directive| !(directive.is_extension && self.is_strict()));
+        let mut same_name = known.filter(|directive| directive.name == name && name != word).peekable();
         if same_name.peek().is_none() {
             let nearest = wavesmith_diagnostics::nearest(name, DIRECTIVES.iter().map(|directive| directive.name));
             let nearest = nearest.map(|name| format!(".amdhsa_{name}"));
@@ -101,11 +112,35 @@ impl Assembler<'_> {
         let start = cursor.start();
         let value = self.symbols.expression(cursor)?;
         pending.lines.push((directive, value, statement.text.origin(cursor.since(start))));
-        if cursor.at_end() { Ok(false) } else { Err(cursor.expected("the end of the line")) }
+        Ok(())
+    }
+
+    /// Every directive if their values are known by now, and otherwise those that were given.
+    fn echo_descriptor(&mut self, pending: &PendingDescriptor, target: Target) {
+        if self.options.echo.is_none() {
+            return;
+        }
+        let given: Vec<_> = pending.lines.iter().map(|&(directive, expr, _)| (directive, expr)).collect();
+        let known = given.iter().map(|&(directive, expr)| Some((directive, self.symbols.constant_now(expr).ok()?)));
+        let listing = known.collect::<Option<Vec<_>>>().and_then(|known| {
+            let all = Descriptor::from_directives(&known, target).ok()?.listing(&known, target, self.version);
+            Some(all.into_iter().map(|(directive, value)| (directive, Expr::Constant(value))).collect())
+        });
+        echo!(self, "\t.amdhsa_kernel {}", self.shown(pending.code));
+        for (directive, expr) in listing.unwrap_or(given) {
+            echo!(self, "\t\t.amdhsa_{} {}", directive.name, self.symbols.show(expr));
+        }
+        echo!(self, "\t.end_amdhsa_kernel");
     }
 
     pub(super) fn finish_descriptors(&mut self, target: Target) {
         for pending in std::mem::take(&mut self.kernels) {
+            // Text output leaves undefined symbols to whoever assembles it next.
+            if self.options.echo.is_some()
+                && pending.lines.iter().any(|line| self.symbols.constant_now(line.1).is_err())
+            {
+                continue;
+            }
             match self.build_descriptor(&pending, target) {
                 Ok(descriptor) => {
                     let data = &mut self.output.sections[pending.location.section].data;
@@ -133,54 +168,4 @@ impl Assembler<'_> {
         Descriptor::from_directives(&lines, target)
             .map_err(|mistake| (mistake.at.map_or(&pending.opened_at, |at| &pending.lines[at].2), mistake.message))
     }
-
-    pub(super) fn metadata(&mut self, statement: &mut Statement) -> Result<()> {
-        statement.cursor.finish()?;
-        let start = statement.cursor.at;
-        let yaml = without_comments(&mut statement.cursor)
-            .ok_or_else(|| statement.error("this has no `.end_amdgpu_metadata`"))?;
-        let document = metadata::from_yaml(&yaml).map_err(|error| {
-            let mut token =
-                Cursor::new(statement.cursor.text(), statement.cursor.text().floor_char_boundary(start + error.offset));
-            let at = token.at;
-            Error::new(at..at + token.name().map_or(1, str::len), error.message)
-        })?;
-        let notes = Section { alignment: 4, ..Section::new(".note", SectionKind::Notes, SectionFlags::LOADED) };
-        self.output
-            .elsewhere(notes, |output| output.append(&metadata::to_note(&document)))
-            .map_err(|why| statement.error(why))
-    }
-}
-
-/// The text up to `.end_amdgpu_metadata`, with the assembler's comments turned to blanks so that offsets still hold.
-fn without_comments(cursor: &mut Cursor) -> Option<String> {
-    let mut yaml = String::new();
-    while !cursor.rest().is_empty() {
-        let mut ahead = *cursor;
-        if ahead.name() == Some(".end_amdgpu_metadata") {
-            *cursor = ahead;
-            return Some(yaml);
-        }
-        let line = cursor.rest().split_inclusive('\n').next()?;
-        let (kept, comment) = line.split_at(comment_start(line).unwrap_or(line.len()));
-        yaml += kept;
-        yaml.extend(comment.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }));
-        cursor.at += line.len();
-    }
-    None
-}
-
-fn comment_start(line: &str) -> Option<usize> {
-    let (bytes, mut quote, mut escaped) = (line.as_bytes(), None, false);
-    (0..bytes.len()).find(|&at| {
-        match (quote, bytes[at]) {
-            _ if std::mem::take(&mut escaped) => {}
-            (Some(b'"'), b'\\') => escaped = true,
-            (Some(open), byte) if byte == open => quote = None,
-            (None, byte @ (b'"' | b'\'')) => quote = Some(byte),
-            (None, _) => return bytes[at] == b';' || bytes[at..].starts_with(b"//"),
-            _ => {}
-        }
-        false
-    })
 }

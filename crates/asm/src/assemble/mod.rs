@@ -1,16 +1,24 @@
 //! The assembler. It reads its input once: no instruction's size depends on a later line, so whatever is not known yet
-//! is left as a hole and filled in at the end.
+//! is left as a hole and filled in at the end. Only data whose size depends on a later line make it read again.
 
+mod attributes;
 mod conditionals;
 mod data;
+mod debug;
 mod directives;
 mod echo;
 mod finish;
+mod guesses;
 mod input;
 mod kernel;
+mod kernel_code;
 mod lines;
+mod notes;
 mod output;
+mod predefined;
+mod sections;
 mod statement;
+mod symbol_table;
 mod target;
 
 use std::rc::Rc;
@@ -19,9 +27,10 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use wavesmith_diagnostics::{Diagnostic, Severity, Source};
 use wavesmith_isa::{Target, WaveSize};
-use wavesmith_object::Object;
+use wavesmith_object::{Object, Os};
 
 pub use self::lines::LineTable;
+pub(crate) use self::sections::section_directive;
 use crate::Files;
 use crate::error::Error;
 use crate::source::{Expr, Macro, Origin, SymbolId, Symbols, Text};
@@ -44,6 +53,12 @@ pub struct Options<'a> {
     pub target: Option<Target>,
     /// Overrides the target's usual wave size.
     pub wave_size: Option<WaveSize>,
+    /// Such as `amdgcn-amd-amdhsa`. With none, the source may choose, and HSA is the default.
+    pub triple: Option<&'a str>,
+    /// The version of the code object format, unless the source gives one.
+    pub version: Option<u8>,
+    /// The version of DWARF, unless the source needs a later one.
+    pub dwarf_version: Option<u16>,
     pub dialect: Dialect,
     pub definitions: &'a [(String, i64)],
     /// With none, the source cannot name other files.
@@ -69,10 +84,14 @@ pub struct Outcome {
 }
 
 pub fn assemble(source: &Arc<Source>, options: &Options) -> Outcome {
-    let mut assembler = Assembler::new(source, options);
+    let mut assembler = Assembler::new(source, options, input::MAX_EXPANSION);
     assembler.read_all();
+    while let Some(guesses) = assembler.better_guesses() {
+        assembler = Assembler { guesses, ..Assembler::new(source, options, assembler.input.budget) };
+        assembler.read_all();
+    }
     let assembled = assembler.finish(source);
-    Outcome { assembled, diagnostics: assembler.diagnostics, echo: assembler.echo }
+    Outcome { assembled, diagnostics: assembler.diagnostics, echo: assembler.echo.text }
 }
 
 struct Assembler<'a> {
@@ -81,6 +100,7 @@ struct Assembler<'a> {
     target: Option<Target>,
     /// The wave size that the options or the source's descriptors ask for.
     wave_size: Option<WaveSize>,
+    os: Os,
     version: u8,
     input: input::Input,
     conditions: Vec<conditionals::Conditional>,
@@ -88,42 +108,62 @@ struct Assembler<'a> {
     symbols: Symbols,
     /// The values of `.size` directives.
     sizes: Vec<(SymbolId, Expr, Origin)>,
-    register_counts: target::RegisterCounts,
+    significant: attributes::SignificantAddresses,
+    register_counts: predefined::RegisterCounts,
     output: output::Output,
+    guesses: guesses::Guesses,
+    debug: debug::Debug,
     kernels: Vec<kernel::PendingDescriptor>,
+    headers: Vec<kernel_code::PendingHeader>,
     lines: LineTable,
-    echo: String,
+    echo: echo::Echo,
     diagnostics: Vec<Diagnostic>,
     errors: usize,
 }
 
 impl<'a> Assembler<'a> {
-    fn new(source: &Arc<Source>, options: &'a Options<'a>) -> Self {
+    fn new(source: &Arc<Source>, options: &'a Options<'a>, budget: usize) -> Self {
         let mut assembler = Self {
             options,
             target: None,
             wave_size: options.wave_size.or_else(|| target::wave_size_in(source.text())),
-            version: Object::LATEST_VERSION,
-            input: input::Input::new(source),
+            os: options.triple.map_or(Os::Hsa, Os::of_triple),
+            version: options.version.unwrap_or(Object::LATEST_VERSION),
+            input: input::Input::new(source, budget),
             conditions: Vec::new(),
             macros: HashMap::default(),
             symbols: Symbols::default(),
             sizes: Vec::new(),
-            register_counts: target::RegisterCounts::default(),
-            output: output::Output::new(),
+            significant: attributes::SignificantAddresses::default(),
+            register_counts: predefined::RegisterCounts::default(),
+            output: output::Output::default(),
+            guesses: guesses::Guesses::default(),
+            debug: debug::Debug::new(options.dwarf_version),
             kernels: Vec::new(),
+            headers: Vec::new(),
             lines: LineTable::default(),
-            echo: String::new(),
+            echo: echo::Echo::default(),
             diagnostics: Vec::new(),
             errors: 0,
         };
+        assembler.symbols.for_printing = options.echo.is_some();
+        assembler.start_text();
         if let Some(target) = options.target {
             assembler.set_target(target);
+            assembler.echo_target(target);
         }
         for (name, value) in options.definitions {
             assembler.set_constant(name, *value, false);
         }
         assembler
+    }
+
+    fn is_strict(&self) -> bool {
+        self.options.dialect == Dialect::Llvm
+    }
+
+    fn warn(&mut self, origin: &Origin, message: impl Into<String>) {
+        self.report_at(origin, Diagnostic::new(Severity::Warning, message));
     }
 
     fn report(&mut self, text: &Text, error: Error) {
@@ -145,6 +185,6 @@ impl<'a> Assembler<'a> {
     }
 
     fn has_given_up(&self) -> bool {
-        self.errors >= MAX_ERRORS && self.options.dialect == Dialect::Tolerant
+        self.errors >= MAX_ERRORS && !self.is_strict()
     }
 }

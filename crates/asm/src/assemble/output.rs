@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 use wavesmith_isa::Inst;
-use wavesmith_object::{MAX_OBJECT_SIZE, Section, SectionFlags, SectionKind};
+use wavesmith_object::{Group, MAX_OBJECT_SIZE, RelocationKind, Section, SectionFlags, SectionKind};
 
-use crate::source::{Expr, Location, Origin};
+use crate::source::{Expr, Location, Origin, SymbolId};
 
 /// What a hole is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +13,8 @@ pub(super) enum Field {
     Data(usize),
     Literal,
     Branch,
+    /// It is left to the linker, in this way, whatever is known.
+    Relocation(RelocationKind),
 }
 
 pub(super) struct Fixup {
@@ -22,48 +24,28 @@ pub(super) struct Fixup {
     pub origin: Origin,
 }
 
+/// Sections can share a name if they differ in their group, the section that they follow, or a number.
+#[derive(PartialEq, Eq, Hash)]
+struct Identity(String, Option<Group>, Option<usize>, Option<u32>);
+
+#[derive(Default)]
 pub(super) struct Output {
     pub sections: Vec<Section>,
     pub fixups: Vec<Fixup>,
-    by_name: HashMap<String, usize>,
+    /// The symbol for the start of each section.
+    pub starts: Vec<SymbolId>,
+    /// The number after `unique`, for each section that has one.
+    pub numbers: HashMap<usize, u32>,
+    by_identity: HashMap<Identity, usize>,
     current: usize,
     previous: Option<usize>,
     saved: Vec<(usize, Option<usize>)>,
     total_size: u64,
 }
 
-/// A section with the type and flags that its name implies.
-pub(super) fn conventional_section(name: &str) -> Section {
-    let is = |stem: &str| name.strip_prefix(stem).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
-    let writable = SectionFlags::LOADED | SectionFlags::WRITABLE;
-    let (kind, flags) = match () {
-        () if is(".text") => (SectionKind::Bytes, SectionFlags::LOADED | SectionFlags::CODE),
-        () if is(".rodata") => (SectionKind::Bytes, SectionFlags::LOADED),
-        () if is(".data") => (SectionKind::Bytes, writable),
-        () if is(".bss") => (SectionKind::Zeros(0), writable),
-        () if is(".note") => (SectionKind::Notes, SectionFlags::default()),
-        () => (SectionKind::Bytes, SectionFlags::default()),
-    };
-    Section::new(name, kind, flags)
-}
-
 type Result<T> = std::result::Result<T, String>;
 
 impl Output {
-    pub fn new() -> Self {
-        let text = Section { alignment: 4, ..conventional_section(".text") };
-        let by_name = [(text.name.clone(), 0)].into_iter().collect();
-        Self {
-            sections: vec![text],
-            fixups: Vec::new(),
-            by_name,
-            current: 0,
-            previous: None,
-            saved: Vec::new(),
-            total_size: 0,
-        }
-    }
-
     #[inline]
     pub fn here(&self) -> Location {
         Location { section: self.current, offset: self.sections[self.current].size() }
@@ -73,12 +55,17 @@ impl Output {
         self.sections[self.current].flags.has(SectionFlags::CODE)
     }
 
-    /// Continues the section of this name, or starts this one if there is none.
-    pub fn switch(&mut self, section: Section) {
-        let index = *self.by_name.entry(section.name.clone()).or_insert(self.sections.len());
-        if index == self.sections.len() {
+    /// The index of the section that this one continues, or else of this one.
+    pub fn find_or_add(&mut self, section: Section, number: Option<u32>) -> usize {
+        let identity = Identity(section.name.clone(), section.group, section.follows, number);
+        *self.by_identity.entry(identity).or_insert_with(|| {
+            self.numbers.extend(number.map(|number| (self.sections.len(), number)));
             self.sections.push(section);
-        }
+            self.sections.len() - 1
+        })
+    }
+
+    pub fn switch(&mut self, index: usize) {
         self.previous = Some(std::mem::replace(&mut self.current, index));
     }
 
@@ -96,9 +83,9 @@ impl Output {
         Some(())
     }
 
-    pub fn elsewhere<T>(&mut self, section: Section, write: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn elsewhere<T>(&mut self, index: usize, write: impl FnOnce(&mut Self) -> T) -> T {
         self.push();
-        self.switch(section);
+        self.switch(index);
         let result = write(self);
         self.pop();
         result

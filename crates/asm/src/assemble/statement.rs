@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::Assembler;
+use super::echo::echo;
 use super::input::Frame;
 use super::output::Field;
 use crate::error::{Error, Result};
-use crate::source::{Cursor, Expr, Origin, SymbolState, Text};
+use crate::source::{Cursor, Expr, Origin, SymbolState, Text, quoted_name};
 use crate::syntax::{Hole, Parsed, Parser};
 
 /// The statement being read.
@@ -94,7 +95,8 @@ impl Assembler<'_> {
                     let digits = cursor.take_while(|byte| byte.is_ascii_digit()).len();
                     cursor.expect(b':')?;
                     self.symbols.here = self.output.here();
-                    self.symbols.define_numbered(&cursor.text()[start..start + digits]);
+                    let id = self.symbols.define_numbered(&cursor.text()[start..start + digits]);
+                    self.echo_label(id);
                     continue;
                 }
                 b'"' => cursor.raw_string()?,
@@ -106,15 +108,12 @@ impl Assembler<'_> {
             match (ahead.peek(), ahead.byte(1)) {
                 (b':', _) => {
                     cursor.at = ahead.at + 1;
-                    self.symbols
-                        .define(name, SymbolState::Label(self.symbols.here))
-                        .map_err(|why| statement.error(why))?;
-                    self.echo_label(name);
+                    let defined = self.symbols.define(name, SymbolState::Label(self.symbols.here));
+                    self.echo_label(defined.map_err(|why| statement.error(why))?);
                 }
                 (b'=', next) if next != b'=' => {
                     cursor.at = ahead.at + 1;
                     self.assign(statement, name)?;
-                    self.echo_statement(statement);
                     return Ok(Flow::Next);
                 }
                 _ => return self.operation(statement, name),
@@ -133,7 +132,11 @@ impl Assembler<'_> {
     }
 
     pub(super) fn assign(&mut self, statement: &mut Statement, name: &str) -> Result<()> {
+        if name == "." {
+            return self.origin(statement);
+        }
         let expr = self.symbols.expression(&mut statement.cursor)?;
+        echo!(self, ".set {}, {}", quoted_name(name), self.symbols.show(expr));
         self.symbols.define(name, SymbolState::Variable(expr)).map(drop).map_err(|why| statement.error(why))
     }
 
@@ -152,16 +155,13 @@ impl Assembler<'_> {
             return statement.cursor.finish();
         }
         let start = self.output.here();
+        self.debug.reach(start);
         self.output.instruction(&inst).map_err(|why| statement.error(why).fatal())?;
         self.count_registers(&inst);
         if self.options.line_table {
             self.lines.record(start, statement.text.span(statement.cursor.since(statement.head.start)));
         }
-        self.echo_instruction(
-            &inst,
-            hole.as_ref().map(|(hole, _, range)| (*hole, &statement.cursor.text()[range.clone()])),
-            spelling,
-        );
+        self.echo_instruction(&inst, hole.as_ref().map(|(hole, expr, _)| (*hole, *expr)), spelling);
         if let Some((hole, expr, range)) = hole {
             let (field, within) = match hole {
                 Hole::Branch => (Field::Branch, 0),

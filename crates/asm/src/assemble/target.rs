@@ -1,21 +1,13 @@
-//! The target, the directives that name it, and the `.amdgcn.*` symbols that describe it.
+//! The target and the version of the code object, and the directives that name them.
 
-use wavesmith_isa::{Feature, File, Inst, Processor, Setting, Target, TargetError, WaveSize};
-use wavesmith_object::Object;
+use wavesmith_isa::{Feature, Processor, Setting, Target, TargetError, WaveSize};
+use wavesmith_object::{Object, Os};
 
 use super::Assembler;
+use super::echo::echo;
 use super::statement::Statement;
-use crate::Dialect;
 use crate::error::{Error, Result};
-use crate::source::{Cursor, Expr, SymbolId, SymbolState};
-
-const VERSION_SYMBOLS: [&str; 3] =
-    [".amdgcn.gfx_generation_number", ".amdgcn.gfx_generation_minor", ".amdgcn.gfx_generation_stepping"];
-const COUNTED: [(File, &str); 2] = [(File::Vgpr, ".amdgcn.next_free_vgpr"), (File::Sgpr, ".amdgcn.next_free_sgpr")];
-
-/// The symbols that rise past each register that an instruction names.
-#[derive(Default)]
-pub(super) struct RegisterCounts(Option<[SymbolId; 2]>);
+use crate::source::Cursor;
 
 /// A descriptor comes after its code, yet decides how that code is read.
 pub(super) fn wave_size_in(text: &str) -> Option<WaveSize> {
@@ -31,14 +23,11 @@ pub(super) fn wave_size_in(text: &str) -> Option<WaveSize> {
 
 /// Reads `amdgcn-amd-amdhsa--gfx90a:xnack-`. Older tools wrote an environment such as `hcc` and features such as
 /// `+xnack`, and newer ones an architecture such as `amdgpu9.42`.
-fn parse_triple(written: &str, dialect: Dialect) -> std::result::Result<Target, String> {
-    let [architecture, _, _, environment, id] = written.splitn(5, '-').collect::<Vec<_>>()[..] else {
-        return Err("expected a target such as \"amdgcn-amd-amdhsa--gfx900\"".into());
+fn parse_target(written: &str) -> std::result::Result<Target, String> {
+    let id = match written.splitn(5, '-').collect::<Vec<_>>()[..] {
+        [architecture, _, _, _, id] if architecture == "amdgcn" || architecture.starts_with("amdgpu") => id,
+        _ => return Err("expected a target such as \"amdgcn-amd-amdhsa--gfx900\"".into()),
     };
-    let is_usual = architecture == "amdgcn" && environment.is_empty();
-    if !is_usual && (dialect == Dialect::Llvm || !architecture.starts_with("amdg")) {
-        return Err("expected a target that starts with `amdgcn-amd-amdhsa--`".into());
-    }
     let id =
         if id.contains(':') { id.into() } else { id.replace("+xnack", ":xnack+").replace("+sram-ecc", ":sramecc+") };
     id.parse().map_err(|error: TargetError| error.to_string())
@@ -57,59 +46,75 @@ impl Assembler<'_> {
         if target.has(Feature::Wave32) {
             target.wave_size = self.wave_size.unwrap_or(target.wave_size);
         }
-        if self.target.replace(target).is_none() {
-            for (name, part) in VERSION_SYMBOLS.into_iter().zip(target.processor.version()) {
-                self.set_constant(name, part.into(), true);
-            }
-            self.register_counts.0 = Some(COUNTED.map(|(_, name)| {
-                self.set_constant(name, 0, true);
-                self.symbols.intern(name)
-            }));
+        (self.target, self.symbols.target) = (Some(target), Some(target));
+        self.predefine(target);
+    }
+
+    /// The triple and the target id, as LLVM spells them. Only HSA's have the settings.
+    pub(super) fn full_target(&self, target: Target) -> String {
+        let triple = self.options.triple.map_or_else(|| self.os.triple(), String::from);
+        let mut parts: Vec<_> = triple.split('-').map(|part| if part.is_empty() { "unknown" } else { part }).collect();
+        if parts.len() == 2 && self.os != Os::Unknown {
+            parts.insert(1, "unknown");
         }
+        parts.resize(4, "");
+        let id = if self.os == Os::Hsa { target.to_string() } else { target.processor.to_string() };
+        format!("{}-{id}", parts.join("-"))
     }
 
     pub(super) fn target_directive(&mut self, statement: &mut Statement) -> Result<()> {
         let start = statement.cursor.start();
         let written = statement.cursor.raw_string()?;
-        let failure = |message| Error::new(statement.cursor.since(start), message).fatal();
-        let named = parse_triple(written, self.options.dialect).map_err(|message| {
+        if self.options.triple.is_none() {
+            self.os = Os::of_triple(written);
+        }
+        self.name_target(written).map_err(|message| {
             let name = written.rsplit('-').next().unwrap_or_default();
-            failure(message).suggest(
-                wavesmith_diagnostics::nearest(name, Processor::all().map(Processor::name)).filter(|&n| n != name),
-            )
-        })?;
-        let target = match self.target {
-            None => named,
-            Some(asked) if asked.agrees_with(named) => {
-                let stricter = |asked, named| if asked == Setting::Any { named } else { asked };
-                Target {
-                    xnack: stricter(asked.xnack, named.xnack),
-                    sramecc: stricter(asked.sramecc, named.sramecc),
-                    ..asked
-                }
-            }
-            Some(asked) => return Err(failure(format!("the source is for {named}, but the target is {asked}"))),
-        };
-        self.set_target(target);
+            let nearest = wavesmith_diagnostics::nearest(name, Processor::all().map(Processor::name));
+            Error::new(statement.cursor.since(start), message).suggest(nearest.filter(|&it| it != name)).fatal()
+        })
+    }
+
+    /// Takes a target that the source names, with the settings of any that is known already.
+    pub(super) fn name_target(&mut self, written: &str) -> std::result::Result<(), String> {
+        let named = parse_target(written)?;
+        let exact = self.target.filter(|_| self.is_strict()).map(|asked| self.full_target(asked));
+        if let Some(exact) = exact.filter(|exact| exact != written) {
+            return Err(format!("the source is for {written}, but the target is {exact}"));
+        }
+        let asked = self.target.unwrap_or(named);
+        if !asked.agrees_with(named) {
+            return Err(format!("the source is for {named}, but the target is {asked}"));
+        }
+        let stricter = |asked, named| if asked == Setting::Any { named } else { asked };
+        let (xnack, sramecc) = (stricter(asked.xnack, named.xnack), stricter(asked.sramecc, named.sramecc));
+        self.set_target(Target { xnack, sramecc, ..asked });
         Ok(())
     }
 
     pub(super) fn version_directive(&mut self, statement: &mut Statement) -> Result<()> {
-        let oldest = if self.options.dialect == Dialect::Llvm { 4 } else { 3 };
-        self.version = self.symbols.bounded(&mut statement.cursor, oldest, Object::LATEST_VERSION.into())? as u8;
+        let oldest = if self.is_strict() { 4 } else { 2 };
+        let version = self.symbols.bounded(&mut statement.cursor, oldest, Object::LATEST_VERSION.into())? as u8;
+        echo!(self, "\t.amdhsa_code_object_version {version}");
+        self.set_version(version);
         Ok(())
     }
 
-    #[inline]
-    pub(super) fn count_registers(&mut self, inst: &Inst) {
-        let Some(ids) = self.register_counts.0 else { return };
-        for half in std::iter::once(*inst).chain(inst.partner()) {
-            for reg in half.form().shown_operands().iter().filter_map(|field| half.read(field)?.reg()) {
-                let Some(which) = COUNTED.iter().position(|&(file, _)| file == reg.file) else { continue };
-                if let SymbolState::Variable(Expr::Constant(count)) = &mut self.symbols[ids[which]].state {
-                    *count = i64::max(*count, reg.end().into());
-                }
-            }
+    fn set_version(&mut self, version: u8) {
+        self.version = version;
+        if let Some(target) = self.target {
+            self.predefine(target);
         }
+    }
+
+    /// For HSA, the directives of code object v2 choose that version.
+    pub(super) fn imply_v2(&mut self, statement: &Statement) -> Result<()> {
+        if self.os == Os::Hsa && self.version != 2 {
+            if !self.kernels.is_empty() {
+                return Err(statement.error("this belongs to code object v2, but `.amdhsa_kernel` to later versions"));
+            }
+            self.set_version(2);
+        }
+        Ok(())
     }
 }

@@ -19,7 +19,14 @@ use crate::syntax::put;
 pub fn disassemble_raw(code: &[u8], target: Target) -> Result<String, Error> {
     let text = Section::new(".text", SectionKind::Bytes, SectionFlags::LOADED | SectionFlags::CODE);
     let sections = vec![Section { data: code.to_vec(), ..text }];
-    disassemble(&Object { target, version: Object::LATEST_VERSION, linked: false, sections, symbols: Vec::new() })
+    disassemble(&Object {
+        target,
+        os: Default::default(),
+        version: Object::LATEST_VERSION,
+        linked: false,
+        sections,
+        symbols: Vec::new(),
+    })
 }
 
 pub fn disassemble(object: &Object) -> Result<String, Error> {
@@ -43,7 +50,11 @@ pub fn disassemble(object: &Object) -> Result<String, Error> {
         writer.section(index, section);
     }
     if let Some(document) = object.metadata()? {
-        put!(writer.out, "\n.amdgpu_metadata\n{}.end_amdgpu_metadata\n", metadata::to_yaml(&document));
+        put!(
+            writer.out,
+            "\n.amdgpu_metadata\n{}.end_amdgpu_metadata\n",
+            metadata::to_yaml(&document, metadata::Layout::Compact)
+        );
     }
     Ok(writer.out)
 }
@@ -65,7 +76,7 @@ impl Writer<'_> {
         let name = quoted(&symbol.name);
         match symbol.definition {
             Definition::At { .. } => return,
-            Definition::Undefined => {}
+            Definition::Undefined | Definition::Lds { .. } => {}
             Definition::Absolute(value) => put!(self.out, ".set {name}, {value:#x}\n"),
             Definition::Common { alignment } => {
                 put!(self.out, ".comm {name}, {}, {}\n", symbol.size, alignment.max(1).ilog2())

@@ -2,6 +2,7 @@
 
 use wavesmith_object::RelocationKind;
 
+use super::function::Function;
 use super::{Cursor, Number, SymbolId, Symbols};
 use crate::error::{Error, Result};
 
@@ -18,11 +19,38 @@ pub(crate) enum Expr {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Node {
     Symbol(SymbolId, Option<RelocationKind>),
+    Unary(Sign, Expr),
     Binary(Operator, Expr, Expr),
+    /// With a range of [`Symbols`]' arguments.
+    Call(Function, usize, usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Operator {
+pub(super) enum Sign {
+    Plus,
+    Minus,
+    Complement,
+    Not,
+}
+
+impl Sign {
+    /// The operator and the left operand that have its effect.
+    pub fn as_binary(self) -> (Operator, i64) {
+        match self {
+            Self::Plus => (Operator::Add, 0),
+            Self::Minus => (Operator::Subtract, 0),
+            Self::Complement => (Operator::Xor, -1),
+            Self::Not => (Operator::Neither, 0),
+        }
+    }
+
+    pub fn text(self) -> &'static str {
+        ["+", "-", "~", "!"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operator {
     Either,
     Both,
     Equal,
@@ -42,8 +70,8 @@ pub(super) enum Operator {
     Remainder,
     ShiftLeft,
     ShiftRight,
-    Max,
-    AlignTo,
+    /// It has no spelling, and serves only for `!`.
+    Neither,
 }
 
 impl Operator {
@@ -74,6 +102,11 @@ impl Operator {
         })
     }
 
+    pub fn text(self) -> &'static str {
+        ["||", "&&", "==", "!=", "<", "<=", ">", ">=", "+", "-", "|", "!", "^", "&", "*", "/", "%", "<<", ">>"]
+            [self as usize]
+    }
+
     /// How long the operator at the cursor is, if there is one.
     pub fn length_at(cursor: &mut Cursor) -> Option<usize> {
         Self::peek(cursor).map(|(_, length, _)| length)
@@ -82,7 +115,7 @@ impl Operator {
     /// `None` on division by zero. A comparison that holds is -1, and a logical operator that holds is 1.
     pub fn apply(self, a: i64, b: i64) -> Option<i64> {
         Some(match self {
-            Self::Divide | Self::Remainder | Self::AlignTo if b == 0 => return None,
+            Self::Divide | Self::Remainder if b == 0 => return None,
             Self::Either => i64::from(a != 0 || b != 0),
             Self::Both => i64::from(a != 0 && b != 0),
             Self::Equal => -i64::from(a == b),
@@ -102,8 +135,7 @@ impl Operator {
             Self::Remainder => a.wrapping_rem(b),
             Self::ShiftLeft => a.wrapping_shl(b as u32),
             Self::ShiftRight => (a as u64).wrapping_shr(b as u32) as i64,
-            Self::Max => a.max(b),
-            Self::AlignTo => (a as u64).div_ceil(b as u64).wrapping_mul(b as u64) as i64,
+            Self::Neither => i64::from(a == 0 && b == 0),
         })
     }
 }
@@ -111,12 +143,17 @@ impl Operator {
 impl Symbols {
     #[inline]
     pub fn expression(&mut self, cursor: &mut Cursor) -> Result<Expr> {
-        self.binary(cursor, 1, 0)
+        self.whole(cursor, 0)
+    }
+
+    #[inline]
+    fn whole(&mut self, cursor: &mut Cursor, depth: usize) -> Result<Expr> {
+        self.binary(cursor, 1, depth).map(|expr| if self.for_printing { self.folded(expr) } else { expr })
     }
 
     /// An expression with no binary operator outside parentheses, for where `|` means something else.
     pub fn term(&mut self, cursor: &mut Cursor) -> Result<Expr> {
-        self.primary(cursor, 0)
+        self.primary(cursor, 0).map(|expr| self.folded(expr))
     }
 
     /// An expression whose value must be known by now.
@@ -151,8 +188,8 @@ impl Symbols {
     }
 
     fn combine(&mut self, operator: Operator, left: Expr, right: Expr, at: usize) -> Result<Expr> {
-        let (Expr::Constant(a), Expr::Constant(b)) = (left, right) else {
-            return Ok(self.add_node(Node::Binary(operator, left, right)));
+        let (Expr::Constant(a), Expr::Constant(b), false) = (left, right, self.for_printing) else {
+            return Ok(self.join(operator, left, right));
         };
         operator.apply(a, b).map(Expr::Constant).ok_or_else(|| Error::new(at..at + 1, "division by zero"))
     }
@@ -165,27 +202,26 @@ impl Symbols {
         if depth > MAX_NESTING {
             return Err(Error::new(start..start + 1, format!("this expression nests more than {MAX_NESTING} deep")));
         }
-        let (operator, left) = match cursor.peek() {
-            b'+' => (Operator::Add, 0),
-            b'-' => (Operator::Subtract, 0),
-            b'~' => (Operator::Xor, -1),
-            b'!' => (Operator::Equal, 0),
+        let sign = match cursor.peek() {
+            b'+' => Sign::Plus,
+            b'-' => Sign::Minus,
+            b'~' => Sign::Complement,
+            b'!' => Sign::Not,
             open @ (b'(' | b'[') => {
                 cursor.at += 1;
-                let inner = self.binary(cursor, 1, depth + 1)?;
+                let inner = self.whole(cursor, depth + 1)?;
                 return cursor.expect(if open == b'(' { b')' } else { b']' }).map(|()| inner);
             }
             b'\'' => return character_constant(cursor),
-            b'"' => return Ok(self.reference(cursor.raw_string()?, None)),
+            b'"' => return cursor.raw_string().and_then(|name| self.symbol(cursor, name)),
             _ => return self.named(cursor, depth),
         };
         cursor.at += 1;
-        let operand = self.primary(cursor, depth + 1)?;
-        let result = self.combine(operator, Expr::Constant(left), operand, start)?;
-        if operator == Operator::Equal {
-            self.combine(Operator::And, result, Expr::Constant(1), start)
-        } else {
-            Ok(result)
+        match (self.primary(cursor, depth + 1)?, sign.as_binary()) {
+            (operand @ Expr::Constant(_), (operator, left)) if !self.for_printing => {
+                self.combine(operator, Expr::Constant(left), operand, start)
+            }
+            (operand, _) => Ok(self.add_node(Node::Unary(sign, operand))),
         }
     }
 
@@ -200,7 +236,7 @@ impl Symbols {
             let label = self.numbered_label(&cursor.rest()[..digits], direction == b'f');
             cursor.at = ahead.at + 1;
             let label = label.ok_or_else(|| Error::new(cursor.since(start), "no such label comes before this"))?;
-            return Ok(self.add_node(Node::Symbol(label, None)));
+            return Ok(self.address_of(label));
         }
         match cursor.number()? {
             Number::Float(value) => Ok(Expr::Constant(value.to_bits() as i64)),
@@ -214,24 +250,32 @@ impl Symbols {
     fn named(&mut self, cursor: &mut Cursor, depth: usize) -> Result<Expr> {
         let start = cursor.at;
         let name = cursor.expect_name("an expression")?;
-        let function = match name {
-            "." => {
-                let here = self.label_here();
-                return Ok(self.add_node(Node::Symbol(here, None)));
-            }
-            "max" => Some(Operator::Max),
-            "or" => Some(Operator::Or),
-            "alignto" => Some(Operator::AlignTo),
-            _ => None,
-        };
-        if let Some(operator) = function.filter(|_| cursor.eat(b'(')) {
-            let mut result = self.binary(cursor, 1, depth + 1)?;
-            while cursor.eat(b',') {
-                let next = self.binary(cursor, 1, depth + 1)?;
-                result = self.combine(operator, result, next, start)?;
-            }
-            return cursor.expect(b')').map(|()| result);
+        match Function::named(name) {
+            Some(function) if cursor.eat(b'(') => self.call(cursor, function, start, depth),
+            _ if name == "." => Ok(self.label_here()),
+            _ => self.symbol(cursor, name),
         }
+    }
+
+    fn call(&mut self, cursor: &mut Cursor, function: Function, start: usize, depth: usize) -> Result<Expr> {
+        let mut arguments = vec![self.whole(cursor, depth + 1)?];
+        while cursor.eat(b',') {
+            arguments.push(self.whole(cursor, depth + 1)?);
+        }
+        cursor.expect(b')')?;
+        if !function.arity().contains(&arguments.len()) {
+            let message = format!("`{}` takes {} arguments", function.name(), function.arity().start());
+            return Err(Error::new(cursor.since(start), message));
+        }
+        let first = self.arguments.len();
+        self.arguments.extend(arguments);
+        let call = self.add_node(Node::Call(function, first, self.arguments.len()));
+        Ok(if self.for_printing { call } else { self.folded(call) })
+    }
+
+    /// The rest of a reference, which may have a specifier such as `@rel32@lo`.
+    #[inline]
+    fn symbol(&mut self, cursor: &mut Cursor, name: &str) -> Result<Expr> {
         if cursor.byte(0) != b'@' {
             return Ok(self.reference(name, None));
         }

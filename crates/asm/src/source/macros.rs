@@ -1,6 +1,7 @@
 //! Macros: their parameters, the arguments of a call, and substitution.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -23,13 +24,15 @@ pub(crate) struct Macro {
     pub parameters: Vec<Parameter>,
     pub text: Rc<Text>,
     pub body: Range<usize>,
+    /// `\+`, the number of times that this body has been expanded.
+    expansions: Cell<u64>,
 }
 
 /// What an expansion can refer to besides its arguments.
 #[derive(Clone, Copy)]
 pub(crate) struct Call {
-    /// `\@`, the number of macros expanded before it.
-    pub serial: u64,
+    /// `\@`, the number of macros expanded before it. `.rept` has none.
+    pub serial: Option<u64>,
     /// `.altmacro` is on, so parameters need no backslash.
     pub alternate: bool,
     /// The most bytes that it may come to.
@@ -133,6 +136,10 @@ pub(crate) fn macro_arguments<'a>(cursor: &mut Cursor<'a>) -> Result<Vec<Cow<'a,
 }
 
 impl Macro {
+    pub fn new(parameters: Vec<Parameter>, text: &Rc<Text>, body: Range<usize>) -> Self {
+        Self { parameters, text: Rc::clone(text), body, expansions: Cell::new(0) }
+    }
+
     /// The value of each parameter, from the rest of the line that calls it.
     pub fn bind<'a>(
         &'a self,
@@ -194,6 +201,7 @@ impl Macro {
                 push(&value, range, false)?;
             }
             push(&template[done..], done..template.len(), true)?;
+            self.expansions.update(|count| count + 1);
         }
         Some(Text::Expansion { text, pieces, template: Rc::clone(&self.text), called_at })
     }
@@ -213,7 +221,10 @@ impl Macro {
                 return None;
             }
             match (cursor.byte(0), cursor.byte(1), cursor.byte(2)) {
-                (b'\\', b'@', _) => return Some((start..start + 2, call.serial.to_string().into())),
+                (b'\\', b'@', _) if call.serial.is_some() => {
+                    return Some((start..start + 2, call.serial?.to_string().into()));
+                }
+                (b'\\', b'+', _) => return Some((start..start + 2, self.expansions.get().to_string().into())),
                 (b'\\', b'(', b')') => return Some((start..start + 3, "".into())),
                 (b'\\', ..) => cursor.at += 1,
                 _ => {}

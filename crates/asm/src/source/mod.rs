@@ -2,12 +2,18 @@
 
 mod cursor;
 mod expression;
+mod function;
 mod macros;
+mod notation;
 mod symbols;
 mod text;
+mod value;
 
 pub(crate) use cursor::{Cursor, Number, is_plain_name};
-pub(crate) use expression::Expr;
+pub(crate) use expression::{Expr, Operator};
+pub(crate) use function::total_vgprs;
 pub(crate) use macros::{Call, Macro, Parameter, macro_arguments};
-pub(crate) use symbols::{Location, SymbolId, SymbolState, Symbols, Value};
+pub(crate) use notation::{quoted_bytes, quoted_name};
+pub(crate) use symbols::{Location, SymbolId, SymbolState, Symbols};
 pub(crate) use text::{Origin, Text};
+pub(crate) use value::{Address, Value};

@@ -1,12 +1,14 @@
-//! The symbol table, and the values of expressions that could not be folded when they were read.
+//! The symbol table, which also keeps the expressions that could not be folded when they were read.
 
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use wavesmith_isa::Target;
 use wavesmith_object::{Binding, RelocationKind, SymbolKind, Visibility};
 
 use super::Expr;
 use super::expression::{Node, Operator};
+use super::value::Progress;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct SymbolId(pub usize);
@@ -23,6 +25,7 @@ pub(crate) enum SymbolState {
     Label(Location),
     Variable(Expr),
     Common { alignment: u64 },
+    Lds { alignment: u64 },
 }
 
 #[derive(Clone)]
@@ -35,6 +38,9 @@ pub(crate) struct Symbol {
     pub visibility: Visibility,
     /// Some node refers to it, and so must keep seeing this definition.
     pub referenced: bool,
+    /// It is undefined, yet a value of the finished source has it.
+    pub is_external: bool,
+    pub names_group: bool,
     /// The assembler made it, and the source has not defined it since.
     pub predefined: bool,
 }
@@ -46,38 +52,22 @@ impl Symbol {
     }
 }
 
-/// `plus - minus + constant`, which is as much as a relocation can express.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Value {
-    pub plus: Option<(SymbolId, Option<RelocationKind>)>,
-    pub minus: Option<SymbolId>,
-    pub constant: i64,
-}
-
-impl Value {
-    fn of(constant: i64) -> Self {
-        Self { constant, ..Self::default() }
-    }
-
-    pub fn as_constant(self) -> Option<i64> {
-        (self.plus.is_none() && self.minus.is_none()).then_some(self.constant)
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Progress {
-    NotStarted,
-    Started,
-    Done(Value),
-}
-
 #[derive(Default)]
 pub(crate) struct Symbols {
     table: Vec<Symbol>,
     by_name: HashMap<Rc<str>, SymbolId>,
     /// For each number, its last definition and the next one if that has been referred to.
     numbered: HashMap<Box<str>, [Option<SymbolId>; 2]>,
-    nodes: Vec<(Node, Progress)>,
+    pub(super) nodes: Vec<(Node, Progress)>,
+    /// The arguments of all calls.
+    pub(super) arguments: Vec<Expr>,
+    /// Some functions depend on it.
+    pub target: Option<Target>,
+    /// Expressions are to be printed, so they keep their form and every label has a name.
+    pub for_printing: bool,
+    /// The labels made for `.` that have not been printed yet.
+    pub unprinted: Vec<SymbolId>,
+    temporaries: usize,
     /// The value of `.`.
     pub here: Location,
     /// No more will be defined, so an undefined symbol is external.
@@ -122,8 +112,18 @@ impl Symbols {
     }
 
     fn add(&mut self, name: Rc<str>, state: SymbolState) -> SymbolId {
-        let (binding, kind, visibility) = Default::default();
-        self.table.push(Symbol { name, state, binding, kind, visibility, referenced: false, predefined: false });
+        let (binding, kind, visibility, referenced, is_external, names_group, predefined) = Default::default();
+        self.table.push(Symbol {
+            name,
+            state,
+            binding,
+            kind,
+            visibility,
+            referenced,
+            is_external,
+            names_group,
+            predefined,
+        });
         SymbolId(self.table.len() - 1)
     }
 
@@ -133,6 +133,12 @@ impl Symbols {
         match (self[id].state, state) {
             (SymbolState::Undefined, _) => {}
             (SymbolState::Variable(_), SymbolState::Variable(_)) if !self[id].referenced => {}
+            (earlier @ (SymbolState::Common { .. } | SymbolState::Lds { .. }), _) if earlier == state => {}
+            // The name of a section means its start only until the source has another use for it.
+            _ if self[id].kind == SymbolKind::Section => {
+                self.by_name.remove(name);
+                id = self.intern(name);
+            }
             (SymbolState::Variable(_), SymbolState::Variable(_)) => {
                 let successor = Symbol { referenced: false, ..self[id].clone() };
                 self[id].name = "".into();
@@ -146,10 +152,18 @@ impl Symbols {
         Ok(id)
     }
 
-    pub fn define_numbered(&mut self, number: &str) {
+    /// The symbol for the start of a section, which takes the section's name if that is free.
+    pub fn define_section(&mut self, name: &str, section: usize) -> SymbolId {
+        let id = if self.is_defined(name) { self.add(name.into(), SymbolState::Undefined) } else { self.intern(name) };
+        (self[id].state, self[id].kind) = (SymbolState::Label(Location { section, offset: 0 }), SymbolKind::Section);
+        id
+    }
+
+    pub fn define_numbered(&mut self, number: &str) -> SymbolId {
         let id = self.numbered_label(number, true).expect("a forward label always exists");
         self[id].state = SymbolState::Label(self.here);
         self.numbered.insert(number.into(), [Some(id), None]);
+        id
     }
 
     pub(super) fn numbered_label(&mut self, number: &str, forward: bool) -> Option<SymbolId> {
@@ -157,13 +171,45 @@ impl Symbols {
         if !forward {
             return last;
         }
-        let next = next.unwrap_or_else(|| self.add(format!(".L{number}f").into(), SymbolState::Undefined));
+        let next = next.unwrap_or_else(|| self.temporary(&format!(".L{number}f"), SymbolState::Undefined));
         self.numbered.insert(number.into(), [last, Some(next)]);
         Some(next)
     }
 
-    pub(super) fn label_here(&mut self) -> SymbolId {
-        self.add("".into(), SymbolState::Label(self.here))
+    /// A symbol that the source cannot name.
+    fn temporary(&mut self, name: &str, state: SymbolState) -> SymbolId {
+        while self.for_printing {
+            let name = format!(".Ltmp{}", self.temporaries);
+            self.temporaries += 1;
+            if !self.by_name.contains_key(&*name) {
+                return self.add(name.into(), state);
+            }
+        }
+        self.add(name.into(), state)
+    }
+
+    pub(super) fn label_here(&mut self) -> Expr {
+        let id = self.temporary("", SymbolState::Label(self.here));
+        self.unprinted.extend(self.for_printing.then_some(id));
+        self.address_of(id)
+    }
+
+    pub fn label_at(&mut self, location: Location) -> Expr {
+        let id = self.add("".into(), SymbolState::Label(location));
+        self.address_of(id)
+    }
+
+    pub fn address_of(&mut self, id: SymbolId) -> Expr {
+        self[id].referenced = true;
+        self.add_node(Node::Symbol(id, None))
+    }
+
+    pub fn label(&self, id: SymbolId) -> Option<Location> {
+        if let SymbolState::Label(location) = self[id].state { Some(location) } else { None }
+    }
+
+    pub fn join(&mut self, operator: Operator, left: Expr, right: Expr) -> Expr {
+        self.add_node(Node::Binary(operator, left, right))
     }
 
     pub(super) fn add_node(&mut self, node: Node) -> Expr {
@@ -174,113 +220,12 @@ impl Symbols {
     #[inline]
     pub fn reference(&mut self, name: &str, relocation: Option<RelocationKind>) -> Expr {
         let id = self.intern(name);
-        match self[id].state {
-            SymbolState::Variable(constant @ Expr::Constant(_)) => constant,
-            _ => {
-                self[id].referenced = true;
-                self.add_node(Node::Symbol(id, relocation))
-            }
+        if let (SymbolState::Variable(expr), None) = (self[id].state, relocation)
+            && let constant @ Expr::Constant(_) = self.folded(expr)
+        {
+            return constant;
         }
-    }
-
-    /// `name@relocation + addend`.
-    pub fn offset_reference(&mut self, name: &str, relocation: RelocationKind, addend: i64) -> Expr {
-        let symbol = self.reference(name, Some(relocation));
-        self.add_node(Node::Binary(Operator::Add, symbol, Expr::Constant(addend)))
-    }
-
-    pub fn constant_now(&mut self, expr: Expr) -> Result<i64, String> {
-        self.evaluate(expr)?.as_constant().ok_or_else(|| "this must be a number, not an address".into())
-    }
-
-    /// Keeps its own stack and remembers each result, so that long and branching chains of symbols are cheap.
-    pub fn evaluate(&mut self, expr: Expr) -> Result<Value, String> {
-        let root = match expr {
-            Expr::Constant(value) => return Ok(Value::of(value)),
-            Expr::Node(root) => root,
-        };
-        let mut pending = vec![root];
-        while let Some(&top) = pending.last() {
-            match self.try_node(top) {
-                Ok(Ok(value)) => self.nodes[top].1 = Progress::Done(value),
-                Ok(Err(needed)) => {
-                    self.nodes[top].1 = Progress::Started;
-                    pending.push(needed);
-                    continue;
-                }
-                Err(message) => {
-                    pending.iter().for_each(|&node| self.nodes[node].1 = Progress::NotStarted);
-                    return Err(message);
-                }
-            }
-            pending.pop();
-        }
-        Ok(self.known(expr)?.expect("the root is done"))
-    }
-
-    /// The value of an expression if it has been worked out, or else the node to work out.
-    fn known(&self, expr: Expr) -> Result<Result<Value, usize>, String> {
-        match expr {
-            Expr::Constant(value) => Ok(Ok(Value::of(value))),
-            Expr::Node(node) => match self.nodes[node].1 {
-                Progress::Done(value) => Ok(Ok(value)),
-                Progress::NotStarted => Ok(Err(node)),
-                Progress::Started => Err("this depends on a symbol that is defined in terms of itself".into()),
-            },
-        }
-    }
-
-    fn try_node(&self, node: usize) -> Result<Result<Value, usize>, String> {
-        match self.nodes[node].0 {
-            Node::Symbol(id, relocation) => match self[id].state {
-                SymbolState::Variable(expr) => Ok(self.known(expr)?.map(|value| Value {
-                    plus: value.plus.map(|(symbol, inner)| (symbol, relocation.or(inner))),
-                    ..value
-                })),
-                SymbolState::Undefined if !self.complete => Err(format!("`{}` is not defined yet", self[id].name)),
-                _ => Ok(Ok(Value { plus: Some((id, relocation)), ..Value::default() })),
-            },
-            Node::Binary(operator, left, right) => match (self.known(left)?, self.known(right)?) {
-                (Ok(left), Ok(right)) => self.combine_values(operator, left, right).map(Ok),
-                (Err(needed), _) | (_, Err(needed)) => Ok(Err(needed)),
-            },
-        }
-    }
-
-    fn combine_values(&self, operator: Operator, left: Value, right: Value) -> Result<Value, String> {
-        let constant = operator.apply(left.constant, right.constant);
-        if left.as_constant().and(right.as_constant()).is_some() {
-            return constant.map(Value::of).ok_or_else(|| "division by zero".into());
-        }
-        let impossible = || {
-            let mut symbols = [left, right].into_iter().filter_map(|value| Some(&self[value.plus?.0]));
-            match symbols.find(|symbol| symbol.state == SymbolState::Undefined) {
-                Some(symbol) => format!("`{}` is not defined", symbol.name),
-                None => "addresses can only be added to numbers, or subtracted within one section".into(),
-            }
-        };
-        let (mut plus, mut minus) = match (operator, right.plus) {
-            (Operator::Add, _) => ([left.plus, right.plus], [left.minus, right.minus]),
-            (Operator::Subtract, None | Some((_, None))) => {
-                ([left.plus, right.minus.map(|id| (id, None))], [left.minus, right.plus.map(|(id, _)| id)])
-            }
-            _ => return Err(impossible()),
-        };
-        let mut constant = constant.unwrap_or_default();
-        for added in &mut plus {
-            for taken in &mut minus {
-                if let (Some((a, None)), Some(b)) = (*added, *taken)
-                    && let (SymbolState::Label(a), SymbolState::Label(b)) = (self[a].state, self[b].state)
-                    && a.section == b.section
-                {
-                    constant = constant.wrapping_add(a.offset.wrapping_sub(b.offset) as i64);
-                    (*added, *taken) = (None, None);
-                }
-            }
-        }
-        if plus.iter().all(Option::is_some) || minus.iter().all(Option::is_some) {
-            return Err(impossible());
-        }
-        Ok(Value { plus: plus[0].or(plus[1]), minus: minus[0].or(minus[1]), constant })
+        self[id].referenced = true;
+        self.add_node(Node::Symbol(id, relocation))
     }
 }

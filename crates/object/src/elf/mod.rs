@@ -5,7 +5,9 @@ mod write;
 
 use wavesmith_isa::{Feature, Processor, Setting, Target};
 
-use crate::{Error, Section, SectionFlags};
+use crate::{Error, Object, Os, Section, SectionFlags};
+
+pub(crate) use self::read::{extent, target_in};
 
 pub(crate) const PAGE_SIZE: u64 = 0x1000;
 /// Room at address 0 for the file header and the program headers.
@@ -13,7 +15,8 @@ pub(crate) const HEADERS_SIZE: u64 = 64 + 56 * PROGRAM_HEADERS as u64;
 
 /// The most that an object needs: a segment for each set of permissions, the tables of the loader, and the notes.
 const PROGRAM_HEADERS: usize = 7;
-const OS_ABI_HSA: u8 = 64;
+/// The section index of a symbol in LDS.
+const SHN_LDS: u16 = 0xff00;
 /// The loader's base address plus the addend.
 const R_RELATIVE64: u32 = 13;
 
@@ -25,15 +28,22 @@ pub(crate) fn segment_rank(section: &Section) -> u8 {
 /// By their two bits in the flags.
 const SETTINGS: [Setting; 4] = [Setting::Unsupported, Setting::Any, Setting::Off, Setting::On];
 
-fn flags_of(target: Target, version: u8) -> u32 {
-    let features = match version {
-        ..=3 => {
+/// The byte after the one for the OS.
+fn abi_version(object: &Object) -> u8 {
+    if object.os == Os::Hsa { object.version - 2 } else { 0 }
+}
+
+fn flags_of(object: &Object) -> u32 {
+    let target = object.target;
+    let features = match abi_version(object) {
+        ..=1 => {
             let bit = |setting| u32::from(matches!(setting, Setting::Any | Setting::On));
             bit(target.xnack) | bit(target.sramecc) << 1
         }
         _ => target.xnack as u32 | (target.sramecc as u32) << 2,
     };
-    u32::from(target.processor.machine()) | features << 8 | u32::from(target.has(Feature::GenericTarget)) << 24
+    let generic_version = u32::from(target.has(Feature::GenericTarget) && object.os == Os::Hsa);
+    u32::from(target.processor.machine()) | features << 8 | generic_version << 24
 }
 
 fn target_of(flags: u32, version: u8) -> Result<Target, Error> {

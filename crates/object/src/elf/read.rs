@@ -1,12 +1,15 @@
+//! Reads an object, trusting no size or index in it.
+
 use object::LittleEndian as Le;
 use object::elf::{self, FileHeader64, SectionHeader64, Sym64};
 use object::read::elf::{FileHeader as _, Rela as _, SectionHeader as _, SectionTable, Sym as _, SymbolTable};
-use wavesmith_isa::{Feature, WaveSize};
+use wavesmith_isa::{Feature, Target, WaveSize};
 
-use super::{OS_ABI_HSA, R_RELATIVE64, target_of};
+use super::{R_RELATIVE64, SHN_LDS, target_of};
 use crate::descriptor::WAVE32;
+use crate::note::{self, IsaVersion, Kind};
 use crate::{
-    Binding, Definition, Error, MAX_OBJECT_SIZE, Object, Relocation, RelocationKind, Section, SectionFlags,
+    Binding, Definition, Error, Group, MAX_OBJECT_SIZE, Object, Os, Relocation, RelocationKind, Section, SectionFlags,
     SectionKind, Symbol, SymbolKind, Visibility,
 };
 
@@ -16,6 +19,51 @@ fn damaged(what: &str) -> Error {
     Error::Damaged(what.into())
 }
 
+fn gpu_header(bytes: &[u8]) -> Result<&Header, Error> {
+    let header = Header::parse(bytes)?;
+    header.endian()?;
+    if header.e_machine(Le) != elf::EM_AMDGPU {
+        return Err(Error::Unsupported("this ELF file is not for an AMD GPU".into()));
+    }
+    Ok(header)
+}
+
+/// The size of the code object that `bytes` start with.
+pub(crate) fn extent(bytes: &[u8]) -> Result<usize, Error> {
+    let header = gpu_header(bytes)?;
+    let sections = header.section_headers(Le, bytes)?;
+    let table = (header.e_shoff(Le), size_of_val(sections) as u64);
+    let ranges = sections.iter().filter_map(|section| section.file_range(Le)).chain([table]);
+    let end = ranges.map(|(offset, size)| offset.saturating_add(size)).max().unwrap_or_default();
+    let is_whole = |&end: &usize| (size_of::<Header>()..=bytes.len()).contains(&end);
+    usize::try_from(end).ok().filter(is_whole).ok_or_else(|| damaged("it is cut short"))
+}
+
+fn os_and_version(header: &Header) -> (Os, u8) {
+    let ident = header.e_ident();
+    let os = Os::NAMED.into_iter().map(|(os, ..)| os).find(|&os| os as u8 == ident.os_abi.0);
+    let os = os.unwrap_or(Os::Unknown);
+    (os, if os == Os::Hsa { ident.abi_version.saturating_add(2) } else { 3 })
+}
+
+/// The target of a code object, without reading the rest of it.
+pub(crate) fn target_in(bytes: &[u8]) -> Result<Target, Error> {
+    let header = gpu_header(bytes)?;
+    let flags = header.e_flags(Le).0;
+    // The oldest objects name their processor only in a note.
+    if flags as u8 == 0 {
+        for section in header.section_headers(Le, bytes)?.iter().filter(|section| section.sh_type(Le) == elf::SHT_NOTE)
+        {
+            let notes = note::read_all(section.data(Le, bytes)?)?;
+            let isa = notes.iter().find(|note| note.is(Kind::ISA_VERSION));
+            if let Some(target) = isa.and_then(|note| IsaVersion::from_bytes(note.body)?.target()) {
+                return Ok(target);
+            }
+        }
+    }
+    target_of(flags, os_and_version(header).1)
+}
+
 impl Object {
     /// Whether a file claims to be ELF, and so is not source.
     pub fn is_elf(bytes: &[u8]) -> bool {
@@ -23,26 +71,21 @@ impl Object {
     }
 
     pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
-        let header = Header::parse(bytes)?;
-        header.endian()?;
-        if header.e_machine(Le) != elf::EM_AMDGPU {
-            return Err(Error::Unsupported("this ELF file is not for an AMD GPU".into()));
-        }
-        let ident = header.e_ident();
-        let version = if ident.os_abi.0 == OS_ABI_HSA { ident.abi_version.saturating_add(2) } else { 3 };
-        if !(3..=Self::LATEST_VERSION).contains(&version) {
+        let header = gpu_header(bytes)?;
+        let (os, version) = os_and_version(header);
+        if version > Self::LATEST_VERSION {
             return Err(Error::Unsupported(format!("code object version {version} is not supported")));
         }
-        let target = target_of(header.e_flags(Le).0, version)?;
-        let linked = header.e_type(Le) != elf::ET_REL;
-        let object = Self { target, version, linked, sections: Vec::new(), symbols: Vec::new() };
+        let (target, linked) = (target_in(bytes)?, header.e_type(Le) != elf::ET_REL);
+        let object = Self { target, os, version, linked, sections: Vec::new(), symbols: Vec::new() };
         let mut reader = Reader { bytes, table: header.sections(Le, bytes)?, indexes: Vec::new(), object };
         reader.read_sections()?;
         reader.read_symbols_and_relocations()?;
+        reader.read_groups()?;
 
         let mut object = reader.object;
-        let first = object.descriptors().next().transpose()?;
-        if target.has(Feature::Wave32) && first.is_some_and(|(_, descriptor)| descriptor.get(WAVE32) == 0) {
+        let descriptors = object.descriptors().collect::<Result<Vec<_>, _>>()?;
+        if target.has(Feature::Wave32) && descriptors.iter().any(|(_, descriptor)| descriptor.get(WAVE32) == 0) {
             object.target.wave_size = WaveSize::Wave64;
         }
         Ok(object)
@@ -62,10 +105,8 @@ impl<'a> Reader<'a> {
         let mut total = 0;
         for header in self.table.iter() {
             let kind = match header.sh_type(Le) {
-                elf::SHT_PROGBITS => SectionKind::Bytes,
                 elf::SHT_NOBITS => SectionKind::Zeros(header.sh_size(Le)),
-                elf::SHT_NOTE => SectionKind::Notes,
-                kind @ (elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY) => SectionKind::Other(kind.0),
+                kind if SectionKind::from_number(kind.0).name().is_some() => SectionKind::from_number(kind.0),
                 _ => {
                     self.indexes.push(None);
                     continue;
@@ -101,11 +142,26 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    fn read_groups(&mut self) -> Result<(), Error> {
+        for header in self.table.iter() {
+            let Some((flags, members)) = header.group(Le, self.bytes)? else { continue };
+            let group = Group { signature: header.sh_info(Le) as usize, comdat: flags == elf::GRP_COMDAT };
+            if group.signature >= self.object.symbols.len() {
+                return Err(damaged("a group of sections has no name"));
+            }
+            for &index in members.iter().filter_map(|member| self.indexes.get(member.get(Le) as usize)?.as_ref()) {
+                self.object.sections[index].group = Some(group);
+            }
+        }
+        Ok(())
+    }
+
     fn symbol(&self, table: &SymbolTable<'a, Header>, entry: &Sym64<Le>) -> Result<Symbol, Error> {
         let value = entry.st_value(Le);
         let definition = match entry.st_shndx(Le) {
             elf::SHN_UNDEF => Definition::Undefined,
             elf::SHN_COMMON => Definition::Common { alignment: value },
+            index if index.0 == SHN_LDS => Definition::Lds { alignment: value },
             index => match self.indexes.get(usize::from(index.0)) {
                 Some(&Some(section)) => {
                     Definition::At { section, offset: value.wrapping_sub(self.object.sections[section].address) }
@@ -113,7 +169,14 @@ impl<'a> Reader<'a> {
                 _ => Definition::Absolute(value),
             },
         };
-        let kinds = [SymbolKind::Object, SymbolKind::Function, SymbolKind::Section, SymbolKind::File];
+        let kinds = [
+            SymbolKind::Object,
+            SymbolKind::Function,
+            SymbolKind::Section,
+            SymbolKind::File,
+            SymbolKind::ThreadLocal,
+            SymbolKind::Kernel,
+        ];
         let bindings = [Binding::Global, Binding::Weak];
         let visibilities = [Visibility::Internal, Visibility::Hidden, Visibility::Protected];
         Ok(Symbol {

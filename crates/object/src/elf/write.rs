@@ -1,13 +1,14 @@
 //! Writes an object in two passes, as `object`'s writer requires: reserve every range, then fill them in order.
 
+use foldhash::HashMap;
 use object::Endianness;
 use object::elf;
 use object::write::StringId;
-use object::write::elf::{FileHeader, ProgramHeader, Rel, SectionHeader, SectionIndex, Sym, Writer};
+use object::write::elf::{FileHeader, ProgramHeader, Rel, SectionHeader, SectionIndex, Sym, SymbolIndex, Writer};
 
-use super::{HEADERS_SIZE, OS_ABI_HSA, PAGE_SIZE, PROGRAM_HEADERS, R_RELATIVE64, flags_of, segment_rank};
+use super::{HEADERS_SIZE, PAGE_SIZE, PROGRAM_HEADERS, R_RELATIVE64, SHN_LDS, abi_version, flags_of, segment_rank};
 use crate::{
-    Binding, Definition, Error, Object, Relocation, RelocationKind, Section, SectionFlags, SectionKind, Symbol,
+    Binding, Definition, Error, Group, Object, Relocation, RelocationKind, Section, SectionFlags, SectionKind, Symbol,
 };
 
 const RELA_SIZE: u64 = 24;
@@ -40,11 +41,19 @@ struct PlacedSection<'a> {
     relocations: Option<(StringId, u64)>,
 }
 
+struct PlacedGroup {
+    group: Group,
+    name: StringId,
+    index: SectionIndex,
+    offset: u64,
+    members: Vec<u32>,
+}
+
 /// The tables that a loader reads. They follow the sections, in a segment of their own, so that linking need not know
 /// their sizes.
 #[derive(Default)]
-struct Dynamic<'a> {
-    symbols: Vec<(&'a Symbol, StringId)>,
+struct Dynamic {
+    symbols: Vec<(usize, StringId)>,
     relocations: Vec<Rel>,
     relocations_name: Option<StringId>,
     /// What turns an offset in the segment into an address.
@@ -59,20 +68,25 @@ struct Dynamic<'a> {
 
 struct Plan<'a> {
     object: &'a Object,
+    groups: Vec<PlacedGroup>,
+    /// By their signatures, their places in `groups`.
+    group_numbers: HashMap<usize, usize>,
     /// In the order of the file.
     sections: Vec<PlacedSection<'a>>,
     section_indexes: Vec<SectionIndex>,
     /// Local ones first, as ELF requires.
-    symbols: Vec<(&'a Symbol, Option<StringId>)>,
+    symbols: Vec<(usize, Option<StringId>)>,
     symbol_indexes: Vec<u32>,
     segments: Vec<ProgramHeader>,
-    dynamic: Option<Dynamic<'a>>,
+    dynamic: Option<Dynamic>,
 }
 
 impl<'a> Plan<'a> {
     fn reserve(object: &'a Object, relocation_names: &'a [String], writer: &mut Writer<'a>) -> Result<Self, Error> {
         let mut plan = Self {
             object,
+            groups: Vec::new(),
+            group_numbers: HashMap::default(),
             sections: Vec::new(),
             section_indexes: vec![SectionIndex(0); object.sections.len()],
             symbols: Vec::new(),
@@ -85,10 +99,14 @@ impl<'a> Plan<'a> {
             writer.reserve_program_headers(PROGRAM_HEADERS as u32);
         }
         writer.reserve_null_section_index();
+        plan.reserve_groups(writer);
         plan.reserve_sections(relocation_names, writer);
         plan.reserve_symbols(writer);
         if object.linked {
             plan.reserve_dynamic(writer)?;
+        }
+        for placed in &mut plan.groups {
+            placed.offset = writer.reserve_comdat(placed.members.len());
         }
         for placed in &mut plan.sections {
             if let Some((_, offset)) = &mut placed.relocations {
@@ -107,6 +125,17 @@ impl<'a> Plan<'a> {
         writer.reserve_shstrtab()?;
         writer.reserve_section_headers();
         Ok(plan)
+    }
+
+    /// ELF wants a group before its members.
+    fn reserve_groups(&mut self, writer: &mut Writer<'a>) {
+        for group in self.object.sections.iter().filter_map(|section| section.group) {
+            self.group_numbers.entry(group.signature).or_insert_with(|| {
+                let (name, index) = (writer.add_section_name(b".group"), writer.reserve_section_index());
+                self.groups.push(PlacedGroup { group, name, index, offset: 0, members: Vec::new() });
+                self.groups.len() - 1
+            });
+        }
     }
 
     fn reserve_sections(&mut self, relocation_names: &'a [String], writer: &mut Writer<'a>) {
@@ -142,6 +171,10 @@ impl<'a> Plan<'a> {
                 writer.reserve_section_index();
                 (writer.add_section_name(relocation_names[number].as_bytes()), 0)
             });
+            if let Some(group) = section.group {
+                let last = index.0 + u32::from(relocations.is_some());
+                self.groups[self.group_numbers[&group.signature]].members.extend(index.0..=last);
+            }
             self.section_indexes[number] = index;
             self.sections.push(PlacedSection { section, name, index, offset, relocations });
         }
@@ -149,11 +182,12 @@ impl<'a> Plan<'a> {
 
     fn reserve_symbols(&mut self, writer: &mut Writer<'a>) {
         let mut order: Vec<_> = self.object.symbols.iter().enumerate().collect();
+        order.retain(|(_, symbol)| !symbol.is_null());
         order.sort_by_key(|(_, symbol)| symbol.binding != Binding::Local);
         writer.reserve_null_symbol_index();
         for (number, symbol) in order {
-            self.symbol_indexes[number] = writer.reserve_symbol_index(self.home(symbol)).0;
-            self.symbols.push((symbol, (!symbol.name.is_empty()).then(|| writer.add_string(symbol.name.as_bytes()))));
+            self.symbol_indexes[number] = writer.reserve_symbol_index(self.home(number)).0;
+            self.symbols.push((number, (!symbol.name.is_empty()).then(|| writer.add_string(symbol.name.as_bytes()))));
         }
     }
 
@@ -164,7 +198,7 @@ impl<'a> Plan<'a> {
         writer.reserve_null_dynamic_symbol_index();
         for (number, symbol) in self.object.symbols.iter().enumerate().filter(|(_, symbol)| symbol.is_exported()) {
             indexes[number] = writer.reserve_dynamic_symbol_index().0;
-            dynamic.symbols.push((symbol, writer.add_dynamic_string(symbol.name.as_bytes())));
+            dynamic.symbols.push((number, writer.add_dynamic_string(symbol.name.as_bytes())));
         }
         for (number, section) in self.object.sections.iter().enumerate() {
             for relocation in &section.relocations {
@@ -218,18 +252,27 @@ impl<'a> Plan<'a> {
         Ok(Rel { r_offset, r_sym: exported_as, r_type: elf::RelocationType(r_type), r_addend })
     }
 
-    fn home(&self, symbol: &Symbol) -> Option<SectionIndex> {
-        if let Definition::At { section, .. } = symbol.definition { Some(self.section_indexes[section]) } else { None }
+    fn home(&self, number: usize) -> Option<SectionIndex> {
+        match self.object.symbols[number] {
+            Symbol { definition: Definition::At { section, .. }, .. } => Some(self.section_indexes[section]),
+            // A symbol that does nothing but name a group is defined in it.
+            Symbol { definition: Definition::Undefined, binding: Binding::Local, .. } => {
+                self.group_numbers.get(&number).map(|&group| self.groups[group].index)
+            }
+            _ => None,
+        }
     }
 
-    fn entry(&self, symbol: &Symbol, st_name: u32) -> Sym {
+    fn entry(&self, number: usize, st_name: u32) -> Sym {
+        let symbol = &self.object.symbols[number];
         let (st_shndx, st_value) = match symbol.definition {
             Definition::Absolute(value) => (elf::SHN_ABS, value),
             Definition::Common { alignment } => (elf::SHN_COMMON, alignment),
+            Definition::Lds { alignment } => (elf::SymbolSection(SHN_LDS), alignment),
             _ => (elf::SHN_UNDEF, self.object.value_of(symbol).unwrap_or(0)),
         };
         Sym {
-            section: self.home(symbol).map(|index| index.0),
+            section: self.home(number).map(|index| index.0),
             st_name,
             st_info: elf::SymbolInfo((symbol.binding as u8) << 4 | symbol.kind as u8),
             st_other: elf::SymbolOther(symbol.visibility as u8),
@@ -241,12 +284,12 @@ impl<'a> Plan<'a> {
 
     fn write(&self, writer: &mut Writer<'a>) -> Result<(), Error> {
         writer.write_file_header(&FileHeader {
-            os_abi: elf::OsAbi(OS_ABI_HSA),
-            abi_version: self.object.version - 2,
+            os_abi: elf::OsAbi(self.object.os as u8),
+            abi_version: abi_version(self.object),
             e_type: if self.object.linked { elf::ET_DYN } else { elf::ET_REL },
             e_machine: elf::EM_AMDGPU,
             e_entry: 0,
-            e_flags: elf::FileFlags(flags_of(self.object.target, self.object.version)),
+            e_flags: elf::FileFlags(flags_of(self.object)),
         })?;
         if self.object.linked {
             writer.write_align_program_headers();
@@ -259,6 +302,13 @@ impl<'a> Plan<'a> {
         }
         if let Some(dynamic) = &self.dynamic {
             self.write_dynamic(dynamic, writer)?;
+        }
+        for placed in &self.groups {
+            writer.pad_until(placed.offset);
+            [placed.group.comdat.into()]
+                .iter()
+                .chain(&placed.members)
+                .for_each(|word| writer.write(&word.to_le_bytes()));
         }
         for placed in &self.sections {
             let Some((_, offset)) = placed.relocations else { continue };
@@ -294,7 +344,8 @@ impl<'a> Plan<'a> {
         }
         let count = dynamic.symbols.len() as u32 + 1;
         writer.write_hash(count, count, |index| {
-            Some(elf::hash(dynamic.symbols[index.checked_sub(1)? as usize].0.name.as_bytes()))
+            let (number, _) = dynamic.symbols[index.checked_sub(1)? as usize];
+            Some(elf::hash(self.object.symbols[number].name.as_bytes()))
         });
         writer.write_dynstr();
         if !dynamic.relocations.is_empty() {
@@ -310,27 +361,40 @@ impl<'a> Plan<'a> {
 
     fn write_section_headers(&self, writer: &mut Writer<'a>) {
         writer.write_null_section_header();
+        let symbols = writer.symtab_index();
+        for placed in &self.groups {
+            let signature = SymbolIndex(self.symbol_indexes[placed.group.signature]);
+            writer.write_comdat_section_header(placed.name, symbols, signature, placed.offset, placed.members.len());
+        }
         for &PlacedSection { section, name, index, offset, relocations } in &self.sections {
             writer.write_section_header(&SectionHeader {
                 sh_name: writer.section_name_offset(Some(name)),
-                sh_type: match section.kind {
-                    SectionKind::Bytes => elf::SHT_PROGBITS,
-                    SectionKind::Zeros(_) => elf::SHT_NOBITS,
-                    SectionKind::Notes => elf::SHT_NOTE,
-                    SectionKind::Other(kind) => elf::SectionType(kind),
-                },
+                sh_type: elf::SectionType(section.kind.number()),
                 sh_flags: elf::SectionFlags(section.flags.0),
                 sh_addr: section.address,
                 sh_offset: offset,
                 sh_size: section.size(),
-                sh_link: 0,
+                sh_link: match section.follows {
+                    Some(other) => self.section_indexes[other].0,
+                    None if section.kind == SectionKind::SIGNIFICANT_ADDRESSES => symbols.0,
+                    None => 0,
+                },
                 sh_info: 0,
                 sh_addralign: section.alignment,
                 sh_entsize: section.entry_size,
             });
             if let Some((name, offset)) = relocations {
-                let symbols = writer.symtab_index();
-                writer.write_relocation_section_header(name, index, symbols, offset, section.relocations.len(), true);
+                let grouped = if section.group.is_some() { SectionFlags::GROUPED.0 } else { 0 };
+                writer.write_section_header(&SectionHeader {
+                    sh_flags: elf::SectionFlags(elf::SHF_INFO_LINK.0 | grouped),
+                    sh_info: index.0,
+                    ..relocations_header(
+                        writer.section_name_offset(Some(name)),
+                        symbols,
+                        offset,
+                        section.relocations.len(),
+                    )
+                });
             }
         }
         if let Some(dynamic) = &self.dynamic {
@@ -338,23 +402,14 @@ impl<'a> Plan<'a> {
             writer.write_hash_section_header(dynamic.address(dynamic.hash_at));
             writer.write_dynstr_section_header(dynamic.address(dynamic.strings_at));
             if dynamic.relocations_name.is_some() {
-                let sh_link = writer.dynsym_index().0;
-                writer.write_section_header(&SectionHeader {
-                    sh_name: writer.section_name_offset(dynamic.relocations_name),
-                    sh_type: elf::SHT_RELA,
-                    sh_flags: elf::SHF_ALLOC,
-                    sh_addr: dynamic.address(dynamic.relocations_at),
-                    sh_offset: dynamic.relocations_at,
-                    sh_size: RELA_SIZE * dynamic.relocations.len() as u64,
-                    sh_link,
-                    sh_info: 0,
-                    sh_addralign: 8,
-                    sh_entsize: RELA_SIZE,
-                });
+                let (name, at) = (writer.section_name_offset(dynamic.relocations_name), dynamic.relocations_at);
+                let header = relocations_header(name, writer.dynsym_index(), at, dynamic.relocations.len());
+                writer.write_section_header(&SectionHeader { sh_addr: dynamic.address(at), ..header });
             }
             writer.write_dynamic_section_header(dynamic.address(dynamic.entries_at));
         }
-        let locals = self.symbols.iter().filter(|(symbol, _)| symbol.binding == Binding::Local).count();
+        let locals =
+            self.symbols.iter().filter(|&&(number, _)| self.object.symbols[number].binding == Binding::Local).count();
         writer.write_symtab_section_header(1 + locals as u32);
         writer.write_symtab_shndx_section_header();
         writer.write_strtab_section_header();
@@ -362,7 +417,7 @@ impl<'a> Plan<'a> {
     }
 }
 
-impl Dynamic<'_> {
+impl Dynamic {
     fn address(&self, offset: u64) -> u64 {
         offset.wrapping_add(self.shift)
     }
@@ -382,6 +437,21 @@ impl Dynamic<'_> {
         }
         entries.push((elf::DT_NULL, 0));
         entries
+    }
+}
+
+fn relocations_header(sh_name: u32, symbols: SectionIndex, sh_offset: u64, count: usize) -> SectionHeader {
+    SectionHeader {
+        sh_name,
+        sh_type: elf::SHT_RELA,
+        sh_flags: elf::SHF_ALLOC,
+        sh_addr: 0,
+        sh_offset,
+        sh_size: RELA_SIZE * count as u64,
+        sh_link: symbols.0,
+        sh_info: 0,
+        sh_addralign: 8,
+        sh_entsize: RELA_SIZE,
     }
 }
 

@@ -1,59 +1,87 @@
-//! Writes metadata as YAML that both this assembler and LLVM's read back unchanged.
+//! Writes metadata as YAML in LLVM's manner, which both this assembler and LLVM's read back unchanged.
 
 use super::Value;
 use super::yaml::untyped;
 
-pub fn to_yaml(metadata: &Value) -> String {
-    let mut out = String::from("---");
-    emit(metadata, 0, false, &mut out);
-    out + "\n...\n"
+/// Values line up after keys that are shorter than this.
+const KEY_WIDTH: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// As `llvm-mc` prints it.
+    Llvm,
+    /// With each list of numbers on one line.
+    Compact,
+    /// As code object v2 stores it: compact, and with no tags, since every key has a known type.
+    V2,
 }
 
-/// `after_dash` lets the first entry of a map share the line of its list item.
-fn emit(value: &Value, indent: usize, after_dash: bool, out: &mut String) {
-    let is_nested = |value: &Value| value.is_map() || value.is_array();
-    let new_line = format!("\n{:indent$}", "");
-    match value {
-        Value::Map(entries) if !entries.is_empty() => {
-            for (at, (key, value)) in entries.iter().enumerate() {
-                *out += if after_dash && at == 0 { " " } else { &new_line };
-                *out += &key.as_str().map_or_else(|| inline(key), quoted);
-                out.push(':');
-                emit(value, indent + 2, false, out);
+pub fn to_yaml(metadata: &Value, layout: Layout) -> String {
+    let mut writer = Writer { layout, out: String::from("---") };
+    writer.value(metadata, 0, false, 1);
+    writer.out + "\n...\n"
+}
+
+struct Writer {
+    layout: Layout,
+    out: String,
+}
+
+impl Writer {
+    /// `after_dash` lets the first entry share the line of its list item. `gap` comes before a value that fits a line.
+    fn value(&mut self, value: &Value, indent: usize, after_dash: bool, gap: usize) {
+        let lead = |at: usize| if after_dash && at == 0 { " ".into() } else { format!("\n{:indent$}", "") };
+        let is_flat = |items: &[Value]| items.iter().all(|item| item.is_number() && self.layout != Layout::Llvm);
+        match value {
+            Value::Map(entries) if !entries.is_empty() => {
+                for (at, (key, value)) in entries.iter().enumerate() {
+                    let key = self.inline(key);
+                    self.out.extend([&lead(at), &key, ":"]);
+                    self.value(value, indent + 2, false, KEY_WIDTH.saturating_sub(key.len()).max(1));
+                }
             }
-        }
-        Value::Array(items) if items.iter().any(|item| is_nested(item) || item.is_str()) => {
-            for item in items {
-                *out += &new_line;
-                out.push('-');
-                emit(item, indent + 2, true, out);
+            Value::Array(items) if !is_flat(items) => {
+                for (at, item) in items.iter().enumerate() {
+                    self.out.extend([&lead(at), "-"]);
+                    self.value(item, indent + 2, true, 1);
+                }
             }
+            _ => self.out += &format!("{:gap$}{}", "", self.inline(value)),
         }
-        _ => *out += &format!(" {}", inline(value)),
+    }
+
+    fn inline(&self, value: &Value) -> String {
+        match (value, value.as_str()) {
+            (_, Some(text)) if self.layout != Layout::V2 && untyped(text) != *value => format!("!str {}", quoted(text)),
+            (_, Some(text)) => quoted(text),
+            (Value::Array(items), _) if items.is_empty() => "[]".into(),
+            (Value::Array(items), _) => {
+                format!("[ {} ]", items.iter().map(|item| self.inline(item)).collect::<Vec<_>>().join(", "))
+            }
+            (Value::Map(_), _) => "{}".into(),
+            (Value::Nil, _) => "!nil ''".into(),
+            (Value::F64(number), _) => format!("{number:?}"),
+            (Value::F32(number), _) => format!("{number:?}"),
+            _ => value.to_string(),
+        }
     }
 }
 
-fn inline(value: &Value) -> String {
-    match (value, value.as_str()) {
-        (_, Some(text)) if untyped(text) != *value => format!("!str {}", quoted(text)),
-        (_, Some(text)) => quoted(text),
-        (Value::Array(items), _) => format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", ")),
-        (Value::Map(_), _) => "{}".into(),
-        (Value::F64(number), _) => format!("{number:?}"),
-        _ => value.to_string(),
-    }
-}
-
-/// Quotes text unless it is plainly safe, both in YAML and from the assembler's comment syntax.
 fn quoted(text: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "._- ".contains(c);
-    if text.chars().all(is_plain) && !text.is_empty() && !text.starts_with([' ', '-']) && !text.ends_with(' ') {
-        return text.into();
+    // LLVM's assembler sees comments even between single quotes.
+    let is_printable = text.bytes().all(|byte| (b' '..=b'~').contains(&byte));
+    if !is_printable || [";", "//", "/*"].iter().any(|opener| text.contains(opener)) {
+        let escape = |c: char| match c {
+            '"' | '\\' => format!("\\{c}"),
+            _ if c.is_control() => format!("\\x{:02x}", c as u32),
+            _ => c.into(),
+        };
+        return format!("\"{}\"", text.chars().map(escape).collect::<String>());
     }
-    let escape = |c: char| match c {
-        '"' | '\\' => format!("\\{c}"),
-        _ if c.is_control() => format!("\\x{:02x}", c as u32),
-        _ => c.into(),
-    };
-    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "._-^, ".contains(c))
+        && !text.starts_with([' ', '-', ','])
+        && !text.ends_with(' ')
+        && untyped(text).is_str()
+        && !["true", "false", "null"].iter().any(|word| word.eq_ignore_ascii_case(text));
+    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', "''")) }
 }

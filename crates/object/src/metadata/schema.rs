@@ -13,6 +13,19 @@ pub(super) enum Schema {
         required: Keys,
         optional: Keys,
     },
+    /// A map of code object v2, which has only these keys, and is stored in this order.
+    Record(&'static [(&'static str, Schema, Presence)]),
+}
+
+/// When a key of a record is stored.
+#[derive(Clone, Copy)]
+pub(super) enum Presence {
+    Required,
+    /// Unless it is this number, false or empty.
+    Unless(u64),
+    /// Always, as zeros if it is not given.
+    Implied,
+    Never,
 }
 
 type Keys = &'static [(&'static str, Schema)];
@@ -46,6 +59,7 @@ const KERNEL: Schema = Map {
         (".vec_type_hint", Text),
         (".device_enqueue_symbol", Text),
         (".uses_dynamic_stack", Boolean),
+        (".cluster_dims", List(&Integer, Some(3))),
         (".sgpr_spill_count", Integer),
         (".vgpr_spill_count", Integer),
         (".uniform_work_group_size", Integer),
@@ -105,9 +119,25 @@ const VALUE_KIND: Schema = OneOf(&[
 ]);
 
 impl Schema {
-    pub fn of_key(self, key: &str) -> Self {
-        let Map { required, optional } = self else { return Self::Any };
-        required.iter().chain(optional).find(|(name, _)| *name == key).map_or(Self::Any, |&(_, schema)| schema)
+    /// `None` if the key is not allowed.
+    pub fn of_key(self, key: &str) -> Option<Self> {
+        match self {
+            Map { required, optional } => {
+                Some(required.iter().chain(optional).find(|(name, _)| *name == key).map_or(Self::Any, |entry| entry.1))
+            }
+            Self::Record(keys) => keys.iter().find(|(name, ..)| *name == key).map(|entry| entry.1),
+            _ => Some(Self::Any),
+        }
+    }
+
+    pub fn required_keys(self) -> Vec<&'static str> {
+        match self {
+            Map { required, .. } => required.iter().map(|entry| entry.0).collect(),
+            Self::Record(keys) => {
+                keys.iter().filter(|entry| matches!(entry.2, Presence::Required)).map(|entry| entry.0).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 
     pub fn description(self) -> String {
@@ -119,7 +149,7 @@ impl Schema {
             Boolean => "`true` or `false`".into(),
             List(_, None) => "a list".into(),
             List(_, Some(length)) => format!("a list of {length}"),
-            Map { .. } => "a map".into(),
+            Map { .. } | Self::Record(_) => "a map".into(),
         }
     }
 }

@@ -1,11 +1,11 @@
-//! Reads metadata from YAML, guided by the schema so that `.name: n` is a name and not a Boolean.
+//! Reads metadata from YAML, guided by the schema so that `.name: 1` is a name and not a number.
 
 use std::collections::BTreeMap;
 
 use saphyr_parser::{Event, Marker, Parser, StrInput};
 
 use super::schema::{DOCUMENT, Schema};
-use super::{MAX_DEPTH, Value};
+use super::{MAX_DEPTH, Value, v2};
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct YamlError {
@@ -14,8 +14,19 @@ pub struct YamlError {
     pub message: String,
 }
 
-pub fn from_yaml(text: &str) -> Result<Value, YamlError> {
-    let mut reader = Reader { text, parser: Parser::new_from_str(text) };
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// HSA's, from code object v3 on. If it is strict, text that looks like a number needs a `!str` tag, as in LLVM.
+    Hsa {
+        strict: bool,
+    },
+    V2,
+    /// With no known keys, as for PAL.
+    Free,
+}
+
+pub fn from_yaml(text: &str, format: Format) -> Result<Value, YamlError> {
+    let mut reader = Reader { text, format, parser: Parser::new_from_str(text) };
     reader.document().map_err(|error| lost_indentation(text).unwrap_or(error))
 }
 
@@ -33,6 +44,7 @@ fn lost_indentation(text: &str) -> Option<YamlError> {
 
 struct Reader<'a> {
     text: &'a str,
+    format: Format,
     parser: Parser<'a, StrInput<'a>>,
 }
 
@@ -57,7 +69,12 @@ impl<'a> Reader<'a> {
 
     fn document(&mut self) -> Result<Value, YamlError> {
         let first = self.next()?;
-        let value = self.value(first, DOCUMENT, 0)?;
+        let schema = match self.format {
+            Format::Hsa { .. } => DOCUMENT,
+            Format::V2 => v2::DOCUMENT,
+            Format::Free => Schema::Any,
+        };
+        let value = self.value(first, schema, 0)?;
         match self.next()? {
             (Event::StreamEnd, _) => Ok(value),
             (_, at) => Err(self.error(at, "the metadata must be one YAML document")),
@@ -70,14 +87,25 @@ impl<'a> Reader<'a> {
         }
         let value = match (event, schema) {
             (Event::Alias(_), _) => return Err(self.error(at, "metadata cannot use YAML aliases")),
-            (Event::Scalar(text, _, _, Some(tag)), Schema::Any) if tag.suffix == "str" => Some(Value::from(&*text)),
+            (Event::Scalar(text, _, _, Some(tag)), Schema::Any | Schema::Text) if tag.suffix == "str" => {
+                Some(Value::from(&*text))
+            }
+            (Event::Scalar(_, _, _, Some(tag)), Schema::Any) if tag.suffix == "nil" => Some(Value::Nil),
+            (Event::Scalar(text, _, _, Some(tag)), Schema::Any) if tag.suffix == "bool" => boolean(&text),
+            (Event::Scalar(text, ..), Schema::Text | Schema::Boolean)
+                if self.format == (Format::Hsa { strict: true }) =>
+            {
+                scalar(&text, schema).filter(|value| *value == untyped(&text))
+            }
             (Event::Scalar(text, ..), _) => scalar(&text, schema),
             (Event::SequenceStart(..), Schema::Any) => Some(Value::Array(self.items(Schema::Any, depth)?)),
             (Event::SequenceStart(..), Schema::List(item, length)) => {
                 let items = self.items(*item, depth)?;
                 length.is_none_or(|length| length == items.len()).then_some(Value::Array(items))
             }
-            (Event::MappingStart(..), Schema::Any | Schema::Map { .. }) => Some(self.map(at, schema, depth)?),
+            (Event::MappingStart(..), Schema::Any | Schema::Map { .. } | Schema::Record(_)) => {
+                Some(self.map(at, schema, depth)?)
+            }
             _ => None,
         };
         value.ok_or_else(|| self.error(at, format!("expected {}", schema.description())))
@@ -93,7 +121,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Keys come out sorted, as LLVM writes them.
+    /// Keys come out sorted, as LLVM writes them: numbers, then text.
     fn map(&mut self, start: Marker, schema: Schema, depth: usize) -> Result<Value, YamlError> {
         let mut entries = BTreeMap::new();
         loop {
@@ -102,18 +130,22 @@ impl<'a> Reader<'a> {
                 (Event::Scalar(key, ..), at) => (key, at),
                 (_, at) => return Err(self.error(at, "expected a key")),
             };
+            let known = schema.of_key(&key).ok_or_else(|| self.error(at, format!("`{key}` is not a key here")))?;
             let first = self.next()?;
-            let value = self.value(first, schema.of_key(&key), depth + 1)?;
-            if entries.insert(key.clone(), value).is_some() {
+            let value = self.value(first, known, depth + 1)?;
+            // PAL's registers have their names after their numbers, as in `0x2c0a (SPI_SHADER_PGM_RSRC1_PS)`.
+            let number = key.split_once(" (").filter(|_| self.format == Format::Free).map_or(&*key, |parts| parts.0);
+            let sorted_as = integer(number).and_then(|number| number.as_u64()).ok_or_else(|| key.to_string());
+            if entries.insert(sorted_as, value).is_some() {
                 return Err(self.error(at, format!("`{key}` is given twice")));
             }
         }
-        if let Schema::Map { required, .. } = schema
-            && let Some((key, _)) = required.iter().find(|(key, _)| !entries.contains_key(*key))
-        {
+        if let Some(key) = schema.required_keys().into_iter().find(|&key| !entries.contains_key(&Err(key.into()))) {
             return Err(self.error(start, format!("`{key}` is missing")));
         }
-        Ok(Value::Map(entries.into_iter().map(|(key, value)| (Value::from(&*key), value)).collect()))
+        let entries: Vec<_> =
+            entries.into_iter().map(|(key, value)| (key.map_or_else(Value::from, Value::from), value)).collect();
+        Ok(if let Schema::Record(keys) = schema { v2::stored(keys, &entries) } else { Value::Map(entries) })
     }
 }
 
@@ -125,14 +157,15 @@ fn scalar(text: &str, schema: Schema) -> Option<Value> {
         Schema::Integer => integer(text),
         Schema::Boolean => boolean(text),
         Schema::List(_, None) if matches!(text, "" | "~") => Some(Value::Array(Vec::new())),
-        Schema::List(..) | Schema::Map { .. } => None,
+        Schema::List(..) | Schema::Map { .. } | Schema::Record(_) => None,
     }
 }
 
-/// What LLVM makes of a scalar with no tag. Quotes do not make it text.
+/// What LLVM makes of a scalar with no tag. Quotes do not make it text, and the empty text is a zero.
 pub(super) fn untyped(text: &str) -> Value {
-    let float = || text.parse::<f64>().ok().map(Value::from);
-    integer(text).or_else(|| boolean(text)).or_else(float).unwrap_or_else(|| text.into())
+    let float = || if text.is_empty() { Ok(0.0) } else { text.parse::<f64>() }.ok().map(Value::from);
+    let flag = || text.parse::<bool>().ok().map(Value::from);
+    integer(text).or_else(flag).or_else(float).unwrap_or_else(|| text.into())
 }
 
 fn integer(text: &str) -> Option<Value> {
@@ -140,6 +173,7 @@ fn integer(text: &str) -> Option<Value> {
     let magnitude = match digits.as_bytes() {
         [b'0', b'x' | b'X', ..] => u64::from_str_radix(&digits[2..], 16),
         [b'0', b'b' | b'B', ..] => u64::from_str_radix(&digits[2..], 2),
+        [b'0', b'o', ..] => u64::from_str_radix(&digits[2..], 8),
         [b'0', _, ..] => u64::from_str_radix(digits, 8),
         _ => digits.parse(),
     };

@@ -1,11 +1,12 @@
 //! `mc`: the flags and the output of `llvm-mc`.
 
 use std::io::Read;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use wavesmith_asm::{Dialect, Options, SearchPath};
-use wavesmith_diagnostics::{Diagnostic, Source, Style};
+use wavesmith_diagnostics::{Diagnostic, Severity, Source, Style};
 use wavesmith_isa::{Feature, Setting, Target, WaveSize};
 
 use crate::failure::{Failure, Outcome, tell};
@@ -14,10 +15,12 @@ use crate::{input, output};
 const USAGE: &str = "\
 Usage: wavesmith mc -mcpu=GPU [-triple=T] [-arch=amdgcn] [-mattr=+A,-B] [-show-encoding] [-disassemble]
                     [-filetype=asm|obj|null] [-I DIR] [-defsym NAME=VALUE] [-o OUT] [IN]
+                    [-amdhsa-code-object-version=N] [-dwarf-version=N] [-no-warn] [-fatal-warnings]
 ";
 
 #[derive(Default)]
 struct Flags {
+    triple: Option<String>,
     processor: String,
     attributes: Vec<String>,
     show_encoding: bool,
@@ -25,8 +28,17 @@ struct Flags {
     file_type: Option<String>,
     include_dirs: Vec<PathBuf>,
     definitions: Vec<(String, i64)>,
+    version: Option<u8>,
+    dwarf_version: Option<u16>,
+    no_warnings: bool,
+    fatal_warnings: bool,
     output: Option<PathBuf>,
     input: Option<PathBuf>,
+}
+
+fn number(flag: &str, value: &str, range: RangeInclusive<u8>) -> Outcome<u8> {
+    let wrong = || Failure::usage(format!("`{flag}` takes a number from {} to {}", range.start(), range.end()));
+    value.parse().ok().filter(|number| range.contains(number)).ok_or_else(wrong)
 }
 
 impl Flags {
@@ -41,8 +53,17 @@ impl Flags {
             match name {
                 _ if word == "-" => flags.input = None,
                 _ if flag == word => flags.input = Some(word.into()),
-                "triple" | "arch" if value()?.starts_with("amdgcn") => {}
-                "triple" | "arch" => return Err(Failure::usage("the only architecture is amdgcn")),
+                "triple" | "arch" => match value()? {
+                    other if !other.starts_with("amdgcn") => {
+                        return Err(Failure::usage("the only architecture is amdgcn"));
+                    }
+                    triple if name == "triple" || flags.triple.is_none() => flags.triple = Some(triple.into()),
+                    _ => {}
+                },
+                "amdhsa-code-object-version" => flags.version = Some(number(word, value()?, 4..=6)?),
+                "dwarf-version" => flags.dwarf_version = Some(number(word, value()?, 2..=5)?.into()),
+                "no-warn" | "W" => flags.no_warnings = true,
+                "fatal-warnings" => flags.fatal_warnings = true,
                 "mcpu" => flags.processor = value()?.into(),
                 "mattr" => {
                     flags.attributes.extend(value()?.split(',').filter(|name| !name.is_empty()).map(String::from))
@@ -102,7 +123,7 @@ pub fn execute(words: &[String]) -> Outcome {
     }
     let flags = Flags::parse(words)?;
     let (target, source) = (flags.target()?, flags.source()?);
-    let (bytes, diagnostics) = match flags.file_type.as_deref() {
+    let (bytes, mut diagnostics) = match flags.file_type.as_deref() {
         _ if flags.disassemble => {
             let (text, diagnostics) = wavesmith_asm::disassemble_byte_list(&source, target, flags.show_encoding);
             (text.into(), diagnostics)
@@ -112,6 +133,10 @@ pub fn execute(words: &[String]) -> Outcome {
         Some("null") => (Vec::new(), assemble(&flags, target, &source, Some(false))?.1),
         Some(other) => return Err(Failure::usage(format!("unknown file type `{other}`"))),
     };
+    diagnostics.retain(|diagnostic| !(flags.no_warnings && diagnostic.severity == Severity::Warning));
+    for warning in diagnostics.iter_mut().filter(|it| flags.fatal_warnings && it.severity == Severity::Warning) {
+        warning.severity = Severity::Error;
+    }
     for batch in diagnostics.chunks(256) {
         tell(batch.iter().map(|diagnostic| diagnostic.render(Style::Colour)).collect::<Vec<_>>().join("\n"));
     }
@@ -134,6 +159,9 @@ fn assemble(
     let options = Options {
         target: Some(target),
         wave_size: Some(target.wave_size),
+        triple: flags.triple.as_deref(),
+        version: flags.version,
+        dwarf_version: flags.dwarf_version,
         dialect: Dialect::Llvm,
         definitions: &flags.definitions,
         files: Some(&SearchPath(&flags.include_dirs)),

@@ -1,0 +1,160 @@
+//! `.file`, and the tables of folders and files in the header of a line table.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use wavesmith_diagnostics::Diagnostic;
+
+use super::Draft;
+use crate::assemble::Assembler;
+use crate::assemble::echo::echo;
+use crate::assemble::sections::string_section;
+use crate::assemble::statement::Statement;
+use crate::error::{Error, Result};
+use crate::source::{Number, Origin, quoted_bytes};
+
+// What a column of DWARF 5's tables holds, each with its form.
+const PATH: &[u8] = &[1, 0x1f];
+const FOLDER: &[u8] = &[2, 0x0f];
+const DIGEST: &[u8] = &[5, 0x1e];
+const SOURCE: &[u8] = &[0x81, 0x40, 0x1f];
+
+#[derive(PartialEq)]
+struct File {
+    name: Vec<u8>,
+    folder: usize,
+    digest: Option<u128>,
+    source: Option<Vec<u8>>,
+}
+
+#[derive(Default)]
+pub(super) struct FileTable {
+    /// Folder 0, which `.file 0` gives.
+    home: Vec<u8>,
+    folders: Vec<Vec<u8>>,
+    folder_numbers: HashMap<Vec<u8>, usize>,
+    files: BTreeMap<u32, File>,
+    /// The last `.file` that had a number.
+    pub origin: Option<Origin>,
+}
+
+impl FileTable {
+    pub fn has(&self, number: u32) -> bool {
+        self.files.contains_key(&number)
+    }
+
+    fn folder_number(&mut self, folder: &[u8]) -> usize {
+        if folder.is_empty() {
+            return 0;
+        }
+        *self.folder_numbers.entry(folder.into()).or_insert_with(|| {
+            self.folders.push(folder.into());
+            self.folders.len()
+        })
+    }
+}
+
+impl Assembler<'_> {
+    /// `.file number "folder" "name" md5 0x... source "text"`. With no number it has no effect on this target.
+    pub(in crate::assemble) fn source_file(&mut self, statement: &mut Statement) -> Result<()> {
+        let cursor = &mut statement.cursor;
+        if cursor.peek() == b'"' {
+            return cursor.string().map(drop);
+        }
+        let number = self.symbols.bounded(cursor, 0, u32::MAX.into())? as u32;
+        let (mut folder, mut name) = (Vec::new(), cursor.string()?);
+        if cursor.peek() == b'"' {
+            (folder, name) = (name, cursor.string()?);
+        }
+        let (mut digest, mut source) = (None, None);
+        while !cursor.at_end() {
+            let start = cursor.start();
+            match cursor.name() {
+                Some("source") => source = Some(cursor.string()?),
+                Some("md5") => match cursor.number()? {
+                    Number::Integer(value) => digest = Some(value),
+                    Number::Float(_) => return Err(Error::new(cursor.since(start), "a digest is an integer")),
+                },
+                _ => return Err(Error::new(start..start + 1, "expected `md5` or `source`")),
+            }
+        }
+
+        let table = &mut self.debug.files;
+        if number == 0 {
+            (self.debug.version, table.home) = (5, folder.clone());
+        } else if folder == table.home || folder.is_empty() {
+            let slash = name.iter().rposition(|&byte| byte == b'/');
+            (folder, name) =
+                slash.map_or((Vec::new(), name.clone()), |at| (name[..at.max(1)].into(), name[at + 1..].into()));
+        }
+        let line = self.options.echo.map(|_| {
+            let strings = [&folder, &name].into_iter().filter(|text| !text.is_empty()).map(|text| quoted_bytes(text));
+            let digest = digest.map(|digest| format!("md5 {digest:#034x}"));
+            let source = source.as_ref().map(|source| format!("source {}", quoted_bytes(source)));
+            strings.chain(digest).chain(source).collect::<Vec<_>>().join(" ")
+        });
+        let file = File { name, folder: if number == 0 { 0 } else { table.folder_number(&folder) }, digest, source };
+        if number != 0 && table.files.get(&number).is_some_and(|earlier| *earlier != file) {
+            return Err(statement.error(format!("there is already a file {number}")));
+        }
+        table.files.insert(number, file);
+        table.origin = Some(statement.origin());
+        echo!(self, "\t.file\t{number} {}", line.unwrap_or_default());
+        Ok(())
+    }
+
+    pub(super) fn file_tables(&mut self, origin: &Origin) -> Draft {
+        let (table, mut draft) = (std::mem::take(&mut self.debug.files), Draft::default());
+        let numbered = table.files.range(1..).map(|(_, file)| file);
+        if let Some(missing) = (1..=numbered.clone().count() as u32).find(|&number| !table.has(number)) {
+            self.report_at(
+                origin,
+                Diagnostic::error(format!("files must be numbered without gaps, but there is no file {missing}")),
+            );
+        }
+        if self.debug.version < 5 {
+            table.folders.iter().for_each(|folder| draft.push([&folder[..], &[0]].concat()));
+            draft.push([0]);
+            for file in numbered {
+                draft.push([&file.name[..], &[0]].concat());
+                // Its time and its size are not known.
+                [file.folder as u64, 0, 0].into_iter().for_each(|number| draft.unsigned(number));
+            }
+            draft.push([0]);
+            return draft;
+        }
+
+        let current = || self.options.files.map(|files| files.current_folder()).unwrap_or_default().into();
+        let home = if table.home.is_empty() { current() } else { table.home.clone() };
+        let mut known = HashMap::default();
+        let mut string = |draft: &mut Draft, text: &[u8]| {
+            let location = *known.entry(text.to_vec()).or_insert_with(|| {
+                // If the sections have no room left, the table itself finds that out.
+                self.elsewhere(string_section(".debug_line_str"), |output| {
+                    (output.here(), output.append(&[text, &[0]].concat())).0
+                })
+            });
+            draft.hole(4, self.symbols.label_at(location), false);
+        };
+        draft.push([&[1], PATH].concat());
+        draft.unsigned(table.folders.len() as u64 + 1);
+        [&home].into_iter().chain(&table.folders).for_each(|folder| string(&mut draft, folder));
+
+        let has_digests = table.files.values().all(|file| file.digest.is_some());
+        let has_sources = table.files.values().any(|file| file.source.is_some());
+        let columns = [Some(PATH), Some(FOLDER), has_digests.then_some(DIGEST), has_sources.then_some(SOURCE)];
+        draft.push([columns.iter().flatten().count() as u8]);
+        columns.into_iter().flatten().for_each(|column| draft.push(column));
+        draft.unsigned(numbered.clone().count() as u64 + 1);
+        // With no file 0, file 1 stands in for it.
+        for file in table.files.values().take(1).chain(numbered) {
+            string(&mut draft, &file.name);
+            draft.unsigned(file.folder as u64);
+            file.digest.into_iter().filter(|_| has_digests).for_each(|digest| draft.push(digest.to_be_bytes()));
+            if has_sources {
+                string(&mut draft, file.source.as_deref().unwrap_or_default());
+            }
+        }
+        draft
+    }
+}

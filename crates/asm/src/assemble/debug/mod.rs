@@ -1,0 +1,127 @@
+//! The DWARF that an assembler makes itself: line tables and call frame information. Its bytes are LLVM's.
+
+mod files;
+mod frames;
+mod line_table;
+
+use wavesmith_diagnostics::Diagnostic;
+use wavesmith_object::Section;
+
+use super::Assembler;
+use super::data::leb128;
+use super::output::{Field, Fixup};
+use crate::source::{Expr, Location, Operator, Origin, SymbolId, SymbolState};
+
+/// Addresses advance, and the stack is counted, in dwords.
+const UNIT: u8 = 4;
+const ADDRESS_SIZE: u8 = 8;
+
+pub(super) struct Debug {
+    version: u16,
+    files: files::FileTable,
+    rows: line_table::Rows,
+    frames: frames::Frames,
+}
+
+impl Debug {
+    pub fn new(version: Option<u16>) -> Self {
+        let (files, rows, frames) = Default::default();
+        Self { version: version.unwrap_or(4), files, rows, frames }
+    }
+
+    /// Something is about to be emitted here, which a `.loc` before it describes.
+    #[inline]
+    pub fn reach(&mut self, location: Location) {
+        self.rows.place_pending(location);
+    }
+}
+
+/// Bytes for a section, with the fields that need relocations and the labels that the source asked for.
+#[derive(Clone, Default)]
+struct Draft {
+    bytes: Vec<u8>,
+    holes: Vec<Hole>,
+    labels: Vec<(usize, SymbolId)>,
+}
+
+#[derive(Clone, Copy)]
+struct Hole {
+    offset: usize,
+    size: usize,
+    target: Expr,
+    is_relative: bool,
+}
+
+impl Draft {
+    fn push(&mut self, bytes: impl AsRef<[u8]>) {
+        self.bytes.extend(bytes.as_ref());
+    }
+
+    fn unsigned(&mut self, value: u64) {
+        self.push(leb128(value.into(), false));
+    }
+
+    fn signed(&mut self, value: i64) {
+        self.push(leb128(value.into(), true));
+    }
+
+    fn hole(&mut self, size: usize, target: Expr, is_relative: bool) {
+        self.holes.push(Hole { offset: self.bytes.len(), size, target, is_relative });
+        self.bytes.resize(self.bytes.len() + size, 0);
+    }
+
+    fn label(&mut self, id: SymbolId) {
+        self.labels.push((self.bytes.len(), id));
+    }
+
+    fn append(&mut self, other: &Self) {
+        let start = self.bytes.len();
+        self.holes.extend(other.holes.iter().map(|hole| Hole { offset: start + hole.offset, ..*hole }));
+        self.labels.extend(other.labels.iter().map(|&(offset, id)| (start + offset, id)));
+        self.push(&other.bytes);
+    }
+
+    /// Writes a 32-bit length, and then what it counts.
+    fn measured(&mut self, write: impl FnOnce(&mut Self)) {
+        self.push([0; 4]);
+        let start = self.bytes.len();
+        write(self);
+        let length = (self.bytes.len() - start) as u32;
+        self.bytes[start - 4..start].copy_from_slice(&length.to_le_bytes());
+    }
+}
+
+impl Assembler<'_> {
+    pub(super) fn finish_debug_sections(&mut self) {
+        self.finish_frames();
+        self.finish_line_table();
+    }
+
+    /// Adds to the end of a section. Anything wrong with it is reported at `origin`.
+    fn add_draft(&mut self, section: Section, draft: Draft, origin: &Origin) {
+        let start = self.elsewhere(section, |output| {
+            let start = output.here();
+            output.append(&draft.bytes).map(|()| start)
+        });
+        let start = match start {
+            Ok(start) => start,
+            Err(why) => return self.report_at(origin, Diagnostic::error(why)),
+        };
+        let at = |offset: usize| Location { offset: start.offset + offset as u64, ..start };
+        for (offset, id) in draft.labels {
+            if self.symbols[id].state == SymbolState::Undefined {
+                self.symbols[id].state = SymbolState::Label(at(offset));
+            }
+        }
+        for Hole { offset, size, target, is_relative } in draft.holes {
+            let base = if is_relative { self.symbols.label_at(at(offset)) } else { Expr::Constant(0) };
+            let expr = self.symbols.join(Operator::Subtract, target, base);
+            self.output.fixups.push(Fixup {
+                location: at(offset),
+                field: Field::Data(size),
+                expr,
+                origin: origin.clone(),
+            });
+        }
+    }
+}

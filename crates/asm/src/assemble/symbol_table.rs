@@ -1,0 +1,91 @@
+//! The object's symbols, made from the assembler's once every hole is filled.
+
+use wavesmith_diagnostics::Diagnostic;
+use wavesmith_object::{Binding, Definition, Section, SectionFlags, SectionKind, Symbol, SymbolKind, Visibility};
+
+use super::Assembler;
+use super::data::leb128;
+use crate::source::{Location, SymbolId, SymbolState};
+
+impl Assembler<'_> {
+    /// Makes the table, and points the sections at it, which until now have held [`SymbolId`]s.
+    pub(super) fn symbol_table(&mut self) -> Vec<Symbol> {
+        let count = self.symbols.ids().count();
+        let (mut is_needed, mut sizes) = (vec![false; count], vec![None; count]);
+        self.symbol_uses().for_each(|id| is_needed[*id] = true);
+        for (id, size, origin) in std::mem::take(&mut self.sizes) {
+            match self.symbols.constant_now(size) {
+                Ok(size) => sizes[id.0] = Some(size as u64),
+                Err(message) => self.report_at(&origin, Diagnostic::error(message)),
+            }
+        }
+        // This comes first for all of them, as it finds out which undefined symbols are in use.
+        let made: Vec<_> = self.symbols.ids().map(|id| self.make_symbol(id, &sizes)).collect();
+        let mut listed: Vec<_> = self.symbols.ids().zip(made).filter_map(|(id, symbol)| Some((id, symbol?))).collect();
+        listed.retain(|&(id, _)| is_needed[id.0] || self.is_listed(id));
+        listed.sort_by_key(|(_, symbol)| symbol.binding != Binding::Local);
+
+        let mut indexes = vec![None; count];
+        listed.iter().enumerate().for_each(|(index, (id, _))| indexes[id.0] = Some(index));
+        self.symbol_uses().for_each(|id| *id = indexes[*id].expect("a symbol in use has a definition"));
+        if self.significant.is_wanted && !self.options.link {
+            // In a file the table starts with an empty entry.
+            let numbers = self.significant.symbols.iter().filter_map(|id| Some(indexes[id.0]? as i128 + 1));
+            let section = Section::new(".llvm_addrsig", SectionKind::SIGNIFICANT_ADDRESSES, SectionFlags::EXCLUDED);
+            self.output.sections.push(Section { data: numbers.flat_map(|it| leb128(it, false)).collect(), ..section });
+        }
+        listed.into_iter().map(|(_, symbol)| symbol).collect()
+    }
+
+    fn symbol_uses(&mut self) -> impl Iterator<Item = &mut usize> {
+        self.output.sections.iter_mut().flat_map(|section| {
+            let relocations = section.relocations.iter_mut().map(|relocation| &mut relocation.symbol);
+            relocations.chain(section.group.as_mut().map(|group| &mut group.signature))
+        })
+    }
+
+    /// Whether it is in the table even if no relocation needs it.
+    fn is_listed(&self, id: SymbolId) -> bool {
+        let entry = &self.symbols[id];
+        let is_declared =
+            entry.binding.is_some() || entry.kind != SymbolKind::Untyped || entry.visibility != Visibility::Default;
+        match entry.state {
+            _ if entry.is_temporary() || entry.kind == SymbolKind::Section => false,
+            SymbolState::Undefined => is_declared || entry.is_external,
+            _ => true,
+        }
+    }
+
+    /// A variable whose value no ELF symbol can have is left out.
+    fn make_symbol(&mut self, id: SymbolId, sizes: &[Option<u64>]) -> Option<Symbol> {
+        let (mut kind, mut size) = (self.symbols[id].kind, sizes[id.0]);
+        let definition = match self.symbols[id].state {
+            SymbolState::Undefined => Definition::Undefined,
+            SymbolState::Common { alignment } => Definition::Common { alignment },
+            SymbolState::Lds { alignment } => Definition::Lds { alignment },
+            SymbolState::Label(Location { section, .. }) if kind == SymbolKind::Section => {
+                return Some(Symbol::start_of(section));
+            }
+            SymbolState::Label(Location { section, offset }) => Definition::At { section, offset },
+            SymbolState::Variable(expr) => {
+                let value = self.symbols.evaluate(expr).ok()?;
+                if let Some(aliased) = value.base() {
+                    // An alias with no type or size of its own has that of the label that it names.
+                    let Location { section, offset } = self.symbols.label(aliased)?;
+                    let inherited = Some(self.symbols[aliased].kind).filter(|&kind| kind != SymbolKind::Section);
+                    kind = inherited.filter(|_| kind == SymbolKind::Untyped).unwrap_or(kind);
+                    size = size.or(sizes[aliased.0]);
+                    Definition::At { section, offset: offset.wrapping_add_signed(value.constant) }
+                } else {
+                    Definition::Absolute(value.as_constant()? as u64)
+                }
+            }
+        };
+        let entry = &self.symbols[id];
+        // One that is undefined and was never used only names a group of sections.
+        let is_external = definition == Definition::Undefined && (entry.is_external || !entry.names_group);
+        let binding = entry.binding.unwrap_or(if is_external { Binding::Global } else { Binding::Local });
+        let size = size.unwrap_or(0);
+        Some(Symbol { kind, binding, size, visibility: entry.visibility, ..Symbol::new(&*entry.name, definition) })
+    }
+}

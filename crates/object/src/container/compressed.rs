@@ -1,0 +1,75 @@
+//! Compressed offload bundles.
+
+use std::io::Read;
+
+use miniz_oxide::inflate::stream::{InflateState, inflate as inflate_some};
+use miniz_oxide::{DataFormat, MZFlush, MZStatus};
+use ruzstd::decoding::StreamingDecoder;
+
+use super::MAX_INFLATED;
+use crate::Error;
+
+pub(super) const MAGIC: &[u8] = b"CCOB";
+const HASH_SIZE: usize = 8;
+
+/// The magic number is text, but the version after it is not.
+pub(super) fn starts(bytes: &[u8]) -> bool {
+    bytes.starts_with(MAGIC) && bytes.get(5) == Some(&0)
+}
+
+fn damaged(what: impl ToString) -> Error {
+    Error::DamagedContainer("compressed offload bundle", what.to_string())
+}
+
+/// The bundle that `bytes` start with, and how many of them it took. Its size comes out of `budget`.
+pub(super) fn inflate(bytes: &[u8], budget: &mut u64) -> Result<(Vec<u8>, usize), Error> {
+    let mut rest = &bytes[MAGIC.len()..];
+    let mut number = |size: usize| {
+        let field = rest.split_off(..size).ok_or_else(|| damaged("it is cut short"))?;
+        Ok::<_, Error>(field.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+    };
+    let (version, method) = (number(2)?, number(2)?);
+    // From version 2 on the compressed size comes first, but the stream says where it ends in every version.
+    let size = match version {
+        1 => number(4)?,
+        2 => number(4).and(number(4))?,
+        3 => number(8).and(number(8))?,
+        _ => {
+            return Err(Error::Unsupported(format!("version {version} of compressed offload bundles is not supported")));
+        }
+    };
+    number(HASH_SIZE)?;
+    let too_large = || Error::Unsupported(format!("its bundles hold more than {} GiB", MAX_INFLATED >> 30));
+    let left = budget.checked_sub(size).ok_or_else(too_large)?;
+    let mut inflated = Vec::new();
+    // One byte more than it should have shows that it has too many. Memory is taken only as data arrive.
+    let mut drain = |stream: &mut dyn Read| stream.take(size + 1).read_to_end(&mut inflated).map_err(damaged);
+    match method {
+        0 => drain(&mut Zlib { state: InflateState::new_boxed(DataFormat::Zlib), input: &mut rest }),
+        1 => drain(&mut StreamingDecoder::new(&mut rest).map_err(damaged)?),
+        _ => Err(Error::Unsupported(format!("compression method {method} is not supported"))),
+    }?;
+    *budget = left;
+    if inflated.len() as u64 != size {
+        return Err(damaged("it does not have the size that its header gives"));
+    }
+    Ok((inflated, bytes.len() - rest.len()))
+}
+
+/// A stream that leaves its input just past its end.
+struct Zlib<'r, 'a> {
+    state: Box<InflateState>,
+    input: &'r mut &'a [u8],
+}
+
+impl Read for Zlib<'_, '_> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let step = inflate_some(&mut self.state, self.input, buffer, MZFlush::None);
+        *self.input = &self.input[step.bytes_consumed..];
+        match step.status {
+            Ok(MZStatus::StreamEnd) => Ok(step.bytes_written),
+            Ok(_) if step.bytes_written > 0 => Ok(step.bytes_written),
+            _ => Err(std::io::Error::other("its zlib stream is invalid or cut short")),
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Files that hold code objects: host programs and libraries, static archives, and offload bundles.
+
+mod bundle;
+mod compressed;
+
+use std::borrow::Cow;
+
+use object::read::archive::ArchiveFile;
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object as _, ObjectSection as _};
+use wavesmith_isa::Target;
+
+use crate::{Error, Object, elf};
+
+/// An archive of host objects with compressed bundles is four deep.
+const MAX_DEPTH: usize = 8;
+/// How much all the compressed bundles of one file may hold.
+const MAX_INFLATED: u64 = 16 << 30;
+/// The format of the newer offload driver, which embeds code objects as they are.
+const OFFLOAD_BINARY: &[u8] = b"\x10\xff\x10\xad";
+
+/// A code object inside another file.
+#[derive(Clone, Debug)]
+pub struct Embedded<'a> {
+    pub bytes: Cow<'a, [u8]>,
+    /// The target id that its bundle gives it.
+    listed_as: Option<String>,
+}
+
+impl Embedded<'_> {
+    pub fn target(&self) -> Result<Target, Error> {
+        elf::target_in(&self.bytes)
+    }
+
+    /// Its target id, even for an unknown processor if its bundle has that. It is safe in a file's name.
+    pub fn target_id(&self) -> String {
+        let is_safe = |id: &String| id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b":+-".contains(&byte));
+        let listed = || self.listed_as.clone().filter(is_safe).unwrap_or_else(|| "unknown".into());
+        self.target().map_or_else(|_| listed(), |target| target.to_string())
+    }
+}
+
+/// Whether a file is one that may hold code objects, and so is neither a code object nor source.
+pub fn is_container(bytes: &[u8]) -> bool {
+    let is_windows_program = bytes.starts_with(b"MZ") && bytes.iter().take(64).any(|&byte| byte == 0);
+    let is_for_host = Object::is_elf(bytes) && bytes.get(18..20).is_some_and(|machine| machine != [224, 0]);
+    let magics = [bundle::MAGIC, &object::archive::MAGIC, OFFLOAD_BINARY];
+    is_for_host
+        || is_windows_program
+        || compressed::starts(bytes)
+        || magics.iter().any(|magic| bytes.starts_with(magic))
+}
+
+/// Every code object in a file, in order. A code object holds itself.
+pub fn extract(bytes: &[u8]) -> Result<Vec<Embedded<'_>>, Error> {
+    let mut search = Search { found: Vec::new(), depth: 0, budget: MAX_INFLATED, saw_bitcode: false };
+    search.file(bytes)?;
+    if search.found.is_empty() {
+        let remark = if search.saw_bitcode { ", only LLVM bitcode that is yet to be compiled" } else { "" };
+        return Err(Error::Unsupported(format!("there is no AMD GPU code object in this file{remark}")));
+    }
+    Ok(search.found)
+}
+
+struct Search<'a> {
+    found: Vec<Embedded<'a>>,
+    depth: usize,
+    budget: u64,
+    saw_bitcode: bool,
+}
+
+impl<'a> Search<'a> {
+    fn file(&mut self, bytes: &'a [u8]) -> Result<(), Error> {
+        if self.depth == MAX_DEPTH {
+            return Err(Error::Unsupported(format!("archives and bundles nest more than {MAX_DEPTH} deep")));
+        }
+        self.depth += 1;
+        let outcome = match () {
+            () if bytes.starts_with(&object::archive::MAGIC) => self.archive(bytes),
+            () if Object::is_elf(bytes) && !is_container(bytes) => self.piece(bytes).map(drop),
+            () if Object::is_elf(bytes) && bytes.get(4) == Some(&object::elf::ELFCLASS64.0) => self.host(bytes),
+            () => self.pieces(bytes, bytes.starts_with(bundle::MAGIC) || compressed::starts(bytes)),
+        };
+        self.depth -= 1;
+        outcome
+    }
+
+    fn archive(&mut self, bytes: &'a [u8]) -> Result<(), Error> {
+        let damaged = |error: object::read::Error| Error::DamagedContainer("archive", error.to_string());
+        let mut members = ArchiveFile::parse(bytes).map_err(damaged)?.members();
+        members.try_for_each(|member| self.file(member.and_then(|member| member.data(bytes)).map_err(damaged)?))
+    }
+
+    fn host(&mut self, bytes: &'a [u8]) -> Result<(), Error> {
+        let damaged = |error: object::read::Error| Error::DamagedContainer("ELF file", error.to_string());
+        let file = ElfFile64::<Endianness>::parse(bytes).map_err(damaged)?;
+        if file.sections().next().is_none() {
+            return self.pieces(bytes, false);
+        }
+        // Sections that overlap would be searched many times over.
+        let mut room = bytes.len();
+        for section in file.sections() {
+            let data = section.data().map_err(damaged)?;
+            let overlap = || Error::DamagedContainer("ELF file", "its sections overlap".into());
+            room = room.checked_sub(data.len()).ok_or_else(overlap)?;
+            self.saw_bitcode |= section.name_bytes().is_ok_and(|name| name.starts_with(bundle::MAGIC));
+            self.pieces(data, section.name() == Ok(".hip_fatbin"))?;
+        }
+        Ok(())
+    }
+
+    /// Takes whatever starts like a bundle or a code object. A program that reads those has their magic numbers among
+    /// its constants, so damage is an error only where bundles are known to be.
+    fn pieces(&mut self, bytes: &'a [u8], expects_bundles: bool) -> Result<(), Error> {
+        let magics = [bundle::MAGIC, compressed::MAGIC, &object::elf::ELFMAG];
+        let mut starts: Vec<_> = magics.iter().flat_map(|magic| memchr::memmem::find_iter(bytes, magic)).collect();
+        starts.sort_unstable();
+        let mut end = 0;
+        for start in starts {
+            if start >= end {
+                match self.piece(&bytes[start..]) {
+                    Ok(size) => end = start + size,
+                    Err(error) if expects_bundles => return Err(error),
+                    Err(_) => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the bundle or code object that `bytes` start with, and gives its size.
+    fn piece(&mut self, bytes: &'a [u8]) -> Result<usize, Error> {
+        if Object::is_elf(bytes) {
+            let size = elf::extent(bytes)?;
+            self.found.push(Embedded { bytes: bytes[..size].into(), listed_as: None });
+            return Ok(size);
+        }
+        if bytes.starts_with(bundle::MAGIC) {
+            return self.bundle(bytes, Cow::Borrowed);
+        }
+        let (inflated, size) = compressed::inflate(bytes, &mut self.budget)?;
+        self.bundle(&inflated, |bytes| bytes.to_vec().into()).map(|_| size)
+    }
+
+    fn bundle<'b>(&mut self, bytes: &'b [u8], keep: fn(&'b [u8]) -> Cow<'a, [u8]>) -> Result<usize, Error> {
+        let (entries, size) = bundle::entries(bytes)?;
+        for entry in entries {
+            self.saw_bitcode |= entry.bytes.starts_with(b"BC\xc0\xde");
+            if Object::is_elf(entry.bytes) && !is_container(entry.bytes) {
+                self.found.push(Embedded { bytes: keep(entry.bytes), listed_as: entry.target_id() });
+            }
+        }
+        Ok(size)
+    }
+}
