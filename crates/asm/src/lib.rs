@@ -13,6 +13,6 @@ mod source;
 mod syntax;
 
 pub use assemble::{Assembled, Dialect, LineTable, Options, Outcome, assemble};
-pub use disassemble::{disassemble, disassemble_byte_list, disassemble_raw};
+pub use disassemble::{Style, disassemble, disassemble_byte_list, disassemble_raw};
 pub use files::{Files, SearchPath};
 pub use syntax::{instruction_text, write_instruction};

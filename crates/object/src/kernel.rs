@@ -5,7 +5,7 @@ use wavesmith_isa::Target;
 
 use crate::descriptor::KERNARG_SIZE;
 use crate::metadata::Value;
-use crate::{Definition, Descriptor, Error, KernelCode, Object, Symbol, SymbolKind};
+use crate::{Definition, Descriptor, Error, KernelCode, Object, Os, Symbol, SymbolKind};
 
 /// Far above the 4 KiB that runtimes allow.
 const MAX_KERNARG_SIZE: u32 = 1 << 20;
@@ -13,6 +13,8 @@ const MAX_KERNARG_SIZE: u32 = 1 << 20;
 #[derive(Clone, Debug)]
 pub struct Kernel {
     pub name: String,
+    /// The name of its descriptor.
+    pub symbol: String,
     /// The object's target, with this kernel's wave size.
     pub target: Target,
     pub descriptor: Descriptor,
@@ -76,10 +78,16 @@ impl Object {
         })
     }
 
+    /// Whether its kernels have a [`KernelCode`] in place of a descriptor.
+    pub fn has_kernel_code(&self) -> bool {
+        self.os != Os::Hsa || self.version == 2
+    }
+
     /// The header that a symbol names, if it names one. They all start with the version 1.
     pub fn kernel_code(&self, symbol: &Symbol) -> Option<KernelCode> {
         let Definition::At { section, offset } = symbol.definition else { return None };
-        let bytes = self.sections[section].data.get(offset as usize..)?.first_chunk()?;
+        let bytes =
+            self.sections[section].data.get(offset as usize..)?.first_chunk().filter(|_| self.has_kernel_code())?;
         (symbol.kind == SymbolKind::Kernel && bytes.starts_with(&1u32.to_le_bytes()))
             .then(|| KernelCode::from_bytes(bytes))
     }
@@ -116,6 +124,7 @@ impl Object {
         let axis = |axis: usize| number(&facts[".reqd_workgroup_size"][axis]).filter(|&size| size > 0);
         Ok(Kernel {
             name: name.into(),
+            symbol: symbol.name.clone(),
             target: descriptor.specialise(self.target),
             descriptor,
             descriptor_address,

@@ -20,6 +20,7 @@
 #![warn(missing_docs)]
 
 mod arguments;
+mod disassembly;
 mod error;
 mod explain;
 mod kernel;
@@ -28,8 +29,9 @@ mod module;
 mod options;
 
 pub use arguments::Arg;
+pub use disassembly::{Disassembler, disassemble_raw};
 pub use error::{Diagnostic, Error, ErrorKind, Location};
 pub use kernel::{Kernel, Parameter, ParameterKind, Resources};
 pub use launch::{Launch, Progress, Statistics};
-pub use module::{Module, disassemble_raw};
+pub use module::Module;
 pub use options::{Options, Target};

@@ -2,16 +2,17 @@ use std::path::Path;
 use std::sync::Arc;
 
 use wavesmith_asm::{self as asm, Files, LineTable, SearchPath};
-use wavesmith_diagnostics::{self as diagnostics, Source};
+use wavesmith_diagnostics::{self as diagnostics, Severity, Source};
 use wavesmith_isa::Feature;
-use wavesmith_object::{self as object, Object};
+use wavesmith_object::{self as object, Object, container};
 
-use crate::{Diagnostic, Error, ErrorKind, Kernel, Options, Target};
+use crate::{Diagnostic, Disassembler, Error, ErrorKind, Kernel, Options, Target};
 
 /// A code object in memory.
 #[derive(Clone, Debug)]
 pub struct Module {
     name: String,
+    index: usize,
     pub(crate) object: Object,
     kernels: Vec<object::Kernel>,
     pub(crate) lines: LineTable,
@@ -22,12 +23,10 @@ fn bad_input(name: &str, problem: impl std::fmt::Display) -> Error {
     Error::plain(ErrorKind::Input, format!("{name}: {problem}"))
 }
 
-/// Disassembles bare instructions for the target in `options`.
-pub fn disassemble_raw(code: &[u8], options: &Options) -> Result<String, Error> {
-    let needed = || Error::plain(ErrorKind::Request, "bare instructions do not say what target they are for");
-    let Target(mut target) = options.target.ok_or_else(needed)?;
-    target.wave_size = options.wave_size().unwrap_or(target.wave_size);
-    asm::disassemble_raw(code, target).map_err(|error| Error::plain(ErrorKind::Input, error))
+fn listing(items: impl ExactSizeIterator<Item = String>) -> String {
+    const MOST: usize = 12;
+    let rest = (items.len() > MOST).then(|| format!("and {} more", items.len() - MOST));
+    items.take(MOST).chain(rest).collect::<Vec<_>>().join(", ")
 }
 
 impl Module {
@@ -36,26 +35,76 @@ impl Module {
         Self::from_source(&Source::new("<source>", source), options, !options.include_dirs.is_empty())
     }
 
-    /// Reads a code object.
+    /// Reads a code object, or the only one that `options` allow in a host binary, an archive or an offload bundle.
     pub fn from_bytes(bytes: &[u8], options: &Options) -> Result<Self, Error> {
-        Self::from_elf("<code object>", bytes, options)
+        Self::only(Self::from_binary("<code object>", bytes, options)?)
     }
 
-    /// Reads a file that is either a code object or a source.
+    /// Reads a file that is a source, or anything that [`from_bytes`](Self::from_bytes) reads.
     pub fn load(path: impl AsRef<Path>, options: &Options) -> Result<Self, Error> {
+        Self::only(Self::load_all(path, options)?)
+    }
+
+    /// The same, for every code object in the file that `options` allow. There is at least one.
+    pub fn load_all(path: impl AsRef<Path>, options: &Options) -> Result<Vec<Self>, Error> {
         let name = path.as_ref().display().to_string();
         let bytes = std::fs::read(path).map_err(|error| bad_input(&name, error))?;
-        if Object::is_elf(&bytes) {
-            return Self::from_elf(&name, &bytes, options);
+        if Object::is_elf(&bytes) || container::is_container(&bytes) {
+            return Self::from_binary(&name, &bytes, options);
         }
-        Self::from_source(&Source::from_bytes(name, bytes), options, true)
+        Self::from_source(&Source::from_bytes(name, bytes), options, true).map(|module| vec![module])
+    }
+
+    /// The only one of some modules from one file, or else an error that lists them.
+    pub fn only(mut modules: Vec<Self>) -> Result<Self, Error> {
+        if modules.len() == 1 {
+            return Ok(modules.remove(0));
+        }
+        let listed = listing(modules.iter().map(|module| format!("{} ({})", module.index, module.target())));
+        let message = format!("one code object is needed, but there are {}: {listed}", modules.len());
+        let help = "choose one with `--mcpu` or `--index`; `wavesmith info` shows their kernels";
+        Err(Error::new(ErrorKind::Request, [diagnostics::Diagnostic::error(message).with_help(help)]))
+    }
+
+    fn from_binary(name: &str, bytes: &[u8], options: &Options) -> Result<Vec<Self>, Error> {
+        if !container::is_container(bytes) && options.index.is_none_or(|index| index == 0) {
+            return Ok(vec![Self::from_elf(name, bytes, options)?]);
+        }
+        let found = container::extract(bytes).map_err(|error| bad_input(name, error))?;
+        let (mut modules, mut unknown) = (Vec::new(), Vec::new());
+        for (index, embedded) in
+            found.iter().enumerate().filter(|&(index, _)| options.index.is_none_or(|it| it == index))
+        {
+            let name = format!("{name}, code object {index}");
+            match (embedded.target(), options.target) {
+                (Ok(target), Some(Target(asked))) if !asked.agrees_with(target) => {}
+                (Ok(_), _) => modules.push(Self { index, ..Self::from_elf(&name, &embedded.bytes, options)? }),
+                (Err(_), Some(_)) => {}
+                (Err(error), None) => {
+                    unknown.push(diagnostics::Diagnostic::new(Severity::Warning, format!("{name}: {error}")))
+                }
+            }
+        }
+        let Some(first) = modules.first_mut() else {
+            let listed = listing(found.iter().enumerate().map(|(index, it)| format!("{index} ({})", it.target_id())));
+            return Err(bad_input(name, format!("none of its code objects fits; they are {listed}")));
+        };
+        first.warnings.extend(unknown.into_iter().map(Diagnostic));
+        Ok(modules)
     }
 
     fn from_source(source: &Arc<Source>, options: &Options, may_read_files: bool) -> Result<Self, Error> {
+        if options.version.is_some_and(|version| !(2..=Object::LATEST_VERSION).contains(&version)) {
+            return Err(Error::plain(
+                ErrorKind::Request,
+                format!("code objects have versions from 2 to {}", Object::LATEST_VERSION),
+            ));
+        }
         let search_path = SearchPath(&options.include_dirs);
         let options = asm::Options {
             target: options.target.map(|target| target.0),
             wave_size: options.wave_size(),
+            version: options.version,
             definitions: &options.definitions,
             files: may_read_files.then_some(&search_path as &dyn Files),
             link: !options.relocatable,
@@ -87,10 +136,19 @@ impl Module {
 
     fn from_object(name: &str, object: Object) -> Result<Self, Error> {
         let kernels = object.kernels().map_err(|error| bad_input(name, error))?;
-        Ok(Self { name: name.into(), object, kernels, lines: LineTable::default(), warnings: Vec::new() })
+        Ok(Self { name: name.into(), index: 0, object, kernels, lines: LineTable::default(), warnings: Vec::new() })
     }
 
-    /// What the assembler had to say about a source that it accepted.
+    pub(crate) fn bad_input(&self, problem: impl std::fmt::Display) -> Error {
+        bad_input(&self.name, problem)
+    }
+
+    /// Its place among the code objects of its file, from 0.
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// What there was to say about an input that was accepted.
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.warnings
     }
@@ -112,12 +170,12 @@ impl Module {
 
     /// It as an ELF file.
     pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
-        self.object.to_elf().map_err(|error| bad_input(&self.name, error))
+        self.object.to_elf().map_err(|error| self.bad_input(error))
     }
 
     /// Source that assembles to an equivalent code object.
     pub fn disassemble(&self) -> Result<String, Error> {
-        asm::disassemble(&self.object).map_err(|error| bad_input(&self.name, error))
+        Disassembler::new().module(self)
     }
 
     /// The kernels that have descriptors.
@@ -130,7 +188,7 @@ impl Module {
     pub fn kernel(&self, name: Option<&str>) -> Result<Kernel<'_>, Error> {
         let names = || self.kernels.iter().map(|kernel| kernel.name.as_str());
         let message = match (name, &self.kernels[..]) {
-            (None, []) if self.text().is_empty() => return Err(bad_input(&self.name, "there is no code to run")),
+            (None, []) if self.text().is_empty() => return Err(self.bad_input("there is no code to run")),
             (None, [] | [_]) => return Ok(Kernel { module: self, described: self.kernels.first() }),
             (None, _) => "there are several kernels, so one must be named".into(),
             (Some(name), _) => match self.kernels().find(|kernel| kernel.name() == name) {

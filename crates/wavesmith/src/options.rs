@@ -39,6 +39,8 @@ pub struct Options {
     pub(crate) wave64: bool,
     pub(crate) definitions: Vec<(String, i64)>,
     pub(crate) include_dirs: Vec<PathBuf>,
+    pub(crate) version: Option<u8>,
+    pub(crate) index: Option<usize>,
     pub(crate) relocatable: bool,
     pub(crate) forget_lines: bool,
 }
@@ -71,6 +73,18 @@ impl Options {
     /// is one.
     pub fn include_dir(mut self, folder: impl Into<PathBuf>) -> Self {
         self.include_dirs.push(folder.into());
+        self
+    }
+
+    /// The version of the code object format, from 2 to 6, for a source that does not give one.
+    pub fn version(mut self, version: u8) -> Self {
+        self.version = Some(version);
+        self
+    }
+
+    /// Of the code objects in a host binary or a bundle, reads only the one with this [index](crate::Module::index).
+    pub fn index(mut self, index: usize) -> Self {
+        self.index = Some(index);
         self
     }
 

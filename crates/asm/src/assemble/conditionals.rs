@@ -107,7 +107,7 @@ impl Assembler<'_> {
         let cursor = &mut statement.cursor;
         Ok(match test {
             Test::Number(test) => test(self.symbols.absolute(cursor)?),
-            Test::Defined(wanted) => self.symbols.is_defined(cursor.symbol_name()?) == wanted,
+            Test::Defined(wanted) => self.symbols.has_value(cursor.symbol_name()?) == wanted,
             Test::Blank(wanted) => {
                 let is_blank = cursor.at_end();
                 cursor.skip_statement();
@@ -115,9 +115,17 @@ impl Assembler<'_> {
             }
             Test::SameText(wanted) => {
                 let start = cursor.start();
+                while !cursor.at_end() && cursor.peek() != b',' {
+                    if cursor.peek() == b'"' {
+                        cursor.raw_string()?;
+                    } else {
+                        cursor.at = cursor.text().ceil_char_boundary(cursor.at + 1);
+                    }
+                }
+                let comma = cursor.at;
+                cursor.expect(b',')?;
                 cursor.skip_statement();
-                let (left, right) =
-                    cursor.text()[start..cursor.at].split_once(',').ok_or_else(|| cursor.expected("`,`"))?;
+                let (left, right) = (&cursor.text()[start..comma], &cursor.text()[comma + 1..cursor.at]);
                 (left.trim() == right.trim()) == wanted
             }
             Test::SameString(wanted) => {

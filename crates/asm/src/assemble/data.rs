@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::source::{Cursor, Expr, Location, Number};
 
 /// `s_nop 0`, which is the same on every target.
-const NOP: [u8; 4] = 0xbf80_0000u32.to_le_bytes();
+pub(crate) const NOP: [u8; 4] = 0xbf80_0000u32.to_le_bytes();
 /// The largest alignment, as a power of two.
 const MAX_ALIGNMENT: i64 = 24;
 

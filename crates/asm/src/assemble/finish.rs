@@ -93,7 +93,11 @@ impl Assembler<'_> {
             (symbol, addend) = (alias, addend.wrapping_sub(self.symbols.evaluate(expr)?.constant));
         }
 
-        let Some(there) = self.local_label(symbol).filter(|_| !kind.is_through_got()) else {
+        // Even a label that could be replaced is the one that a branch to it means.
+        let there = if fixup.field == Field::Branch { self.symbols.label(symbol) } else { self.local_label(symbol) };
+        let Some(there) =
+            there.filter(|there| !kind.is_through_got() && (there.section == here.section || self.is_local(symbol)))
+        else {
             let is_undefined = self.symbols[symbol].state == SymbolState::Undefined;
             if is_undefined && (self.symbols[symbol].is_temporary() || fixup.field == Field::Branch) {
                 return Err(self.symbols.undefined(symbol));
@@ -118,11 +122,10 @@ impl Assembler<'_> {
             Field::Relocation(kind) => return Ok(kind),
             Field::Branch if address.specifier.is_none() && value.minus.is_none() => return Ok(RelocationKind::Rel16),
             Field::Branch => 2,
-            Field::Literal => 4,
-            Field::Data(size) => size,
+            Field::Literal(size) | Field::Data(size) => size,
         };
-        let is_relative =
-            value.minus.is_some() || fixup.field == Field::Literal && self.symbols.reads_as_relative(fixup.expr);
+        let is_relative = value.minus.is_some()
+            || matches!(fixup.field, Field::Literal(_)) && self.symbols.reads_as_relative(fixup.expr);
         Ok(match (address.specifier, size, is_relative) {
             (Some(kind), ..) if kind.size() == size => kind,
             (None, 4, true) => RelocationKind::Rel32,
@@ -149,7 +152,7 @@ impl Assembler<'_> {
         let size = match fixup.field {
             Field::Branch if i16::try_from(value).is_err() => return Err("this is more than 128 KiB away".into()),
             Field::Branch => 2,
-            Field::Literal => 4,
+            Field::Literal(size) => size,
             Field::Relocation(kind) => kind.size(),
             Field::Data(size) if fits(value, size) => size,
             Field::Data(size) => return Err(format!("{value} does not fit in {} bits", 8 * size)),

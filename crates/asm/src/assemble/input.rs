@@ -112,7 +112,7 @@ impl Assembler<'_> {
 
     pub(super) fn define_macro(&mut self, statement: &mut Statement) -> Result<Flow> {
         let start = statement.cursor.start();
-        let name = statement.cursor.expect_name("the macro's name")?;
+        let name = statement.cursor.symbol_name()?;
         statement.cursor.eat(b',');
         let parameters = Parameter::parse_list(&mut statement.cursor)?;
         let body = body(statement, &[".macro"], &[".endm", ".endmacro"])?;
@@ -162,7 +162,7 @@ impl Assembler<'_> {
     pub(super) fn repeat_over(&mut self, statement: &mut Statement, characters: bool) -> Result<Flow> {
         let parameters = vec![Parameter::named(statement.cursor.expect_name("a parameter")?)];
         statement.cursor.eat(b',');
-        let mut values = macro_arguments(&mut statement.cursor)?;
+        let mut values = macro_arguments(&mut statement.cursor, &mut self.symbols, self.input.alternate)?;
         if characters {
             values = values.concat().chars().map(|character| character.to_string().into()).collect();
         }

@@ -29,6 +29,7 @@ use wavesmith_diagnostics::{Diagnostic, Severity, Source};
 use wavesmith_isa::{Target, WaveSize};
 use wavesmith_object::{Object, Os};
 
+pub(crate) use self::data::NOP;
 pub use self::lines::LineTable;
 pub(crate) use self::sections::section_directive;
 use crate::Files;

@@ -11,7 +11,8 @@ use crate::source::{Expr, Location, Origin, SymbolId};
 pub(super) enum Field {
     /// This many bytes.
     Data(usize),
-    Literal,
+    /// An operand of this many bytes.
+    Literal(usize),
     Branch,
     /// It is left to the linker, in this way, whatever is known.
     Relocation(RelocationKind),

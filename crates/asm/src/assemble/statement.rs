@@ -165,8 +165,8 @@ impl Assembler<'_> {
         if let Some((hole, expr, range)) = hole {
             let (field, within) = match hole {
                 Hole::Branch => (Field::Branch, 0),
-                Hole::WideLiteral => (Field::Data(8), inst.literal_offset().unwrap_or_default()),
-                Hole::Literal => (Field::Literal, inst.literal_offset().unwrap_or_default()),
+                Hole::WideLiteral => (Field::Literal(8), inst.literal_offset().unwrap_or_default()),
+                Hole::Literal => (Field::Literal(4), inst.literal_offset().unwrap_or_default()),
             };
             self.output.leave_hole(start.offset + within as u64, field, expr, statement.text.origin(range));
         }

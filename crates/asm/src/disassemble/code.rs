@@ -1,62 +1,92 @@
 //! Instructions, written only where assembling the text is sure to give the same bytes.
 
+use std::ops::Range;
+
 use wavesmith_isa::{Inst, Target};
 use wavesmith_object::RelocationKind;
 
-use super::labels::Labels;
+use super::Style;
+use super::labels::{Labels, Spot};
+use super::notes::hexadecimal;
+use super::references::Reference;
 use crate::Dialect;
 use crate::source::{Cursor, Symbols};
-use crate::syntax::{Parser, put, write_instruction, write_with_symbol};
+use crate::syntax::{Parser, put, write_with_symbol};
 
-pub(super) struct CodeWriter {
+/// Where the address and the encoding of an instruction start.
+const COMMENT_COLUMN: usize = 60;
+
+pub(super) struct CodeWriter<'a> {
     target: Target,
+    style: Style<'a>,
     symbols: Symbols,
-    text: String,
 }
 
-impl CodeWriter {
-    pub fn new(target: Target) -> Self {
-        Self { target, symbols: Symbols::default(), text: String::new() }
+impl<'a> CodeWriter<'a> {
+    pub fn new(target: Target, style: Style<'a>) -> Self {
+        Self { target, style, symbols: Symbols::default() }
     }
 
     /// Writes the instruction at the start of `bytes`, if there is one, and gives its size.
-    pub fn write(
-        &mut self,
-        bytes: &[u8],
-        section: usize,
-        offset: u64,
-        labels: &Labels,
-        out: &mut String,
-    ) -> Option<usize> {
+    pub fn write(&mut self, bytes: &[u8], (section, offset): Spot, labels: &Labels, out: &mut String) -> Option<usize> {
         let inst = Inst::decode(bytes, self.target).ok().filter(|_| offset.is_multiple_of(4))?;
-        let reference = labels.next_reference(section, offset).filter(|next| next.offset < offset + inst.size() as u64);
-        let symbol = match reference {
-            None => inst.branch_target(offset).and_then(|target| labels.name_at(section, target)),
-            Some(reference) => {
-                let expected = if reference.kind == RelocationKind::Rel16 { Some(0) } else { inst.literal_offset() };
-                (expected == Some((reference.offset - offset) as usize)).then_some(())?;
-                Some(labels.expression(reference))
+        let (bytes, end) = (&bytes[..inst.size()], offset + inst.size() as u64);
+        let reference = labels.next_reference(section, offset).filter(|&(at, _)| at < end);
+        let (symbol, field) = match reference {
+            None => {
+                let label = inst.branch_target(offset).and_then(|target| labels.name_at((section, target)));
+                (label.clone(), 0..label.map_or(0, |_| 2))
+            }
+            Some((at, reference)) => {
+                let is_branch = matches!(reference, Reference::Relocated { kind: RelocationKind::Rel16, .. });
+                let within = if is_branch { 0 } else { inst.literal_offset()? };
+                (at == offset + within as u64 && (is_branch || within + reference.size() == bytes.len()))
+                    .then_some(())?;
+                (Some(labels.expression(reference, false).into()), within..within + reference.size())
             }
         };
+        let start = out.len();
         out.push('\t');
-        if reference.is_some() || self.survives(&inst) {
-            write_with_symbol(&inst, symbol.as_deref(), out);
-        } else {
-            let words: Vec<_> = inst.words().iter().map(|word| format!("{word:#010x}")).collect();
-            put!(out, ".long {} ; {}", words.join(", "), crate::instruction_text(&inst));
+        write_with_symbol(&inst, symbol.as_deref(), out);
+        if !self.survives(&out[start..], bytes, field) {
+            let text = out.split_off(start);
+            if reference.is_some() {
+                return None;
+            }
+            put!(out, "\t.long {} ; {}", hexadecimal(bytes), text.trim_start());
+        }
+        self.annotate(labels.object.sections[section].address + offset, bytes, start, out);
+        if labels.fixed_addresses.contains(&(section, end)) {
+            *out += " ; Distances from here stay numbers: do not insert code between here and their targets.";
         }
         out.push('\n');
         Some(inst.size())
     }
 
-    /// Text cannot express everything: stray bits, an illegal operand, a literal that could have been inline.
-    fn survives(&mut self, inst: &Inst) -> bool {
-        self.text.clear();
-        write_instruction(inst, &mut self.text);
-        let mut cursor = Cursor::new(&self.text, 0);
+    /// Adds what the style asks for to the line that starts at `start`.
+    pub fn annotate(&self, address: u64, bytes: &[u8], start: usize, out: &mut String) {
+        if self.style.addresses || self.style.encodings && !bytes.is_empty() {
+            put!(out, "{:1$} ;", "", COMMENT_COLUMN.saturating_sub(out.len() - start));
+        }
+        if self.style.addresses {
+            put!(out, " {address:06x}:");
+        }
+        for word in bytes.as_chunks().0.iter().filter(|_| self.style.encodings) {
+            put!(out, " {:08x}", u32::from_le_bytes(*word));
+        }
+    }
+
+    /// Text cannot express everything: stray bits, an illegal operand, a literal that could have been inline. The
+    /// bytes in `field` are a symbol's to fill.
+    fn survives(&mut self, text: &str, bytes: &[u8], field: Range<usize>) -> bool {
+        let mut cursor = Cursor::new(text, 0);
         let mnemonic = cursor.name().unwrap_or_default();
         let mut parser =
             Parser { cursor: &mut cursor, symbols: &mut self.symbols, target: self.target, dialect: Dialect::Llvm };
-        parser.instruction(mnemonic).is_ok_and(|parsed| parsed.inst.words() == inst.words())
+        parser.instruction(mnemonic).is_ok_and(|parsed| {
+            let again = parsed.inst.words().iter().flat_map(|word| word.to_le_bytes());
+            parsed.inst.size() == bytes.len()
+                && again.enumerate().all(|(at, byte)| byte == bytes[at] || field.contains(&at))
+        })
     }
 }

@@ -157,11 +157,20 @@ impl<'a> Cursor<'a> {
             match self.peek() {
                 END => return,
                 b'"' => _ = self.raw_string(),
+                b'\'' if self.eat_character() => {}
                 // An open comment would be searched again from every line.
                 b'/' if self.byte(1) == b'*' => self.at = self.text.len(),
                 _ => self.at = self.text.ceil_char_boundary(self.at + 1),
             }
         }
+    }
+
+    /// Reads a constant such as `';'`, or nothing.
+    pub fn eat_character(&mut self) -> bool {
+        let length = if self.byte(1) == b'\\' { 4 } else { 3 };
+        let found = self.byte(0) == b'\'' && self.byte(length - 2) != END && self.byte(length - 1) == b'\'';
+        self.at += if found { length } else { 0 };
+        found
     }
 
     /// A name that starts with a letter, `_`, `.` or `$`.

@@ -84,6 +84,7 @@ fn argument<'a>(cursor: &mut Cursor<'a>) -> Result<Cow<'a, str>> {
         }
         let token = match byte {
             b'"' => cursor.raw_string()?,
+            b'\'' if cursor.eat_character() => &text[at..cursor.at],
             _ => {
                 cursor.at = text.ceil_char_boundary(at + operator.unwrap_or(1));
                 if in_name(byte) {
@@ -125,12 +126,16 @@ fn alternate_argument<'a>(cursor: &mut Cursor<'a>, symbols: &mut Symbols) -> Res
     argument(cursor)
 }
 
-/// The rest of the line as a list of arguments.
-pub(crate) fn macro_arguments<'a>(cursor: &mut Cursor<'a>) -> Result<Vec<Cow<'a, str>>> {
-    let mut arguments = vec![argument(cursor)?];
+/// The rest of the line as a list of arguments. A comma at the end adds none.
+pub(crate) fn macro_arguments<'a>(
+    cursor: &mut Cursor<'a>,
+    symbols: &mut Symbols,
+    alternate: bool,
+) -> Result<Vec<Cow<'a, str>>> {
+    let mut arguments = Vec::new();
     while !cursor.at_end() {
+        arguments.push(if alternate { alternate_argument(cursor, symbols) } else { argument(cursor) }?);
         cursor.eat(b',');
-        arguments.push(argument(cursor)?);
     }
     Ok(arguments)
 }
@@ -148,7 +153,7 @@ impl Macro {
         alternate: bool,
     ) -> Result<Vec<Cow<'a, str>>> {
         let mut values: Vec<_> = self.parameters.iter().map(|parameter| Cow::from(&parameter.default)).collect();
-        let mut position = 0;
+        let (mut position, mut had_keyword) = (0, false);
         while !cursor.at_end() {
             let (start, mut ahead) = (cursor.at, *cursor);
             if let Some(keyword) = ahead.name().filter(|_| ahead.eat(b'=') && ahead.byte(0) != b'=') {
@@ -156,13 +161,16 @@ impl Macro {
                 let unknown =
                     || Error::new(start..start + keyword.len(), format!("this macro has no parameter `{keyword}`"));
                 (position, *cursor) = (found.ok_or_else(unknown)?, ahead);
+                had_keyword = true;
+            } else if had_keyword {
+                return Err(cursor.expected("a keyword, as in the argument before"));
             }
             let value = match self.parameters.get(position) {
                 None => return Err(Error::new(start..start + 1, "too many arguments for this macro")),
                 Some(parameter) if parameter.variadic => {
                     let start = cursor.start();
                     cursor.skip_statement();
-                    cursor.text()[cursor.since(start)].into()
+                    cursor.text()[start..cursor.at].trim_end_matches('\r').into()
                 }
                 Some(_) if alternate => alternate_argument(cursor, symbols)?,
                 Some(_) => argument(cursor)?,

@@ -102,6 +102,14 @@ impl Symbols {
         matches!(expr, Expr::Node(node) if matches!(self.nodes[node].0, Node::Symbol(..)))
     }
 
+    /// Whether it is defined, and does not wait for a symbol that is not.
+    pub fn has_value(&mut self, name: &str) -> bool {
+        match self.by_name.get(name).map(|&id| self[id].state) {
+            Some(SymbolState::Variable(expr)) => !self.must_wait(expr),
+            state => state.is_some_and(|state| state != SymbolState::Undefined),
+        }
+    }
+
     pub fn intern(&mut self, name: &str) -> SymbolId {
         if let Some(&id) = self.by_name.get(name) {
             return id;
@@ -134,6 +142,7 @@ impl Symbols {
             (SymbolState::Undefined, _) => {}
             (SymbolState::Variable(_), SymbolState::Variable(_)) if !self[id].referenced => {}
             (earlier @ (SymbolState::Common { .. } | SymbolState::Lds { .. }), _) if earlier == state => {}
+            (SymbolState::Variable(_), SymbolState::Label(_)) if !self[id].referenced => {}
             // The name of a section means its start only until the source has another use for it.
             _ if self[id].kind == SymbolKind::Section => {
                 self.by_name.remove(name);

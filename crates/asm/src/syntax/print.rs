@@ -52,7 +52,11 @@ pub(crate) fn write_listed(inst: &Inst, hole: Option<(Hole, &str)>, listing: Lis
     let start = out.len();
     write_styled(
         inst,
-        Style { symbol: hole.map(|(_, text)| text), spelling: listing.spelling, as_llvm_decodes: listing.spelling.is_none() },
+        Style {
+            symbol: hole.map(|(_, text)| text),
+            spelling: listing.spelling,
+            as_llvm_decodes: listing.spelling.is_none(),
+        },
         out,
     );
     if listing.show_encoding {

@@ -35,7 +35,9 @@ pub(super) fn inflate(bytes: &[u8], budget: &mut u64) -> Result<(Vec<u8>, usize)
         2 => number(4).and(number(4))?,
         3 => number(8).and(number(8))?,
         _ => {
-            return Err(Error::Unsupported(format!("version {version} of compressed offload bundles is not supported")));
+            return Err(Error::Unsupported(format!(
+                "version {version} of compressed offload bundles is not supported"
+            )));
         }
     };
     number(HASH_SIZE)?;

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use wavesmith::Disassembler;
+
 use crate::failure::Outcome;
 use crate::input::{self, Input};
 use crate::output;
@@ -24,7 +26,7 @@ pub struct Assemble {
 
 impl Assemble {
     pub fn execute(self) -> Outcome {
-        let module = self.input.load(|options| options.relocatable(self.relocatable).source_lines(false))?;
+        let module = self.input.load(None, |options| options.relocatable(self.relocatable).source_lines(false))?;
         if self.raw {
             output::write(&self.output, module.text())
         } else {
@@ -34,7 +36,9 @@ impl Assemble {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  wavesmith dis kernel.hsaco -o kernel.s")]
+#[command(
+    after_help = "Example:\n  wavesmith dis kernel.hsaco -o kernel.s\n  wavesmith dis librocrand.so --mcpu gfx1030 --kernel NAME"
+)]
 pub struct Disassemble {
     #[command(flatten)]
     input: Input,
@@ -42,15 +46,28 @@ pub struct Disassemble {
     #[arg(short, value_name = "OUT", default_value = "-")]
     output: PathBuf,
     /// The input is bare instructions
-    #[arg(long, requires = "mcpu")]
+    #[arg(long, requires = "mcpu", conflicts_with_all = ["kernel", "index"])]
     raw: bool,
+    /// Write only this kernel, with the functions and data that it refers to
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// Put each instruction's address in a comment
+    #[arg(long)]
+    addresses: bool,
+    /// Put each instruction's words in a comment
+    #[arg(long)]
+    encodings: bool,
 }
 
 impl Disassemble {
     pub fn execute(self) -> Outcome {
-        let text = match self.raw {
-            true => wavesmith::disassemble_raw(&input::read(&self.input.path)?, &self.input.options()?)?,
-            false => self.input.load(|options| options.relocatable(true).source_lines(false))?.disassemble()?,
+        let disassembler = Disassembler::new().addresses(self.addresses).encodings(self.encodings);
+        let text = if self.raw {
+            disassembler.raw(&input::read(&self.input.path)?, &self.input.options()?)?
+        } else {
+            let name = self.kernel.as_deref();
+            let module = self.input.load(name, |options| options.relocatable(true).source_lines(false))?;
+            if name.is_some() { disassembler.kernel(module.kernel(name)?) } else { disassembler.module(&module) }?
         };
         output::write(&self.output, text.as_bytes())
     }

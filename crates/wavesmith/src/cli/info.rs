@@ -18,8 +18,11 @@ pub struct Info {
 
 impl Info {
     pub fn execute(self) -> Outcome {
-        let module = self.input.load(|options| options.relocatable(true).source_lines(false))?;
-        let text = if self.json { format!("{:#}\n", to_json(&module)) } else { to_text(&module) };
+        let modules = self.input.load_all(|options| options.relocatable(true).source_lines(false))?;
+        let text = match self.json {
+            true => format!("{:#}\n", json!({"code_objects": modules.iter().map(to_json).collect::<Value>()})),
+            false => modules.iter().map(|module| to_text(module, modules.len() > 1)).collect::<Vec<_>>().join("\n"),
+        };
         output::print(text.as_bytes())
     }
 }
@@ -54,16 +57,17 @@ fn to_json(module: &Module) -> Value {
             "occupancy_limit": it.occupancy_limit,
         })
     };
-    // A list, since a host binary or a bundle holds one for each target.
-    json!({"code_objects": [{
+    json!({
+        "index": module.index(),
         "target": module.target().to_string(),
         "version": module.version(),
         "kernels": kernels(module).map(kernel).collect::<Value>(),
-    }]})
+    })
 }
 
-fn to_text(module: &Module) -> String {
-    let mut lines = vec![format!("{}, code object version {}", module.target(), module.version())];
+fn to_text(module: &Module, is_among_others: bool) -> String {
+    let number = if is_among_others || module.index() > 0 { format!("{}: ", module.index()) } else { String::new() };
+    let mut lines = vec![format!("{number}{}, code object version {}", module.target(), module.version())];
     if module.kernels().len() == 0 {
         lines.push(format!("no kernel descriptors; {} bytes of code", module.text().len()));
     }

@@ -8,12 +8,18 @@ use crate::failure::{Failure, Outcome, tell};
 
 #[derive(clap::Args)]
 pub struct Input {
-    /// A source file or a code object
+    /// A source file, a code object, or a host binary or offload bundle that holds some
     #[arg(value_name = "IN")]
     pub path: PathBuf,
     /// The target, such as gfx900 or gfx90a:xnack-, unless the input names it
     #[arg(long, value_name = "TARGET")]
     mcpu: Option<String>,
+    /// Of the code objects in the input, the one with this number in `info`
+    #[arg(long, value_name = "N")]
+    index: Option<usize>,
+    /// The version of the code object format, unless the source gives it [default: 6]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(2..=6))]
+    code_object_version: Option<u8>,
     /// Use waves of 64 lanes on RDNA
     #[arg(long)]
     wave64: bool,
@@ -51,12 +57,28 @@ impl Input {
         if let Some(target) = &self.mcpu {
             options = options.target(target.parse()?);
         }
+        options = self.index.into_iter().fold(options, Options::index);
+        options = self.code_object_version.into_iter().fold(options, Options::version);
         Ok(self.defsym.iter().fold(options, |options, (name, value)| options.define(name, *value)))
     }
 
-    pub fn load(&self, adjust: impl FnOnce(Options) -> Options) -> Outcome<Module> {
-        let module = Module::load(&self.path, &adjust(self.options()?))?;
-        module.warnings().iter().for_each(|warning| tell(warning.to_coloured_string()));
-        Ok(module)
+    pub fn load_all(&self, adjust: impl FnOnce(Options) -> Options) -> Outcome<Vec<Module>> {
+        let modules = Module::load_all(&self.path, &adjust(self.options()?))?;
+        modules.iter().flat_map(Module::warnings).for_each(|warning| tell(warning.to_coloured_string()));
+        Ok(modules)
+    }
+
+    /// The one code object, or of several the one that has this kernel.
+    pub fn load(&self, kernel: Option<&str>, adjust: impl FnOnce(Options) -> Options) -> Outcome<Module> {
+        let mut modules = self.load_all(adjust)?;
+        if let Some(name) = kernel.filter(|_| modules.len() > 1) {
+            modules.retain(|module| module.kernels().any(|kernel| kernel.name() == name));
+            if modules.is_empty() {
+                return Err(Failure::usage(format!(
+                    "there is no kernel `{name}`; `wavesmith info` lists those that there are"
+                )));
+            }
+        }
+        Ok(Module::only(modules)?)
     }
 }

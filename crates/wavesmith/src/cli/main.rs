@@ -1,6 +1,7 @@
 //! The `wavesmith` command. All printing and all writing of files happens in this binary.
 
 mod convert;
+mod extract;
 mod failure;
 mod info;
 mod input;
@@ -32,6 +33,8 @@ enum Command {
     Dis(convert::Disassemble),
     /// Show a code object's target, kernels, arguments and resources
     Info(info::Info),
+    /// Write out the code objects inside a host binary, an archive or an offload bundle
+    Extract(extract::Extract),
     /// Run a kernel on the CPU
     Run(Box<run::Run>),
     /// Stand in for llvm-mc, with its flags and its output
@@ -54,6 +57,7 @@ fn main() -> ExitCode {
         Command::As(command) => command.execute(),
         Command::Dis(command) => command.execute(),
         Command::Info(command) => command.execute(),
+        Command::Extract(command) => command.execute(),
         Command::Run(command) => command.execute(),
         Command::Mc { words } => mc::execute(&words),
     };

@@ -4,11 +4,11 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use tempfile::TempPath;
 
 use crate::failure::{Failure, Outcome};
 
-fn cannot_write(path: &Path, why: impl std::fmt::Display) -> Failure {
+pub fn cannot_write(path: &Path, why: impl std::fmt::Display) -> Failure {
     Failure::input(format!("cannot write {}: {why}", path.display()))
 }
 
@@ -55,16 +55,17 @@ pub fn write_all(files: &[(&Path, Vec<&[u8]>)]) -> Outcome {
     }
     staged
         .into_iter()
-        .try_for_each(|(file, path)| file.persist(&path).map(drop).map_err(|error| cannot_write(&path, error.error)))
+        .try_for_each(|(file, path)| file.persist(&path).map_err(|error| cannot_write(&path, error.error)))
 }
 
 /// Follows a link, and keeps the permissions of the file that it replaces.
-fn stage(path: &Path, parts: &[&[u8]]) -> io::Result<(NamedTempFile, PathBuf)> {
+fn stage(path: &Path, parts: &[&[u8]]) -> io::Result<(TempPath, PathBuf)> {
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
     let mut file = tempfile::Builder::new().make_in(folder_of(&path), |name| fs::File::create_new(name))?;
     if let Ok(earlier) = fs::metadata(&path) {
         file.as_file().set_permissions(earlier.permissions())?;
     }
     parts.iter().try_for_each(|part| file.as_file_mut().write_all(part))?;
-    Ok((file, path))
+    // It is closed now, since there may be more files than can be open at once.
+    Ok((file.into_temp_path(), path))
 }

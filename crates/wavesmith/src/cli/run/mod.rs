@@ -125,7 +125,7 @@ struct Afterwards {
 
 impl Run {
     pub fn execute(self) -> Outcome {
-        let module = self.input.load(|options| options)?;
+        let module = self.input.load(self.kernel.as_deref(), |options| options)?;
         let kernel = module.kernel(self.kernel.as_deref())?;
         let mut arguments = self.args.iter().map(Spec::prepare).collect::<Outcome<Vec<_>>>()?;
         let afterwards = self.plan(kernel, &arguments)?;
