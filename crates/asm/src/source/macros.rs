@@ -1,6 +1,7 @@
 //! Macros: their parameters, the arguments of a call, and substitution.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -23,13 +24,15 @@ pub(crate) struct Macro {
     pub parameters: Vec<Parameter>,
     pub text: Rc<Text>,
     pub body: Range<usize>,
+    /// `\+`, the number of times that this body has been expanded.
+    expansions: Cell<u64>,
 }
 
 /// What an expansion can refer to besides its arguments.
 #[derive(Clone, Copy)]
 pub(crate) struct Call {
-    /// `\@`, the number of macros expanded before it.
-    pub serial: u64,
+    /// `\@`, the number of macros expanded before it. `.rept` has none.
+    pub serial: Option<u64>,
     /// `.altmacro` is on, so parameters need no backslash.
     pub alternate: bool,
     /// The most bytes that it may come to.
@@ -81,6 +84,7 @@ fn argument<'a>(cursor: &mut Cursor<'a>) -> Result<Cow<'a, str>> {
         }
         let token = match byte {
             b'"' => cursor.raw_string()?,
+            b'\'' if cursor.eat_character() => &text[at..cursor.at],
             _ => {
                 cursor.at = text.ceil_char_boundary(at + operator.unwrap_or(1));
                 if in_name(byte) {
@@ -122,17 +126,25 @@ fn alternate_argument<'a>(cursor: &mut Cursor<'a>, symbols: &mut Symbols) -> Res
     argument(cursor)
 }
 
-/// The rest of the line as a list of arguments.
-pub(crate) fn macro_arguments<'a>(cursor: &mut Cursor<'a>) -> Result<Vec<Cow<'a, str>>> {
-    let mut arguments = vec![argument(cursor)?];
+/// The rest of the line as a list of arguments. A comma at the end adds none.
+pub(crate) fn macro_arguments<'a>(
+    cursor: &mut Cursor<'a>,
+    symbols: &mut Symbols,
+    alternate: bool,
+) -> Result<Vec<Cow<'a, str>>> {
+    let mut arguments = Vec::new();
     while !cursor.at_end() {
+        arguments.push(if alternate { alternate_argument(cursor, symbols) } else { argument(cursor) }?);
         cursor.eat(b',');
-        arguments.push(argument(cursor)?);
     }
     Ok(arguments)
 }
 
 impl Macro {
+    pub fn new(parameters: Vec<Parameter>, text: &Rc<Text>, body: Range<usize>) -> Self {
+        Self { parameters, text: Rc::clone(text), body, expansions: Cell::new(0) }
+    }
+
     /// The value of each parameter, from the rest of the line that calls it.
     pub fn bind<'a>(
         &'a self,
@@ -141,7 +153,7 @@ impl Macro {
         alternate: bool,
     ) -> Result<Vec<Cow<'a, str>>> {
         let mut values: Vec<_> = self.parameters.iter().map(|parameter| Cow::from(&parameter.default)).collect();
-        let mut position = 0;
+        let (mut position, mut had_keyword) = (0, false);
         while !cursor.at_end() {
             let (start, mut ahead) = (cursor.at, *cursor);
             if let Some(keyword) = ahead.name().filter(|_| ahead.eat(b'=') && ahead.byte(0) != b'=') {
@@ -149,13 +161,16 @@ impl Macro {
                 let unknown =
                     || Error::new(start..start + keyword.len(), format!("this macro has no parameter `{keyword}`"));
                 (position, *cursor) = (found.ok_or_else(unknown)?, ahead);
+                had_keyword = true;
+            } else if had_keyword {
+                return Err(cursor.expected("a keyword, as in the argument before"));
             }
             let value = match self.parameters.get(position) {
                 None => return Err(Error::new(start..start + 1, "too many arguments for this macro")),
                 Some(parameter) if parameter.variadic => {
                     let start = cursor.start();
                     cursor.skip_statement();
-                    cursor.text()[cursor.since(start)].into()
+                    cursor.text()[start..cursor.at].trim_end_matches('\r').into()
                 }
                 Some(_) if alternate => alternate_argument(cursor, symbols)?,
                 Some(_) => argument(cursor)?,
@@ -194,6 +209,7 @@ impl Macro {
                 push(&value, range, false)?;
             }
             push(&template[done..], done..template.len(), true)?;
+            self.expansions.update(|count| count + 1);
         }
         Some(Text::Expansion { text, pieces, template: Rc::clone(&self.text), called_at })
     }
@@ -213,7 +229,10 @@ impl Macro {
                 return None;
             }
             match (cursor.byte(0), cursor.byte(1), cursor.byte(2)) {
-                (b'\\', b'@', _) => return Some((start..start + 2, call.serial.to_string().into())),
+                (b'\\', b'@', _) if call.serial.is_some() => {
+                    return Some((start..start + 2, call.serial?.to_string().into()));
+                }
+                (b'\\', b'+', _) => return Some((start..start + 2, self.expansions.get().to_string().into())),
                 (b'\\', b'(', b')') => return Some((start..start + 3, "".into())),
                 (b'\\', ..) => cursor.at += 1,
                 _ => {}

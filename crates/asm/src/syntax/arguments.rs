@@ -3,9 +3,7 @@
 use std::ops::Range;
 
 use arrayvec::ArrayVec;
-use wavesmith_isa::{
-    Feature, File, Form, Immediate, Modifier, Operand, OperandField, Slot, SourceModifiers, Trait, Type,
-};
+use wavesmith_isa::{Feature, Form, Immediate, Modifier, Operand, OperandField, Slot, SourceModifiers, Trait, Type};
 
 use super::Parser;
 use super::constants::Forced;
@@ -48,17 +46,16 @@ pub(super) struct NamedArgument {
 pub(super) struct Arguments {
     pub operands: ArrayVec<Argument, 16>,
     pub modifiers: ArrayVec<NamedArgument, 16>,
-    /// One past the highest VGPR that was named, and the same for SGPRs.
-    pub next_free: [u16; 2],
+    /// One past the highest SGPR, VGPR and AGPR that were named.
+    pub next_free: [u16; 3],
 }
 
 impl Arguments {
     #[inline(always)]
     fn add(&mut self, argument: Argument) -> Result<()> {
         if let Value::Operand(Operand::Reg(reg) | Operand::Half(reg, _)) = argument.value
-            && matches!(reg.file, File::Vgpr | File::Sgpr)
+            && let Some(next_free) = self.next_free.get_mut(reg.file as usize)
         {
-            let next_free = &mut self.next_free[usize::from(reg.file == File::Sgpr)];
             *next_free = reg.end().max(*next_free);
         }
         // In the older syntax a typed buffer's format comes before its last operand.

@@ -21,8 +21,8 @@ pub(crate) struct Parsed {
     pub inst: Inst,
     pub hole: Option<(Hole, Expr, Range<usize>)>,
     pub spelling: Spelling,
-    /// One past the highest VGPR that was named, and the same for SGPRs.
-    pub next_free: [u16; 2],
+    /// One past the highest SGPR, VGPR and AGPR that were named.
+    pub next_free: [u16; 3],
 }
 
 /// One mnemonic with its arguments, as read.
@@ -69,7 +69,7 @@ impl Parser<'_, '_> {
             illegal = Some(match x.builder.pair_with(&y.builder).and_then(|()| self.check(&x.builder)) {
                 Ok(()) => {
                     let next_free =
-                        [0, 1].map(|file| first.arguments.next_free[file].max(second.arguments.next_free[file]));
+                        [0, 1, 2].map(|file| first.arguments.next_free[file].max(second.arguments.next_free[file]));
                     return Ok(Parsed {
                         inst: *x.builder.draft(),
                         hole: x.hole.or(y.hole),
