@@ -100,6 +100,14 @@ impl Builder {
         masks.all(|(_, mask)| self.set_bit(mask, true)).then_some(()).ok_or(Problem::SourceModifier)
     }
 
+    /// The reverse of [`Inst::idle_register`].
+    pub fn idle_register(&mut self, field: &OperandField, reg: Reg) -> Result<(), Problem> {
+        match (&field.place, self.inst.idle_register(field)) {
+            (Place::Field(bits), Some(now)) => self.register(field, bits, reg, None, now.count),
+            _ => Err(Problem::OperandKind),
+        }
+    }
+
     /// Makes this the first half of a dual issue.
     pub fn pair_with(&mut self, second: &Self) -> Result<(), Violation> {
         let literal_word = usize::from(self.inst.form.shape().words);

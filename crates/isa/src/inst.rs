@@ -205,6 +205,16 @@ impl Inst {
         Some(Operand::Half(reg, self.half(field)))
     }
 
+    /// The VGPR whose number is in a field that this instruction makes no use of. AMD's listings show it all the same.
+    pub fn idle_register(&self, field: &OperandField) -> Option<Reg> {
+        let is_idle = match field.width {
+            Width::Returned => self.form.is_any([Trait::Flat, Trait::Global]) && !self.returns(),
+            Width::BufferAddress => self.width(field) == Some(0),
+            _ => false,
+        };
+        self.try_read(field, field.ty.dwords(self.target.wave_size)).filter(|_| is_idle)?.reg()
+    }
+
     /// Which half of its register a 16-bit operand is, whether or not the syntax names halves.
     pub fn half(&self, field: &OperandField) -> Half {
         let high = match (field.half, &field.place) {

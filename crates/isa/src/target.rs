@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::Form;
+
 struct ProcessorRow {
     name: &'static str,
     machine: u8,
@@ -16,6 +18,10 @@ include!(concat!(env!("OUT_DIR"), "/processors.rs"));
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Processor(u8);
 
+/// What AMD's listings call each generation, and the processor that stands for it.
+const ASICS: [(&str, &str); 5] =
+    [("SI", "gfx600"), ("CI", "gfx700"), ("VI", "gfx803"), ("GFX9", "gfx900"), ("GFX10", "gfx1010")];
+
 impl Processor {
     pub fn all() -> impl Iterator<Item = Self> + Clone {
         (0..PROCESSORS.len() as u8).map(Self)
@@ -23,6 +29,25 @@ impl Processor {
 
     pub fn named(name: &str) -> Option<Self> {
         Self::all().find(|processor| processor.name() == name)
+    }
+
+    /// The processor that `asic(name)` means in a listing.
+    pub fn of_asic(name: &str) -> Option<Self> {
+        Self::named(ASICS.iter().find(|(asic, _)| asic.eq_ignore_ascii_case(name)).map_or(name, |(_, usual)| usual))
+    }
+
+    /// Whether a listing that says `asic(name)` can be for it.
+    pub fn is_of_asic(self, name: &str) -> bool {
+        name == self.name()
+            || Self::named(name).is_none()
+                && Self::of_asic(name).is_some_and(|usual| usual.generation() == self.generation())
+    }
+
+    /// What a listing calls it: its generation, unless its instructions are not the usual ones for that.
+    pub fn asic(self) -> &'static str {
+        let forms = |processor| Form::all(processor).map(std::ptr::from_ref);
+        let is_alike = |asic: &&str| Self::of_asic(asic).is_some_and(|usual| forms(usual).eq(forms(self)));
+        ASICS.iter().map(|(asic, _)| *asic).find(is_alike).unwrap_or(self.name())
     }
 
     #[inline]

@@ -23,6 +23,11 @@ impl Disassembler {
         Self(asm::Style { encodings, ..self.0 })
     }
 
+    /// Writes only the code, in the style of AMD's listings, which always have addresses and encodings.
+    pub fn listing(self, listing: bool) -> Self {
+        Self(asm::Style { listing, ..self.0 })
+    }
+
     /// Source that assembles to an equivalent code object.
     pub fn module(self, module: &Module) -> Result<String, Error> {
         asm::disassemble(&module.object, self.0).map_err(|error| module.bad_input(error))

@@ -13,6 +13,7 @@ mod input;
 mod kernel;
 mod kernel_code;
 mod lines;
+mod listing;
 mod notes;
 mod output;
 mod predefined;
@@ -47,6 +48,8 @@ pub enum Dialect {
     Tolerant,
     /// As strict as LLVM 22, in its words, and with no limit on the number of errors.
     Llvm,
+    /// As AMD's own tools list code. A line such as `asic(VI)` in a source chooses this.
+    Amd,
 }
 
 #[derive(Clone, Default)]
@@ -109,6 +112,8 @@ struct Assembler<'a> {
     macros: HashMap<Box<str>, Rc<Macro>>,
     symbols: Symbols,
     mnemonics: Mnemonics,
+    /// That of instructions, which the source can change.
+    dialect: Dialect,
     /// The values of `.size` directives.
     sizes: Vec<(SymbolId, Expr, Origin)>,
     significant: attributes::SignificantAddresses,
@@ -137,6 +142,7 @@ impl<'a> Assembler<'a> {
             macros: HashMap::default(),
             symbols: Symbols::default(),
             mnemonics: Mnemonics::default(),
+            dialect: options.dialect,
             sizes: Vec::new(),
             significant: attributes::SignificantAddresses::default(),
             register_counts: predefined::RegisterCounts::default(),

@@ -126,6 +126,8 @@ impl Assembler<'_> {
             self.call_macro(statement, &called)
         } else if name.starts_with('.') {
             self.directive(statement, name)
+        } else if name.as_bytes().get(1) != Some(&b'_') && self.listing_line(statement, name)? {
+            Ok(Flow::Next)
         } else {
             self.instruction(statement, name).map(|()| Flow::Next)
         }
@@ -148,7 +150,7 @@ impl Assembler<'_> {
     }
 
     fn instruction(&mut self, statement: &mut Statement, mnemonic: &str) -> Result<()> {
-        let (target, dialect) = (self.target(statement)?, self.options.dialect);
+        let (target, dialect) = (self.target(statement)?, self.dialect);
         let mut parser = Parser {
             cursor: &mut statement.cursor,
             symbols: &mut self.symbols,

@@ -1,6 +1,7 @@
 //! Disassembles bytes that are written as numbers, as `llvm-mc -disassemble` does.
 
 use std::sync::Arc;
+use std::sync::mpsc::{self, SyncSender, TrySendError};
 
 use wavesmith_diagnostics::{Diagnostic, Severity, Source, Span};
 use wavesmith_isa::{Inst, Target};
@@ -19,10 +20,42 @@ static DIGITS: [u16; 256] = {
     values
 };
 
-/// The text, and a diagnostic for each place that is not an instruction. Brackets make a block, which ends at its
+/// How many instructions are printed at a time.
+const BATCH: usize = 2048;
+
+/// The text in parts, and a diagnostic for each place that is not an instruction. Brackets make a block, which ends at its
 /// first bad instruction.
-pub fn disassemble_byte_list(source: &Arc<Source>, target: Target, show_encoding: bool) -> (String, Vec<Diagnostic>) {
-    let mut lister = Lister { source, target, show_encoding, out: String::new(), diagnostics: Vec::new() };
+pub fn disassemble_byte_list(
+    source: &Arc<Source>,
+    target: Target,
+    show_encoding: bool,
+) -> (Vec<String>, Vec<Diagnostic>) {
+    let (sender, receiver) = mpsc::sync_channel(2);
+    // Printing costs more than reading and decoding together, so a second thread takes what it can of it.
+    std::thread::scope(|scope| {
+        let print_received = move || receiver.into_iter().map(|batch| print(batch, show_encoding)).collect::<Vec<_>>();
+        let printer = std::thread::Builder::new().spawn_scoped(scope, print_received);
+        let (batch, parts, diagnostics) = Default::default();
+        let mut lister = Lister { source, target, show_encoding, sender, batch, batches: 0, parts, diagnostics };
+        read(source, &mut lister);
+        lister.flush();
+        let Lister { mut parts, diagnostics, sender, .. } = lister;
+        drop(sender);
+        parts.extend(printer.into_iter().flat_map(|printer| printer.join().expect("printing does not panic")));
+        parts.sort_unstable_by_key(|&(number, _)| number);
+        (parts.into_iter().map(|(_, text)| text).collect(), diagnostics)
+    })
+}
+
+fn print((number, batch): (usize, Vec<Inst>), show_encoding: bool) -> (usize, String) {
+    let mut text = String::with_capacity(40 * batch.len());
+    for inst in &batch {
+        write_listed(inst, None, Listing { show_encoding, origin: Origin::Decoded }, &mut text);
+    }
+    (number, text)
+}
+
+fn read(source: &Source, lister: &mut Lister) {
     let text = source.text().as_bytes();
     let (mut code, mut starts, mut at) = (Vec::new(), Vec::new(), 0);
     while let Some(&first) = text.get(at) {
@@ -60,7 +93,6 @@ pub fn disassemble_byte_list(source: &Arc<Source>, target: Target, show_encoding
         at += length;
     }
     lister.list(&code, &starts, false);
-    (lister.out, lister.diagnostics)
 }
 
 #[inline]
@@ -78,7 +110,11 @@ struct Lister<'a> {
     source: &'a Arc<Source>,
     target: Target,
     show_encoding: bool,
-    out: String,
+    sender: SyncSender<(usize, Vec<Inst>)>,
+    batch: Vec<Inst>,
+    batches: usize,
+    /// The batches that were printed on this thread, by number.
+    parts: Vec<(usize, String)>,
     diagnostics: Vec<Diagnostic>,
 }
 
@@ -96,13 +132,19 @@ impl Lister<'_> {
                 offset = if is_block { code.len() } else { offset + 4 };
                 continue;
             };
-            write_listed(
-                &inst,
-                None,
-                Listing { show_encoding: self.show_encoding, origin: Origin::Decoded },
-                &mut self.out,
-            );
             offset += inst.size();
+            self.batch.push(inst);
+            if self.batch.len() == BATCH {
+                self.flush();
+            }
+        }
+    }
+
+    fn flush(&mut self) {
+        let batch = (self.batches, std::mem::replace(&mut self.batch, Vec::with_capacity(BATCH)));
+        self.batches += 1;
+        if let Err(TrySendError::Full(batch) | TrySendError::Disconnected(batch)) = self.sender.try_send(batch) {
+            self.parts.push(print(batch, self.show_encoding));
         }
     }
 }

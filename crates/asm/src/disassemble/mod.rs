@@ -4,6 +4,7 @@ mod addresses;
 mod byte_list;
 mod code;
 mod labels;
+mod listing;
 mod notes;
 mod references;
 mod selection;
@@ -36,6 +37,8 @@ pub struct Style<'a> {
     pub addresses: bool,
     /// The same for its words.
     pub encodings: bool,
+    /// Write only the code, as AMD's tools list it.
+    pub listing: bool,
 }
 
 /// Bare instructions, as the text section of a source.
@@ -49,6 +52,9 @@ pub fn disassemble_raw(code: &[u8], target: Target, style: Style) -> Result<Stri
 }
 
 pub fn disassemble(object: &Object, style: Style) -> Result<String, Error> {
+    if style.listing {
+        return Ok(listing::write(object, style.only.map(|name| name.strip_suffix(".kd").unwrap_or(name))));
+    }
     let labels = Labels::find(object);
     let selection = match style.only.map(|name| labels.spot_of(name).ok_or(name)) {
         None => Selection::everything(&labels),

@@ -84,6 +84,13 @@ impl Fitted {
     }
 }
 
+/// AMD's listings name a register even for a field that the instruction has no use for.
+#[cold]
+fn fit_idle_register(field: &OperandField, rest: &[Argument], fields_left: usize, fitted: &mut Fitted) -> bool {
+    let Some(Value::Operand(Operand::Reg(reg))) = rest.first().map(|argument| argument.value) else { return false };
+    rest.len() == fields_left && fitted.builder.idle_register(field, reg).is_ok()
+}
+
 impl Parser<'_, '_> {
     pub(super) fn fit(&self, written: &Written, fitted: &mut Fitted) -> Result<(), Failure> {
         let (arguments, fields) = (&written.arguments.operands, fitted.builder.draft().form().shown_operands());
@@ -98,6 +105,12 @@ impl Parser<'_, '_> {
         let may_leave_out_carry = fitted.builder.draft().target().has(Feature::Wave32);
         let mut done = 0;
         for (position, field) in fields.iter().enumerate() {
+            if self.dialect == Dialect::Amd
+                && fit_idle_register(field, &arguments[done.min(arguments.len())..], fields.len() - position, fitted)
+            {
+                done += 1;
+                continue;
+            }
             if !is_present(field, fitted)
                 || leaves_out_vcc && field.is_fixed() && (field.slot != Slot::Dst(1) || may_leave_out_carry)
             {

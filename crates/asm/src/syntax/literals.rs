@@ -5,6 +5,7 @@ use wavesmith_isa::{Data, Inline, Inst, Number, Operand, OperandField, Slot, Tra
 use super::constants::{Constant, Forced, constant_type};
 use super::numbers::{write_decimal, write_hexadecimal};
 use super::print::Origin;
+use super::put;
 
 enum Shown {
     Inline(Inline),
@@ -26,15 +27,19 @@ pub(super) fn write_constant(inst: &Inst, field: &OperandField, operand: Operand
         (Operand::WideLiteral(bits), _) => place.wide_literal(bits),
         _ => return,
     };
+    let write_bits = |bits, out: &mut String| match origin {
+        Origin::Listing => put!(out, "{bits:#010x}"),
+        _ => write_hexadecimal(bits, out),
+    };
     match shown {
         Shown::Inline(inline) => match inline.as_integer() {
             Some(value) => write_decimal(value, out),
             None => *out += inline.float_text(ty).unwrap_or_default(),
         },
-        Shown::Bits(bits) => write_hexadecimal(bits, out),
+        Shown::Bits(bits) => write_bits(bits, out),
         Shown::Marked(forced, bits) => {
             out.extend([forced.name(), "("]);
-            write_hexadecimal(bits, out);
+            write_bits(bits, out);
             out.push(')');
         }
     }

@@ -3,6 +3,7 @@
 //! Reading has two steps. `arguments` reads a line without knowing its encoding, and `select` has `fit` try each form
 //! of the mnemonic on the result. The small languages of `controls`, `modifiers` and `swizzle` keep both directions together.
 
+pub(crate) mod amd;
 mod arguments;
 mod buffer_format;
 mod constants;

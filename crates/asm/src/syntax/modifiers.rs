@@ -11,6 +11,7 @@ use super::buffer_format::write_buffer_format;
 use super::numbers::{write_decimal, write_hexadecimal};
 use super::swizzle::write_swizzle;
 use super::{Parser, put};
+use crate::Dialect;
 use crate::error::{Error, Result};
 
 #[derive(Clone, Copy)]
@@ -128,7 +129,7 @@ impl Parser<'_, '_> {
         if modifier == Modifier::DppCtrl {
             return self.dpp_control(word, start).map(|value| Some((modifier, value)));
         }
-        if let Notation::Flag = notation(modifier) {
+        if matches!(notation(modifier), Notation::Flag) && !(has_value && self.dialect == Dialect::Amd) {
             return Ok(Some((modifier, negated.is_none().into())));
         }
         self.cursor.expect(b':')?;
@@ -235,7 +236,7 @@ pub(super) fn write_modifier(inst: &Inst, field: &ModifierField, value: i64, is_
     }
 }
 
-fn write_value(inst: &Inst, field: &ModifierField, value: i64, out: &mut String) {
+pub(super) fn write_value(inst: &Inst, field: &ModifierField, value: i64, out: &mut String) {
     let name = field.modifier.name();
     match (field.modifier, notation(field.modifier)) {
         (Modifier::Offset, _) if inst.is(Trait::Swizzle) => {

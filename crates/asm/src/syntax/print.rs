@@ -37,6 +37,8 @@ pub(crate) struct Spelling {
 pub(crate) enum Origin<'a> {
     /// Ours, which assembles to the same bits wherever any text does.
     Faithful,
+    /// The same in the style of AMD's listings.
+    Listing,
     Echo(&'a Spelling),
     Decoded,
 }

@@ -3,6 +3,7 @@
 use wavesmith_isa::{File, Half, Operand, Reg};
 
 use super::Parser;
+use crate::Dialect;
 use crate::error::{Error, Result};
 
 /// The widest operand.
@@ -62,7 +63,8 @@ impl Parser<'_, '_> {
         let (file, first, last, half) = match split_file(name).map(|(file, rest)| (file, split_half(rest))) {
             Some((file, ("", None))) if self.cursor.eat(b'[') => {
                 let first = self.symbols.absolute(self.cursor)?;
-                let last = if self.cursor.eat(b':') { self.symbols.absolute(self.cursor)? } else { first };
+                let has_last = self.cursor.eat(b':') || self.dialect == Dialect::Amd && self.cursor.eat(b',');
+                let last = if has_last { self.symbols.absolute(self.cursor)? } else { first };
                 self.cursor.expect(b']')?;
                 let half = self.cursor.rest().get(..2).and_then(|suffix| split_half(suffix).1);
                 self.cursor.at += 2 * usize::from(half.is_some());

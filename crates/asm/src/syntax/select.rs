@@ -12,7 +12,7 @@ use super::arguments::{Argument, Arguments, Value};
 use super::fit::{Failure, Fitted, Hole, Mismatch};
 use super::mnemonics::forms_anywhere;
 use super::print::Spelling;
-use super::{Parser, llvm, wording};
+use super::{Parser, amd, llvm, wording};
 use crate::Dialect;
 use crate::error::{Error, Result};
 use crate::source::Expr;
@@ -94,6 +94,9 @@ impl Parser<'_, '_> {
         let range = self.cursor.at - mnemonic.len()..self.cursor.at;
         let forms = self.mnemonics.forms(mnemonic, range.clone(), is_second, self.target.processor)?;
         self.arguments(forms[0], arguments)?;
+        if self.dialect == Dialect::Amd {
+            amd::add_defaults(&forms, arguments, range.clone());
+        }
         Ok(Written { mnemonic, range, forms, arguments })
     }
 
@@ -149,7 +152,7 @@ impl Parser<'_, '_> {
     fn names_halves(&self, form: &Form, arguments: &Arguments) -> bool {
         let gives_data = || form.operands().iter().any(|field| field.is_result() && matches!(field.ty, Type::Data(_)));
         let allowed =
-            || self.target.true16 || self.dialect == Dialect::Tolerant || form.suffix() == Suffix::E32 && !gives_data();
+            || self.target.true16 || self.dialect != Dialect::Llvm || form.suffix() == Suffix::E32 && !gives_data();
         // With no 16-bit operand in a VGPR either style would do, and only this one has `op_sel`.
         let needs_halves = || {
             let is_whole = |(field, argument): (&OperandField, &Argument)| {
@@ -172,8 +175,7 @@ impl Parser<'_, '_> {
         let others = forms_anywhere(written.mnemonic, written.forms[0].is(Trait::Second));
         for (form, processor) in own.chain(others.filter(|_| self.dialect == Dialect::Llvm)) {
             // LLVM thinks of the wave size only where `vcc` is part of the syntax.
-            let may_resize =
-                self.dialect == Dialect::Tolerant || form.shown_operands().iter().any(OperandField::is_fixed);
+            let may_resize = self.dialect != Dialect::Llvm || form.shown_operands().iter().any(OperandField::is_fixed);
             let sizes = [WaveSize::Wave32, WaveSize::Wave64].into_iter();
             for wave_size in sizes.filter(|&size| may_resize || size == self.target.wave_size) {
                 let target = Target { processor, wave_size, true16: written.arguments.names_halves(), ..self.target };

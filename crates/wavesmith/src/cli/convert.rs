@@ -57,11 +57,15 @@ pub struct Disassemble {
     /// Put each instruction's words in a comment
     #[arg(long)]
     encodings: bool,
+    /// Write only the code, in the style of AMD's listings
+    #[arg(long)]
+    listing: bool,
 }
 
 impl Disassemble {
     pub fn execute(self) -> Outcome {
-        let disassembler = Disassembler::new().addresses(self.addresses).encodings(self.encodings);
+        let disassembler =
+            Disassembler::new().addresses(self.addresses).encodings(self.encodings).listing(self.listing);
         let text = if self.raw {
             disassembler.raw(&input::read(&self.input.path)?, &self.input.options()?)?
         } else {

@@ -123,13 +123,14 @@ pub fn execute(words: &[String]) -> Outcome {
     }
     let flags = Flags::parse(words)?;
     let (target, source) = (flags.target()?, flags.source()?);
-    let (bytes, mut diagnostics) = match flags.file_type.as_deref() {
+    let whole = |(bytes, diagnostics)| (vec![bytes], diagnostics);
+    let (parts, mut diagnostics) = match flags.file_type.as_deref() {
         _ if flags.disassemble => {
             let (text, diagnostics) = wavesmith_asm::disassemble_byte_list(&source, target, flags.show_encoding);
-            (text.into(), diagnostics)
+            (text.into_iter().map(String::into_bytes).collect(), diagnostics)
         }
-        None | Some("asm") => assemble(&flags, target, &source, Some(flags.show_encoding))?,
-        Some("obj") => assemble(&flags, target, &source, None)?,
+        None | Some("asm") => whole(assemble(&flags, target, &source, Some(flags.show_encoding))?),
+        Some("obj") => whole(assemble(&flags, target, &source, None)?),
         Some("null") => (Vec::new(), assemble(&flags, target, &source, Some(false))?.1),
         Some(other) => return Err(Failure::usage(format!("unknown file type `{other}`"))),
     };
@@ -143,9 +144,9 @@ pub fn execute(words: &[String]) -> Outcome {
     // The good lines of a source with errors are still printed, but no file is touched.
     let failed = diagnostics.iter().any(Diagnostic::is_error);
     match &flags.output {
-        Some(path) if !failed => output::write(path, &bytes)?,
+        Some(path) if !failed => output::write_all(&[(path, parts.iter().map(Vec::as_slice).collect())])?,
         Some(_) => {}
-        None => output::print(&bytes)?,
+        None => parts.iter().try_for_each(|part| output::print(part))?,
     }
     if failed { Err(Failure::SILENT) } else { Ok(()) }
 }
