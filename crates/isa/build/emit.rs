@@ -58,13 +58,13 @@ pub fn forms(all: &Forms, operations: &[Operation]) -> String {
     let shapes = joined(all.shapes.items.iter().map(|shape| {
         let suffix = if shape.suffix.is_empty() { "None".into() } else { shape.suffix.to_upper_camel_case() };
         format!(
-            "Shape {{ words: {}, fixed_mask: {}, fixed_bits: {}, preset: {}, used: {}, opcode: {}, \
+            "Shape {{ words: {}, fixed_mask: {}, fixed_bits: {}, preset: {}, unused: {}, opcode: {}, \
              suffix: Suffix::{suffix}, bare: {}, shown_operands: {}, operands: {}, modifiers: {} }}",
             shape.words,
             shape.fixed_mask,
             shape.fixed_bits,
             shape.preset,
-            shape.used,
+            !shape.used & u128::MAX >> 128u32.saturating_sub(32 * shape.words),
             shape.opcode_code(),
             shape.bare,
             shape.shown_operands,

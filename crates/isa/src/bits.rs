@@ -100,7 +100,8 @@ impl Bits {
         }
         let [first, second, third] = &self.pieces;
         let agrees = store(first, words, decided, raw, wanted)
-            && (second.mask == 0 || [second, third].into_iter().all(|piece| store(piece, words, decided, raw, wanted)));
+            && (second.mask == 0
+                || store(second, words, decided, raw, wanted) && store(third, words, decided, raw, wanted));
         if agrees { Ok(()) } else { Err(Misfit::Conflict) }
     }
 }

@@ -3,7 +3,7 @@
 use crate::bits::{Bits, Draft, Misfit, Words, ones, split};
 use crate::constant::{LITERAL_CODE, WIDE_LITERAL_CODE};
 use crate::field::{HalfBit, Place, Width};
-use crate::register::{FEWEST_SGPRS, VGPR_CODE};
+use crate::register::{AGPR_CODE, FEWEST_SGPRS, VGPR_CODE};
 use crate::{
     Culprit, Feature, File, Form, Half, Immediate, Inst, Modifier, ModifierField, Operand, OperandField, Problem, Reg,
     Slot, SourceModifiers, Special, Target, Trait, Type, Violation, image,
@@ -22,7 +22,7 @@ pub struct Builder {
 }
 
 impl Builder {
-    #[inline]
+    #[inline(always)]
     pub fn new(form: &'static Form, target: Target) -> Self {
         let (Draft { mut words, decided }, shape) = (form.pattern(), form.shape());
         words.iter_mut().zip(split(shape.preset)).for_each(|(word, preset)| *word |= preset);
@@ -51,6 +51,14 @@ impl Builder {
         match (&field.place, operand) {
             (Place::Field(bits), Operand::Reg(reg)) if reg.count == field.plain_width && is_ordinary(reg, field) => {
                 self.code(bits, reg.index + if reg.file == File::Vgpr { VGPR_CODE } else { 0 })?
+            }
+            (Place::Field(bits), Operand::Reg(reg @ Reg { file: File::Agpr, .. }))
+                if reg.count == field.plain_width
+                    && field.class.agpr
+                    && reg.end() <= 256
+                    && self.inst.target.has(Feature::UnifiedVgprs) =>
+            {
+                self.code(bits, AGPR_CODE + reg.index)?
             }
             _ => self.any_operand(field, operand)?,
         }

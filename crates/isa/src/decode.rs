@@ -69,10 +69,16 @@ impl Index {
             .get_or_init(|| Box::new(Self::new(Form::all(processor).filter(|form| form.is(Trait::Second) == second))))
     }
 
+    #[inline(always)]
     fn decode(&self, words: Words, target: Target) -> Option<Inst> {
         let (bits, key) = (join(&words), words[0] & self.key_masks[prefix(words[0])]);
-        let mut matching = self.candidates.get(&key)?.iter().filter(|each| bits & each.mask == each.bits);
-        matching.find_map(|each| Inst::with_valid_operands(each.form, words, target))
+        for each in self.candidates.get(&key)?.iter().filter(|each| bits & each.mask == each.bits) {
+            let inst = Inst { form: each.form, target, words, length: 0, written_address: None };
+            if let Some(length) = inst.length_if_valid() {
+                return Some(Inst { length, ..inst });
+            }
+        }
+        None
     }
 }
 
@@ -92,10 +98,17 @@ impl Inst {
     }
 
     /// The same, but a tuple may run past the last register.
-    #[inline]
+    #[inline(always)]
     pub fn decode_loosely(code: &[u8], target: Target) -> Result<Self, DecodeError> {
-        let mut words = [0; MAX_WORDS];
-        words.iter_mut().zip(code.as_chunks().0).for_each(|(word, bytes)| *word = u32::from_le_bytes(*bytes));
+        let mut padded = [[0; 4]; MAX_WORDS];
+        let (present, _) = code.as_chunks();
+        let words = present
+            .first_chunk()
+            .unwrap_or_else(|| {
+                padded[..present.len()].copy_from_slice(present);
+                &padded
+            })
+            .map(u32::from_le_bytes);
         let unknown = if code.len() < 4 { DecodeError::Truncated } else { DecodeError::Unknown };
         let mut inst = Index::of(target.processor, false).decode(words, target).ok_or(unknown)?;
         if inst.is(Trait::Dual) {
@@ -105,7 +118,7 @@ impl Inst {
         if inst.size() > code.len() {
             return Err(DecodeError::Truncated);
         }
-        inst.words[inst.length.into()..].fill(0);
+
         Ok(inst)
     }
 
@@ -120,17 +133,18 @@ impl Inst {
         Some(Self { length: self.length.max(second.length), ..second })
     }
 
-    fn with_valid_operands(form: &'static Form, words: Words, target: Target) -> Option<Self> {
-        let mut inst = Self { form, target, words, length: form.shape().words, written_address: None };
-        for field in form.shown_operands() {
-            let (None, Some(count)) = (inst.plain_register(field), inst.width(field)) else { continue };
-            let literal_words = match inst.try_read(field, count)? {
+    /// How many dwords it has with its literal, unless some field holds a code that means nothing there.
+    #[inline(always)]
+    fn length_if_valid(&self) -> Option<u8> {
+        let mut literal_words = 0;
+        for field in self.form.shown_operands().iter().filter(|field| self.plain_register(field).is_none()) {
+            let Some(count) = self.width(field) else { continue };
+            literal_words = literal_words.max(match self.try_read(field, count)? {
                 Operand::Literal(_) => 1,
                 Operand::WideLiteral(_) => 2,
                 _ => 0,
-            };
-            inst.length = inst.length.max(form.shape().words + literal_words);
+            });
         }
-        Some(inst)
+        Some(self.form.shape().words + literal_words)
     }
 }

@@ -47,8 +47,8 @@ pub(crate) struct Shape {
     pub fixed_bits: u128,
     /// Bits that are ones until something sets them.
     pub preset: u128,
-    /// Bits outside this have no meaning, and assemblers leave them zero.
-    pub used: u128,
+    /// Bits that have no meaning and should be zero.
+    pub unused: u128,
     pub opcode: Bits,
     pub suffix: Suffix,
     pub bare: bool,
@@ -103,7 +103,7 @@ impl Form {
     }
 
     /// The bits that identify it, and their values.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pattern(&self) -> Draft {
         let shape = self.shape();
         let mut draft = Draft { words: split(shape.fixed_bits), decided: split(shape.fixed_mask) };

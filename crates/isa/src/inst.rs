@@ -17,6 +17,7 @@ use crate::{
 pub struct Inst {
     pub(crate) form: &'static Form,
     pub(crate) target: Target,
+    /// Those past its length may be anything.
     pub(crate) words: Words,
     pub(crate) length: u8,
     /// How many registers assembly gave an image's address, which the encoding does not keep.
@@ -24,6 +25,8 @@ pub struct Inst {
 }
 
 impl Inst {
+    pub const MAX_SIZE: usize = size_of::<Words>();
+
     #[inline]
     pub fn form(&self) -> &'static Form {
         self.form
@@ -73,7 +76,7 @@ impl Inst {
     pub fn has_stray_bits(&self) -> bool {
         let stray = |half: &Self| {
             let shape = half.form.shape();
-            (join(&half.words) & !shape.used) << 128u32.saturating_sub(32 * u32::from(shape.words)) != 0
+            join(&half.words) & shape.unused != 0
         };
         // This bit is `tfe` or picks AGPRs, and a load into LDS has no use for either.
         let qualifies_no_result = self.is(Trait::LdsOption) && self.flag(Modifier::Lds) && self.bit(1 << 55);
@@ -108,9 +111,12 @@ impl Inst {
     }
 
     /// The operand in one of its form's fields, unless its modifiers leave that out.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, field: &OperandField) -> Option<Operand> {
-        self.plain_register(field).map(Operand::Reg).or_else(|| self.try_read(field, self.width(field)?))
+        match self.plain_register(field) {
+            Some(reg) => Some(Operand::Reg(reg)),
+            None => self.try_read(field, self.width(field)?),
+        }
     }
 
     /// The short way to read a numbered register from a field with nothing special about it.

@@ -124,7 +124,7 @@ impl Inst {
     }
 
     /// The rules for one operand. They need the modifiers to be in place, and nothing else.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check_operand(&self, field: &OperandField, operand: Operand) -> Result<(), Problem> {
         let is_picky =
             self.form.is_any([Trait::NullOnly, Trait::M0Only, Trait::Gws, Trait::VectorsOnly, Trait::LowScalars]);

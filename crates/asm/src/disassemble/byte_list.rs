@@ -57,22 +57,25 @@ fn print((number, batch): (usize, Vec<Inst>), show_encoding: bool) -> (usize, St
 
 fn read(source: &Source, lister: &mut Lister) {
     let text = source.text().as_bytes();
-    let (mut code, mut starts, mut at) = (Vec::new(), Vec::new(), 0);
+    let (mut code, mut starts, mut at, mut in_block) = (Vec::new(), Vec::new(), 0, false);
     while let Some(&first) = text.get(at) {
-        // Nearly every byte is written as `0x1f` and a separator.
-        if let Some(&[b'0', b'x', high, low, b',' | b' ' | b'\n']) = text[at..].first_chunk()
-            && let value @ ..256 = DIGITS[usize::from(high)] << 4 | DIGITS[usize::from(low)]
-        {
-            starts.extend(code.len().is_multiple_of(4).then_some(at));
-            code.push(value as u8);
-            at += 5;
+        if code.len() >= BATCH && !in_block {
+            let done = lister.list(&code, &starts, Stretch::Unfinished);
+            code.drain(..done);
+            starts.drain(..done / 4);
+        }
+        if let Some(word) = text[at..].first_chunk().filter(|_| code.len().is_multiple_of(4)).and_then(usual_dword) {
+            starts.push(at);
+            code.extend_from_slice(&word);
+            at += 20;
             continue;
         }
         let length = match first {
             b' ' | b',' | b'\n' | b'\t' | b'\r' => 1,
             b'#' => memchr::memchr(b'\n', &text[at..]).unwrap_or(text.len() - at),
             b'[' | b']' => {
-                lister.list(&code, &starts, first == b']');
+                lister.list(&code, &starts, if first == b']' { Stretch::Block } else { Stretch::Whole });
+                in_block = first == b'[';
                 code.clear();
                 starts.clear();
                 1
@@ -92,7 +95,27 @@ fn read(source: &Source, lister: &mut Lister) {
         };
         at += length;
     }
-    lister.list(&code, &starts, false);
+    lister.list(&code, &starts, Stretch::Whole);
+}
+
+/// Nearly every byte is written as `0x1f` and a separator.
+#[inline]
+fn usual_dword(text: &[u8; 20]) -> Option<[u8; 4]> {
+    let (mut word, mut is_usual) = ([0; 4], true);
+    for (byte, &[zero, x, high, low, after]) in word.iter_mut().zip(text.as_chunks().0) {
+        let value = DIGITS[usize::from(high)] << 4 | DIGITS[usize::from(low)];
+        is_usual &= ([zero, x] == *b"0x") & (value < 256) & matches!(after, b',' | b' ' | b'\n');
+        *byte = value as u8;
+    }
+    is_usual.then_some(word)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stretch {
+    Whole,
+    Block,
+    /// More bytes follow, so an instruction near the end may be incomplete.
+    Unfinished,
 }
 
 #[inline]
@@ -123,13 +146,13 @@ impl Lister<'_> {
         self.diagnostics.push(Diagnostic::new(severity, message).at(Span::new(self.source, at..at + 1)));
     }
 
-    /// `starts` has the place in the source of each dword.
-    fn list(&mut self, code: &[u8], starts: &[usize], is_block: bool) {
-        let mut offset = 0;
-        while offset < code.len() {
+    /// `starts` has the place in the source of each dword. Gives how many bytes were listed.
+    fn list(&mut self, code: &[u8], starts: &[usize], stretch: Stretch) -> usize {
+        let (mut offset, end) = (0, code.len() - if stretch == Stretch::Unfinished { Inst::MAX_SIZE } else { 0 });
+        while offset < end {
             let Some(inst) = Inst::decode_loosely(&code[offset..], self.target).ok().filter(llvm::decodes) else {
                 self.complain(Severity::Warning, "invalid instruction encoding", starts[offset / 4]);
-                offset = if is_block { code.len() } else { offset + 4 };
+                offset = if stretch == Stretch::Block { code.len() } else { offset + 4 };
                 continue;
             };
             offset += inst.size();
@@ -138,6 +161,7 @@ impl Lister<'_> {
                 self.flush();
             }
         }
+        offset
     }
 
     fn flush(&mut self) {

@@ -78,22 +78,20 @@ impl<'a> Cursor<'a> {
     }
 
     /// Skips blanks and block comments, and gives the first byte of the next token.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&mut self) -> u8 {
-        loop {
-            match self.byte(0) {
-                b' ' | b'\t' | b'\r' | b'\x0c' => self.at += 1,
-                b';' => return END,
-                b'/' => return self.peek_at_slash(),
-                byte => return byte,
-            }
+        self.at += usize::from(self.byte(0) == b' ');
+        match self.byte(0) {
+            b'/' if self.byte(1) == b'/' => END,
+            b' ' | b'\t' | b'\r' | b'\x0c' | b';' | b'/' => self.peek_further(),
+            byte => byte,
         }
     }
 
-    fn peek_at_slash(&mut self) -> u8 {
+    fn peek_further(&mut self) -> u8 {
         loop {
             match (self.byte(0), self.byte(1)) {
-                (b' ' | b'\t' | b'\r', _) => self.at += 1,
+                (b' ' | b'\t' | b'\r' | b'\x0c', _) => self.at += 1,
                 (b';', _) | (b'/', b'/') => return END,
                 (b'/', b'*') => match self.comment_length() {
                     Some(length) => self.at += length,
@@ -127,11 +125,14 @@ impl<'a> Cursor<'a> {
         self.peek() == END
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, byte: u8) -> bool {
-        let found = self.peek() == byte;
-        self.at += usize::from(found);
-        found
+        // Adding the comparison's result and then returning it would be shorter, but rustc 1.95 miscompiles that.
+        if self.peek() != byte {
+            return false;
+        }
+        self.at += 1;
+        true
     }
 
     #[inline]

@@ -37,6 +37,9 @@ pub(super) fn constant_type(inst: &Inst, field: &OperandField) -> Option<Data> {
     Some(match field.ty.data()? {
         // A constant is repeated to fill an operand of many registers.
         Data { bits: 65.., .. } => Data { number: Number::Bits, bits: 32, count: 1 },
+        _ if inst.is(Trait::DoubleConstants) && inst.width(field) == Some(8) => {
+            Data { number: Number::Float, bits: 64, count: 1 }
+        }
         ty if inst.is(Trait::WordConstants) => Data { number: Number::Bits, bits: 32, ..ty },
         ty if inst.is(Trait::HalfConstants) => Data { number: Number::Float, ..ty },
         ty => ty,
@@ -149,15 +152,14 @@ impl Constant {
 
     /// How LLVM echoes the literal, if that takes more than its bits to tell.
     #[inline]
-    pub fn echo(self, inst: &Inst, operand: Operand, forced: Option<Forced>) -> Option<(Option<Forced>, u64)> {
-        let bits = match (self.integer, operand) {
+    pub fn echo(self, inst: &Inst, operand: Operand, forced: Option<Forced>) -> Option<u64> {
+        Some(match (self.integer, operand) {
             (Some(value), Operand::Literal(_)) if self.may_be_wide(inst) && !self.ty.is_float() => value as u64,
             _ if forced.is_none() => return None,
             (Some(value), _) if self.ty.bits != 64 => value as u64,
             (_, Operand::Literal(value)) => value.into(),
             _ => operand.constant(self.ty)?,
-        };
-        Some((forced, bits))
+        })
     }
 
     #[inline]

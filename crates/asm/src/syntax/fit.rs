@@ -199,6 +199,10 @@ impl Parser<'_, '_> {
     #[inline(never)]
     fn fit_operand(&self, field: &OperandField, argument: &Argument, fitted: &mut Fitted) -> Result<(), Mismatch> {
         let mut modifiers = argument.modifiers;
+        let is_mute = fitted.builder.draft().is(Trait::MuteModifiers) && fitted.builder.draft().is(Trait::Sdwa);
+        if is_mute && self.dialect == Dialect::Llvm && std::mem::take(&mut modifiers.sext) {
+            fitted.spelling.extended = Some(field.slot);
+        }
         let operand = match (argument.value, field.ty) {
             (Value::Operand(operand), _) => operand,
             (Value::Symbolic(expr), _) => self.leave_hole(expr, field, argument, fitted)?,
@@ -222,8 +226,11 @@ impl Parser<'_, '_> {
                 }
                 let operand =
                     constant.encode(inst, field, argument.forced, self.dialect).ok_or(Mismatch::Unrepresentable)?;
-                if let Slot::Src(source @ ..3) = field.slot {
-                    fitted.spelling.literals[usize::from(source)] = constant.echo(inst, operand, argument.forced);
+                if let (Slot::Src(source @ ..3), Some(bits)) =
+                    (field.slot, constant.echo(inst, operand, argument.forced))
+                {
+                    (fitted.spelling.literals[usize::from(source)], fitted.spelling.bits) =
+                        (Some(argument.forced), bits);
                 }
                 operand
             }

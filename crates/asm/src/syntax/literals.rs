@@ -17,7 +17,9 @@ pub(super) fn write_constant(inst: &Inst, field: &OperandField, operand: Operand
     let Some(ty) = constant_type(inst, field) else { return };
     let place = Place { inst, field, ty, origin };
     let written = match (origin, field.slot) {
-        (Origin::Echo(spelling), Slot::Src(source @ ..3)) => spelling.literals[usize::from(source)],
+        (Origin::Echo(spelling), Slot::Src(source @ ..3)) => {
+            spelling.literals[usize::from(source)].map(|forced| (forced, spelling.bits))
+        }
         _ => None,
     };
     let shown = match (operand, written) {

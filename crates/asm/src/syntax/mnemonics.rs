@@ -14,7 +14,7 @@ pub(crate) struct Mnemonics([HashMap<Box<str>, Rc<[&'static Form]>>; 2]);
 
 impl Mnemonics {
     /// At least one form, in the order to try them.
-    #[inline]
+    #[inline(always)]
     pub(super) fn forms(
         &mut self,
         mnemonic: &str,
@@ -22,17 +22,25 @@ impl Mnemonics {
         is_second: bool,
         processor: Processor,
     ) -> Result<Rc<[&'static Form]>> {
-        let known = &mut self.0[usize::from(is_second)];
-        if let Some(forms) = known.get(mnemonic) {
-            return Ok(Rc::clone(forms));
-        }
+        let known = &self.0[usize::from(is_second)];
+        known.get(mnemonic).cloned().map_or_else(|| self.look_up(mnemonic, range, is_second, processor), Ok)
+    }
+
+    #[cold]
+    fn look_up(
+        &mut self,
+        mnemonic: &str,
+        range: Range<usize>,
+        is_second: bool,
+        processor: Processor,
+    ) -> Result<Rc<[&'static Form]>> {
         let lower = mnemonic.to_ascii_lowercase();
         let (stem, suffix) = Suffix::split(&lower);
         let forms: Rc<[_]> = Form::spelled(stem, processor).filter(|form| may_be(form, suffix, is_second)).collect();
         if forms.is_empty() {
             return Err(unknown_mnemonic(stem, suffix, range, processor));
         }
-        known.insert(mnemonic.into(), Rc::clone(&forms));
+        self.0[usize::from(is_second)].insert(mnemonic.into(), Rc::clone(&forms));
         Ok(forms)
     }
 }

@@ -24,8 +24,11 @@ pub fn write_instruction(inst: &Inst, out: &mut String) {
 /// How the source wrote what LLVM does not echo from the bits.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Spelling {
-    /// By source.
-    pub(super) literals: [Option<(Option<Forced>, u64)>; 3],
+    /// Which sources show the literal as `bits`, and inside what.
+    pub(super) literals: [Option<Option<Forced>>; 3],
+    pub(super) bits: u64,
+    /// The last source that was written with `sext`.
+    pub(super) extended: Option<Slot>,
     /// Sixteen bits may be written signed or unsigned.
     pub(super) is_negative: bool,
     /// The value of the form's modifier that is `as_written`.
@@ -119,7 +122,9 @@ fn write_arguments(inst: &Inst, symbol: Option<&str>, origin: Origin, out: &mut 
         }
         (needs_comma, in_list) = (!matches!(field.ty, Type::Immediate(Immediate::ExportTarget)), is_listed);
         match operand {
-            Operand::Reg(reg) if inst.source_modifiers(field) == SourceModifiers::default() => {
+            Operand::Reg(reg)
+                if inst.source_modifiers(field) == SourceModifiers::default() && !form.is(Trait::Sdwa) =>
+            {
                 write_register(if origin.is_decoded() { llvm::register_as_decoded(inst, field, reg) } else { reg }, out)
             }
             _ => write_operand(inst, field, operand, symbol, origin, out),
@@ -145,7 +150,12 @@ fn write_operand(
     origin: Origin,
     out: &mut String,
 ) {
-    let modifiers = inst.source_modifiers(field);
+    let modifiers = match origin {
+        _ if !(inst.is(Trait::Sdwa) && inst.is(Trait::MuteModifiers)) => inst.source_modifiers(field),
+        Origin::Echo(spelling) => SourceModifiers { sext: spelling.extended == Some(field.slot), ..Default::default() },
+        Origin::Decoded => SourceModifiers::default(),
+        _ => inst.source_modifiers(field),
+    };
     let (open, close) = match (modifiers.sext, modifiers.neg, modifiers.abs) {
         (true, ..) => ("sext(", ")"),
         (_, true, true) => ("-|", "|"),
