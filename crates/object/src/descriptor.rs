@@ -278,6 +278,33 @@ pub struct Mistake {
 }
 
 impl Descriptor {
+    fn implied_user_sgprs(&self) -> u32 {
+        self.user_inputs().map(UserInput::sgprs).sum::<u32>() + self.get(PRELOAD_LENGTH)
+    }
+
+    /// Preloaded arguments need their SGPRs even if the code never names them.
+    fn least_sgprs(&self) -> u32 {
+        if self.get(PRELOAD_LENGTH) > 0 { self.get(USER_SGPRS) } else { 0 }
+    }
+
+    /// The fields that are given as they are, or else have their defaults.
+    fn with_stored_fields(given: &[Line], target: Target) -> Self {
+        let defaults = DIRECTIVES.iter().filter(|it| it.exists_on(target)).map(|it| (it, it.default.into()));
+        let mut descriptor = Self::default();
+        let store = |descriptor: &mut Self, (directive, value): Line| {
+            if let Meaning::Stored(field) = directive.meaning {
+                descriptor.set(field, value as u32 & field.limit());
+            }
+        };
+        defaults.for_each(|line| store(&mut descriptor, line));
+        descriptor.set(WAVE32, (target.wave_size == WaveSize::Wave32).into());
+        given.iter().for_each(|&line| store(&mut descriptor, line));
+        if given.iter().all(|(directive, _)| directive.meaning != Meaning::Stored(USER_SGPRS)) {
+            descriptor.set(USER_SGPRS, descriptor.implied_user_sgprs() & USER_SGPRS.limit());
+        }
+        descriptor
+    }
+
     /// The descriptor that a block of directives stands for. Its entry offset is left zero.
     pub fn from_directives(given: &[Line], target: Target) -> Result<Self, Mistake> {
         let position = |meaning| given.iter().position(|(directive, _)| directive.meaning == meaning);
@@ -289,26 +316,18 @@ impl Descriptor {
             }
         }
 
-        let mut descriptor = Self::default();
-        descriptor.set(WAVE32, (target.wave_size == WaveSize::Wave32).into());
         let value_of = |meaning| position(meaning).map(|at| given[at].1 as u32);
-        for directive in DIRECTIVES.iter().filter(|directive| directive.exists_on(target)) {
-            match (directive.meaning, value_of(directive.meaning)) {
-                (_, None) if directive.is_required() => {
-                    return mistake(directive.meaning, format!("`.amdhsa_{}` is required", directive.name));
-                }
-                (Meaning::Stored(WAVE32), None) => {}
-                (Meaning::Stored(field), value) => descriptor.set(field, value.unwrap_or(directive.default)),
-                _ => {}
-            }
+        let mut required = DIRECTIVES.iter().filter(|directive| directive.exists_on(target) && directive.is_required());
+        if let Some(missing) = required.find(|directive| position(directive.meaning).is_none()) {
+            return mistake(missing.meaning, format!("`.amdhsa_{}` is required", missing.name));
         }
 
-        let implied = descriptor.user_inputs().map(UserInput::sgprs).sum::<u32>() + descriptor.get(PRELOAD_LENGTH);
+        let mut descriptor = Self::with_stored_fields(given, target);
+        let implied = descriptor.implied_user_sgprs();
         let user_sgprs = value_of(Meaning::Stored(USER_SGPRS)).unwrap_or(implied);
         if user_sgprs < implied || !stored("", USER_SGPRS).range(target).contains(&user_sgprs) {
             return mistake(Meaning::Stored(USER_SGPRS), format!("the enabled inputs need {implied} user SGPRs"));
         }
-        descriptor.set(USER_SGPRS, user_sgprs);
 
         let preloaded = 4 * (descriptor.get(PRELOAD_OFFSET) + descriptor.get(PRELOAD_LENGTH));
         if descriptor.get(PRELOAD_LENGTH) > 0 && (1..preloaded).contains(&descriptor.get(KERNARG_SIZE)) {
@@ -342,7 +361,7 @@ impl Descriptor {
             let reserves = |meaning| value_of(meaning) != Some(0);
             let flat_scratch = target.has(Feature::FlatScratchSgprs) && reserves(Meaning::ReserveFlatScratch);
             let reserved = target.reserved_sgprs(reserves(Meaning::ReserveVcc), flat_scratch, xnack);
-            let needed = value_of(Meaning::NextFreeSgpr).unwrap_or(0) + reserved;
+            let needed = value_of(Meaning::NextFreeSgpr).unwrap_or(0).max(descriptor.least_sgprs()) + reserved;
             let allocated = if target.has(Feature::SgprInitBug) { 96 } else { needed.max(1) };
             if needed > allocated {
                 return mistake(Meaning::NextFreeSgpr, format!("{} has only {allocated} SGPRs", target.processor));
@@ -352,16 +371,21 @@ impl Descriptor {
         Ok(descriptor)
     }
 
-    /// Every directive that LLVM lists for a block, of which `given` made this descriptor.
-    pub fn listing(&self, given: &[Line], target: Target, version: u8) -> Vec<Line> {
+    /// Every directive that LLVM lists for a block that has these.
+    pub fn listing(given: &[Line], target: Target, version: u8) -> Vec<Line> {
+        let descriptor = Self::with_stored_fields(given, target);
         let is_listed = |directive: &&Directive| match directive.meaning {
             Meaning::ReserveXnackMask => target.has(Feature::Xnack) && version < 6,
             Meaning::Stored(DYNAMIC_STACK) => version >= 5,
             _ => directive.exists_on(target) && !directive.is_extension,
         };
         let line = |directive: &'static Directive| match directive.meaning {
-            Meaning::Stored(field) => (directive, self.get(field).into()),
+            Meaning::Stored(field) => (directive, descriptor.get(field).into()),
             Meaning::ReserveXnackMask => (directive, (target.xnack != Setting::Off).into()),
+            Meaning::NextFreeSgpr => {
+                let stated = given.iter().find(|(known, _)| *known == directive).map_or(0, |line| line.1);
+                (directive, stated.max(descriptor.least_sgprs().into()))
+            }
             _ => *given.iter().find(|(known, _)| *known == directive).unwrap_or(&(directive, directive.default.into())),
         };
         DIRECTIVES.iter().filter(is_listed).map(line).collect()

@@ -43,6 +43,10 @@ impl Assembler<'_> {
         }
         statement.cursor.expect(b',')?;
         self.assign(statement, name)?;
+        if !may_redefine {
+            let id = self.symbols.intern(name);
+            self.symbols[id].is_final = true;
+        }
         echo!(self, "\t.no_dead_strip\t{}", quoted_name(name));
         Ok(())
     }
@@ -127,7 +131,6 @@ impl Assembler<'_> {
     }
 
     fn define_variable(&mut self, statement: &Statement, id: SymbolId, state: SymbolState, size: i64) -> Result<()> {
-        self.symbols[id].binding.get_or_insert(Binding::Global);
         self.symbols[id].kind = SymbolKind::Object;
         self.sizes.push((id, Expr::Constant(size), statement.origin()));
         let name = self.symbols[id].name.clone();

@@ -44,7 +44,7 @@ impl Assembler<'_> {
     }
 
     pub(super) fn echo_target(&mut self, target: Target) {
-        if self.options.triple.is_some() && matches!(self.os, Os::Hsa | Os::Pal) {
+        if self.options.triple.is_some() && self.os == Os::Hsa {
             echo!(self, "\t.amdgcn_target \"{}\"", self.full_target(target));
         }
     }

@@ -60,11 +60,6 @@ impl Assembler<'_> {
         None
     }
 
-    /// Its place, if it is a label that nothing outside can replace.
-    fn local_label(&self, id: SymbolId) -> Option<Location> {
-        self.symbols.label(id).filter(|_| self.is_local(id))
-    }
-
     fn is_local(&self, id: SymbolId) -> bool {
         matches!(self.symbols[id].binding, None | Some(Binding::Local))
     }
@@ -79,25 +74,22 @@ impl Assembler<'_> {
             return self.relocate(here, kind, nothing, constant);
         };
         let (kind, mut addend) = (self.relocation_kind(fixup, value, address)?, value.constant);
+        // Until it is linked, a branch is to itself.
+        if fixup.field == Field::Branch {
+            self.store(fixup, -1)?;
+        }
         if let Some(base) = value.minus {
             let base = self.symbols.label(base).filter(|base| base.section == here.section);
             let distance = here.offset.wrapping_sub(base.ok_or("this difference is across sections")?.offset);
             addend = addend.wrapping_add(distance as i64);
         }
-        // An alias of a label is a symbol in its own right wherever a linker can tell them apart.
-        let mut symbol = address.symbol;
-        if let Some(alias) = address.alias.filter(|_| self.symbols.label(symbol).is_some())
-            && let SymbolState::Variable(expr) = self.symbols[alias].state
-            && (!self.is_local(alias) || !self.is_local(symbol) || kind.is_through_got())
-        {
-            (symbol, addend) = (alias, addend.wrapping_sub(self.symbols.evaluate(expr)?.constant));
-        }
-
-        // Even a label that could be replaced is the one that a branch to it means.
-        let there = if fixup.field == Field::Branch { self.symbols.label(symbol) } else { self.local_label(symbol) };
-        let Some(there) =
-            there.filter(|there| !kind.is_through_got() && (there.section == here.section || self.is_local(symbol)))
-        else {
+        // An alias of a label is a symbol in its own right, which may be local where the label is not.
+        let (mut symbol, place) = (address.symbol, self.symbols.label(address.symbol));
+        let alias = address.alias.filter(|_| place.is_some());
+        let Some(there) = place.filter(|_| self.is_local(alias.unwrap_or(symbol)) && !kind.is_through_got()) else {
+            if let Some((alias, SymbolState::Variable(expr))) = alias.map(|alias| (alias, self.symbols[alias].state)) {
+                (symbol, addend) = (alias, addend.wrapping_sub(self.symbols.evaluate(expr)?.constant));
+            }
             let is_undefined = self.symbols[symbol].state == SymbolState::Undefined;
             if is_undefined && (self.symbols[symbol].is_temporary() || fixup.field == Field::Branch) {
                 return Err(self.symbols.undefined(symbol));

@@ -3,7 +3,7 @@
 use wavesmith_diagnostics::Diagnostic;
 use wavesmith_isa::Target;
 use wavesmith_object::descriptor::{DIRECTIVES, Directive};
-use wavesmith_object::{Descriptor, RelocationKind, SymbolKind, Visibility};
+use wavesmith_object::{Binding, Descriptor, RelocationKind, SymbolKind, Visibility};
 
 use super::Assembler;
 use super::echo::echo;
@@ -57,6 +57,11 @@ impl Assembler<'_> {
         if is_too_new {
             return Err(statement.error("code object v2 describes kernels with `.amd_kernel_code_t`"));
         }
+        for &(name, value) in self.options.descriptor_defaults {
+            let directive = DIRECTIVES.iter().find(|directive| directive.name == name && directive.exists_on(target));
+            let missing = directive.filter(|_| pending.lines.iter().all(|(given, ..)| given.name != name));
+            pending.lines.extend(missing.map(|directive| (directive, Expr::Constant(value), statement.origin())));
+        }
         self.echo_descriptor(&pending, target);
 
         // The descriptor is seen wherever its kernel is. The code then must not be replaceable from outside, since the
@@ -65,8 +70,9 @@ impl Assembler<'_> {
             .symbols
             .define(&format!("{name}.kd"), SymbolState::Label(location))
             .map_err(|why| statement.error(why))?;
+        let implied = (self.symbols[code].state == SymbolState::Undefined).then_some(Binding::Global);
         (self.symbols[id].binding, self.symbols[id].visibility) =
-            (self.symbols[code].binding, self.symbols[code].visibility);
+            (self.symbols[code].binding.or(implied), self.symbols[code].visibility);
         self.symbols[id].kind = SymbolKind::Object;
         self.sizes.push((id, Expr::Constant(Descriptor::SIZE as i64), statement.origin()));
         if self.symbols[code].visibility == Visibility::Default {
@@ -115,19 +121,20 @@ impl Assembler<'_> {
         Ok(())
     }
 
-    /// Every directive if their values are known by now, and otherwise those that were given.
     fn echo_descriptor(&mut self, pending: &PendingDescriptor, target: Target) {
         if self.options.echo.is_none() {
             return;
         }
-        let given: Vec<_> = pending.lines.iter().map(|&(directive, expr, _)| (directive, expr)).collect();
-        let known = given.iter().map(|&(directive, expr)| Some((directive, self.symbols.constant_now(expr).ok()?)));
-        let listing = known.collect::<Option<Vec<_>>>().and_then(|known| {
-            let all = Descriptor::from_directives(&known, target).ok()?.listing(&known, target, self.version);
-            Some(all.into_iter().map(|(directive, value)| (directive, Expr::Constant(value))).collect())
-        });
+        let known = pending
+            .lines
+            .iter()
+            .filter_map(|&(directive, expr, _)| Some((directive, self.symbols.constant_now(expr).ok()?)));
+        let known: Vec<_> = known.collect();
         echo!(self, "\t.amdhsa_kernel {}", self.shown(pending.code));
-        for (directive, expr) in listing.unwrap_or(given) {
+        for (directive, value) in Descriptor::listing(&known, target, self.version) {
+            let unknown =
+                pending.lines.iter().find(|line| line.0 == directive && known.iter().all(|it| it.0 != directive));
+            let expr = unknown.map_or(Expr::Constant(value), |line| line.1);
             echo!(self, "\t\t.amdhsa_{} {}", directive.name, self.symbols.show(expr));
         }
         echo!(self, "\t.end_amdhsa_kernel");

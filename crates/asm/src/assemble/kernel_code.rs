@@ -23,7 +23,7 @@ impl Assembler<'_> {
         let (target, id) = (self.target(statement)?, self.named_symbol(statement)?);
         echo!(self, "\t.amdgpu_hsa_kernel {}", self.shown(id));
         self.symbols[id].kind = SymbolKind::Kernel;
-        self.restart_register_counts(target);
+        self.symbols.restart_register_counts(target);
         Ok(())
     }
 

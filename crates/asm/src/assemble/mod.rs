@@ -16,7 +16,6 @@ mod lines;
 mod listing;
 mod notes;
 mod output;
-mod predefined;
 mod sections;
 mod statement;
 mod symbol_table;
@@ -62,6 +61,8 @@ pub struct Options<'a> {
     pub triple: Option<&'a str>,
     /// The version of the code object format, unless the source gives one.
     pub version: Option<u8>,
+    /// Values for `.amdhsa_` directives that a descriptor leaves out, by the rest of their names.
+    pub descriptor_defaults: &'a [(&'a str, i64)],
     /// The version of DWARF, unless the source needs a later one.
     pub dwarf_version: Option<u16>,
     pub dialect: Dialect,
@@ -117,7 +118,6 @@ struct Assembler<'a> {
     /// The values of `.size` directives.
     sizes: Vec<(SymbolId, Expr, Origin)>,
     significant: attributes::SignificantAddresses,
-    register_counts: predefined::RegisterCounts,
     output: output::Output,
     guesses: guesses::Guesses,
     debug: debug::Debug,
@@ -145,7 +145,6 @@ impl<'a> Assembler<'a> {
             dialect: options.dialect,
             sizes: Vec::new(),
             significant: attributes::SignificantAddresses::default(),
-            register_counts: predefined::RegisterCounts::default(),
             output: output::Output::default(),
             guesses: guesses::Guesses::default(),
             debug: debug::Debug::new(options.dwarf_version),
@@ -163,7 +162,7 @@ impl<'a> Assembler<'a> {
             assembler.echo_target(target);
         }
         for (name, value) in options.definitions {
-            assembler.set_constant(name, *value, false);
+            assembler.symbols.set_constant(name, *value, false);
         }
         assembler
     }

@@ -8,7 +8,7 @@ use super::echo::echo;
 use super::input::Frame;
 use super::output::Field;
 use crate::error::{Error, Result};
-use crate::source::{Cursor, Expr, Origin, SymbolState, Text, quoted_name};
+use crate::source::{Cursor, Origin, SymbolState, Text, quoted_name};
 use crate::syntax::{Hole, Parsed, Parser};
 
 /// The statement being read.
@@ -142,13 +142,6 @@ impl Assembler<'_> {
         self.symbols.define(name, SymbolState::Variable(expr)).map(drop).map_err(|why| statement.error(why))
     }
 
-    pub(super) fn set_constant(&mut self, name: &str, value: i64, predefined: bool) {
-        // This fails only if the source has made a label of the name, which then stands.
-        if let Ok(id) = self.symbols.define(name, SymbolState::Variable(Expr::Constant(value))) {
-            self.symbols[id].predefined = predefined;
-        }
-    }
-
     fn instruction(&mut self, statement: &mut Statement, mnemonic: &str) -> Result<()> {
         let (target, dialect) = (self.target(statement)?, self.dialect);
         let mut parser = Parser {
@@ -165,7 +158,7 @@ impl Assembler<'_> {
         let start = self.output.here();
         self.debug.reach(start);
         self.output.instruction(&inst).map_err(|why| statement.error(why).fatal())?;
-        self.count_registers(next_free, target);
+        self.symbols.count_registers(next_free);
         if self.options.line_table {
             self.lines.record(start, statement.text.span(statement.cursor.since(statement.head.start)));
         }

@@ -52,6 +52,7 @@ impl Assembler<'_> {
         match entry.state {
             _ if entry.is_temporary() || entry.kind == SymbolKind::Section => false,
             SymbolState::Undefined => is_declared || entry.is_external,
+            SymbolState::Lds { .. } => entry.binding.is_some() || entry.referenced,
             _ => true,
         }
     }
@@ -82,8 +83,12 @@ impl Assembler<'_> {
             }
         };
         let entry = &self.symbols[id];
-        // One that is undefined and was never used only names a group of sections.
-        let is_external = definition == Definition::Undefined && (entry.is_external || !entry.names_group);
+        let is_external = match definition {
+            // One that was never used only names a group of sections.
+            Definition::Undefined => entry.is_external || !entry.names_group,
+            Definition::Common { .. } | Definition::Lds { .. } => true,
+            Definition::Absolute(_) | Definition::At { .. } => false,
+        };
         let binding = entry.binding.unwrap_or(if is_external { Binding::Global } else { Binding::Local });
         let size = size.unwrap_or(0);
         Some(Symbol { kind, binding, size, visibility: entry.visibility, ..Symbol::new(&*entry.name, definition) })

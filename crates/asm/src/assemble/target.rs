@@ -46,8 +46,8 @@ impl Assembler<'_> {
         if target.has(Feature::Wave32) {
             target.wave_size = self.wave_size.unwrap_or(target.wave_size);
         }
-        (self.target, self.symbols.target) = (Some(target), Some(target));
-        self.predefine(target);
+        self.target = Some(target);
+        self.symbols.predefine(target, self.os != Os::Hsa || self.version == 2);
     }
 
     /// The triple and the target id, as LLVM spells them. Only HSA's have the settings.
@@ -103,7 +103,7 @@ impl Assembler<'_> {
     fn set_version(&mut self, version: u8) {
         self.version = version;
         if let Some(target) = self.target {
-            self.predefine(target);
+            self.set_target(target);
         }
     }
 

@@ -5,13 +5,13 @@ mod expression;
 mod function;
 mod macros;
 mod notation;
+mod predefined;
 mod symbols;
 mod text;
 mod value;
 
 pub(crate) use cursor::{Cursor, Number, is_plain_name, name_length};
 pub(crate) use expression::{Expr, Operator};
-pub(crate) use function::total_vgprs;
 pub(crate) use macros::{Call, Macro, Parameter, macro_arguments};
 pub(crate) use notation::{quoted_bytes, quoted_name};
 pub(crate) use symbols::{Location, SymbolId, SymbolState, Symbols};

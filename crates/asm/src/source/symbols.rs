@@ -8,6 +8,7 @@ use wavesmith_object::{Binding, RelocationKind, SymbolKind, Visibility};
 
 use super::Expr;
 use super::expression::{Node, Operator};
+use super::predefined::RegisterCounts;
 use super::value::Progress;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,6 +42,8 @@ pub(crate) struct Symbol {
     /// It is undefined, yet a value of the finished source has it.
     pub is_external: bool,
     pub names_group: bool,
+    /// It is a variable that cannot be defined again.
+    pub is_final: bool,
     /// The assembler made it, and the source has not defined it since.
     pub predefined: bool,
 }
@@ -68,6 +71,7 @@ pub(crate) struct Symbols {
     /// The labels made for `.` that have not been printed yet.
     pub unprinted: Vec<SymbolId>,
     temporaries: usize,
+    pub(super) register_counts: RegisterCounts,
     /// The value of `.`.
     pub here: Location,
     /// No more will be defined, so an undefined symbol is external.
@@ -126,7 +130,8 @@ impl Symbols {
     }
 
     fn add(&mut self, name: Rc<str>, state: SymbolState) -> SymbolId {
-        let (binding, kind, visibility, referenced, is_external, names_group, predefined) = Default::default();
+        let (binding, kind, visibility, referenced, is_external, names_group, is_final, predefined) =
+            Default::default();
         self.table.push(Symbol {
             name,
             state,
@@ -136,6 +141,7 @@ impl Symbols {
             referenced,
             is_external,
             names_group,
+            is_final,
             predefined,
         });
         SymbolId(self.table.len() - 1)
@@ -146,6 +152,7 @@ impl Symbols {
         let mut id = self.intern(name);
         match (self[id].state, state) {
             (SymbolState::Undefined, _) => {}
+            _ if self[id].is_final => return Err(format!("`{name}` is already defined, with `.equiv`")),
             (SymbolState::Variable(_), SymbolState::Variable(_)) if !self[id].referenced => {}
             (earlier @ (SymbolState::Common { .. } | SymbolState::Lds { .. }), _) if earlier == state => {}
             (SymbolState::Variable(_), SymbolState::Label(_)) if !self[id].referenced => {}
@@ -165,6 +172,13 @@ impl Symbols {
         }
         (self[id].state, self[id].predefined) = (state, false);
         Ok(id)
+    }
+
+    pub fn set_constant(&mut self, name: &str, value: i64, predefined: bool) {
+        // This fails only if the source has made a label of the name, which then stands.
+        if let Ok(id) = self.define(name, SymbolState::Variable(Expr::Constant(value))) {
+            self[id].predefined = predefined;
+        }
     }
 
     /// The symbol for the start of a section, which takes the section's name if that is free.

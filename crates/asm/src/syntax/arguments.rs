@@ -97,6 +97,10 @@ impl Parser<'_, '_> {
     #[inline(never)]
     fn argument(&mut self, guide: &Form, arguments: &mut Arguments) -> Result<()> {
         let (start, field) = (self.cursor.at, guide.shown_operands().get(arguments.operands.len()));
+        // A symbol such as `.kernel.sgpr_count` includes the operands before it.
+        if self.cursor.byte(0) == b'.' {
+            self.symbols.count_registers(arguments.next_free);
+        }
         let ty = field.map_or(Type::Bit, |field| field.ty);
         let value = if self.cursor.byte(0).is_ascii_digit()
             && !matches!(ty, Type::Immediate(Immediate::ExportTarget | Immediate::Attribute | Immediate::Vertex))

@@ -2,7 +2,7 @@
 
 use object::LittleEndian as Le;
 use object::elf::{self, FileHeader64, SectionHeader64, Sym64};
-use object::read::elf::{FileHeader as _, Rela as _, SectionHeader as _, SectionTable, Sym as _, SymbolTable};
+use object::read::elf::{Crel, FileHeader as _, SectionHeader as _, SectionTable, Sym as _, SymbolTable};
 use wavesmith_isa::{Feature, Target, WaveSize};
 
 use super::{R_RELATIVE64, SHN_LDS, target_of};
@@ -17,6 +17,12 @@ type Header = FileHeader64<Le>;
 
 fn damaged(what: &str) -> Error {
     Error::Damaged(what.into())
+}
+
+fn stored_addend(field: &[u8], kind: RelocationKind) -> i64 {
+    let sign = if field.last().is_some_and(|&top| top >= 0x80) { -1 } else { 0 };
+    let value = field.iter().rev().fold(sign, |value: i64, &byte| value << 8 | i64::from(byte));
+    if kind == RelocationKind::Rel16 { 4 * value + 4 } else { value }
 }
 
 fn gpu_header(bytes: &[u8]) -> Result<&Header, Error> {
@@ -194,38 +200,46 @@ impl<'a> Reader<'a> {
         header: &SectionHeader64<Le>,
         dynamic: &SymbolTable<'a, Header>,
     ) -> Result<(), Error> {
-        let Some((entries, symbols)) = header.rela(Le, self.bytes)? else { return Ok(()) };
-        if self.object.linked && !header.sh_flags(Le).contains(elf::SHF_ALLOC) {
-            return Ok(());
-        }
-        for entry in entries.iter().filter(|entry| entry.r_type(Le, false).0 != 0) {
-            let (mut number, mut addend) = (entry.r_type(Le, false).0, entry.r_addend(Le));
-            let mut symbol = entry.r_sym(Le, false) as usize;
+        let (entries, symbols): (Vec<Crel>, _) = match (header.rela(Le, self.bytes)?, header.rel(Le, self.bytes)?) {
+            _ if self.object.linked && !header.sh_flags(Le).contains(elf::SHF_ALLOC) => return Ok(()),
+            (Some((entries, symbols)), _) => {
+                (entries.iter().map(|it| Crel::from_rela(it, Le, false)).collect(), symbols)
+            }
+            (_, Some((entries, symbols))) => (entries.iter().map(|it| Crel::from_rel(it, Le)).collect(), symbols),
+            (None, None) => return Ok(()),
+        };
+        for entry in entries.iter().filter(|entry| entry.r_type.0 != 0) {
+            let (number, mut symbol) = (entry.r_type.0, entry.r_sym as usize);
+            let kind =
+                if number == R_RELATIVE64 { Some(RelocationKind::Abs64) } else { RelocationKind::from_number(number) };
+            let kind = kind.ok_or_else(|| Error::Unsupported(format!("relocation type {number} is not supported")))?;
+            let place = match self.indexes.get(header.sh_info(Le) as usize) {
+                _ if self.object.linked => self.object.locate(entry.r_offset),
+                Some(&Some(section)) => Some((section, entry.r_offset)),
+                _ => continue,
+            };
+            let (section, offset) = place.ok_or_else(|| damaged("a relocation lies outside every section"))?;
+            let field =
+                self.object.sections[section].data.get(offset as usize..).and_then(|rest| rest.get(..kind.size()));
+            let field = field.ok_or_else(|| damaged("a relocation lies past the end of its section"))?;
+            let mut addend =
+                if header.sh_type(Le) == elf::SHT_RELA { entry.r_addend } else { stored_addend(field, kind) };
             if number == R_RELATIVE64 {
                 let (section, offset) = self
                     .object
                     .locate(addend as u64)
                     .or_else(|| self.end_at(addend as u64))
                     .ok_or_else(|| damaged("a pointer points at nothing"))?;
-                (number, addend, symbol) = (RelocationKind::Abs64 as u32, offset as i64, self.object.symbols.len());
+                (addend, symbol) = (offset as i64, self.object.symbols.len());
                 self.object.symbols.push(Symbol::start_of(section));
             } else if symbols == dynamic.section() {
                 let entry = self.symbol(dynamic, dynamic.symbol(object::SymbolIndex(symbol))?)?;
                 symbol = self.object.symbols.len();
                 self.object.symbols.push(Symbol { binding: Binding::Local, ..entry });
             }
-            let unknown = || Error::Unsupported(format!("relocation type {number} is not supported"));
-            let kind = RelocationKind::from_number(number).ok_or_else(unknown)?;
-            let place = match self.indexes.get(header.sh_info(Le) as usize) {
-                _ if self.object.linked => self.object.locate(entry.r_offset(Le)),
-                Some(&Some(section)) => Some((section, entry.r_offset(Le))),
-                _ => continue,
-            };
-            let fits = |&(section, offset): &(usize, u64)| {
-                offset.saturating_add(kind.size() as u64) <= self.object.sections[section].data.len() as u64
-            };
-            let place = place.filter(fits).filter(|_| symbol < self.object.symbols.len());
-            let (section, offset) = place.ok_or_else(|| damaged("a relocation refers to nothing"))?;
+            if symbol >= self.object.symbols.len() {
+                return Err(damaged("a relocation refers to nothing"));
+            }
             self.object.sections[section].relocations.push(Relocation { offset, kind, symbol, addend });
         }
         Ok(())

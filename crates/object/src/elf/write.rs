@@ -1,5 +1,7 @@
 //! Writes an object in two passes, as `object`'s writer requires: reserve every range, then fill them in order.
 
+use std::borrow::Cow;
+
 use foldhash::HashMap;
 use object::Endianness;
 use object::elf;
@@ -8,9 +10,11 @@ use object::write::elf::{FileHeader, ProgramHeader, Rel, SectionHeader, SectionI
 
 use super::{HEADERS_SIZE, PAGE_SIZE, PROGRAM_HEADERS, R_RELATIVE64, SHN_LDS, abi_version, flags_of, segment_rank};
 use crate::{
-    Binding, Definition, Error, Group, Object, Relocation, RelocationKind, Section, SectionFlags, SectionKind, Symbol,
+    Binding, Definition, Error, Group, Object, Os, Relocation, RelocationKind, Section, SectionFlags, SectionKind,
+    Symbol,
 };
 
+const REL_SIZE: u64 = 16;
 const RELA_SIZE: u64 = 24;
 const SYMBOL_SIZE: u64 = 24;
 
@@ -23,12 +27,19 @@ impl From<object::write::Error> for Error {
 impl Object {
     /// A shared object if it is linked, and a relocatable one if not.
     pub fn to_elf(&self) -> Result<Vec<u8>, Error> {
-        let relocation_names: Vec<_> = self.sections.iter().map(|section| format!(".rela{}", section.name)).collect();
+        let prefix = if self.lists_addends() { ".rela" } else { ".rel" };
+        let relocation_names: Vec<_> =
+            self.sections.iter().map(|section| format!("{prefix}{}", section.name)).collect();
         let mut bytes = Vec::new();
         let mut writer = Writer::new(Endianness::Little, true, &mut bytes);
         let plan = Plan::reserve(self, &relocation_names, &mut writer)?;
         plan.write(&mut writer)?;
         Ok(bytes)
+    }
+
+    /// Other runtimes than HSA's expect an addend in the field that it is for.
+    fn lists_addends(&self) -> bool {
+        self.os == Os::Hsa || self.linked
     }
 }
 
@@ -110,7 +121,7 @@ impl<'a> Plan<'a> {
         }
         for placed in &mut plan.sections {
             if let Some((_, offset)) = &mut placed.relocations {
-                *offset = writer.reserve_relocations(placed.section.relocations.len(), true);
+                *offset = writer.reserve_relocations(placed.section.relocations.len(), object.lists_addends());
             }
         }
         writer.reserve_symtab_section_index();
@@ -296,9 +307,15 @@ impl<'a> Plan<'a> {
             let unused = ProgramHeader { p_align: 0, ..segment(elf::PT_NULL, elf::ProgramFlags(0), 0, 0, 0) };
             (0..PROGRAM_HEADERS).for_each(|at| writer.write_program_header(self.segments.get(at).unwrap_or(&unused)));
         }
+        let has_addends = self.object.lists_addends();
         for placed in self.sections.iter().filter(|placed| !placed.section.data.is_empty()) {
             writer.pad_until(placed.offset);
-            writer.write(&placed.section.data);
+            let mut data = Cow::from(&placed.section.data);
+            for &Relocation { offset, kind, addend, .. } in placed.section.relocations.iter().filter(|_| !has_addends) {
+                let stored = if kind == RelocationKind::Rel16 { addend.wrapping_sub(4) / 4 } else { addend };
+                data.to_mut()[offset as usize..][..kind.size()].copy_from_slice(&stored.to_le_bytes()[..kind.size()]);
+            }
+            writer.write(&data);
         }
         if let Some(dynamic) = &self.dynamic {
             self.write_dynamic(dynamic, writer)?;
@@ -315,7 +332,7 @@ impl<'a> Plan<'a> {
             writer.pad_until(offset);
             for &Relocation { offset, kind, symbol, addend } in &placed.section.relocations {
                 let (r_sym, r_type) = (self.symbol_indexes[symbol], elf::RelocationType(kind as u32));
-                writer.write_relocation(true, &Rel { r_offset: offset, r_sym, r_type, r_addend: addend });
+                writer.write_relocation(has_addends, &Rel { r_offset: offset, r_sym, r_type, r_addend: addend });
             }
         }
         writer.pad_until(self.sections_end().max(writer.offset()));
@@ -359,6 +376,23 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
+    fn relocations_header(&self, sh_name: u32, symbols: SectionIndex, sh_offset: u64, count: usize) -> SectionHeader {
+        let (sh_type, sh_entsize) =
+            if self.object.lists_addends() { (elf::SHT_RELA, RELA_SIZE) } else { (elf::SHT_REL, REL_SIZE) };
+        SectionHeader {
+            sh_name,
+            sh_type,
+            sh_flags: elf::SHF_ALLOC,
+            sh_addr: 0,
+            sh_offset,
+            sh_size: sh_entsize * count as u64,
+            sh_link: symbols.0,
+            sh_info: 0,
+            sh_addralign: 8,
+            sh_entsize,
+        }
+    }
+
     fn write_section_headers(&self, writer: &mut Writer<'a>) {
         writer.write_null_section_header();
         let symbols = writer.symtab_index();
@@ -388,7 +422,7 @@ impl<'a> Plan<'a> {
                 writer.write_section_header(&SectionHeader {
                     sh_flags: elf::SectionFlags(elf::SHF_INFO_LINK.0 | grouped),
                     sh_info: index.0,
-                    ..relocations_header(
+                    ..self.relocations_header(
                         writer.section_name_offset(Some(name)),
                         symbols,
                         offset,
@@ -403,7 +437,7 @@ impl<'a> Plan<'a> {
             writer.write_dynstr_section_header(dynamic.address(dynamic.strings_at));
             if dynamic.relocations_name.is_some() {
                 let (name, at) = (writer.section_name_offset(dynamic.relocations_name), dynamic.relocations_at);
-                let header = relocations_header(name, writer.dynsym_index(), at, dynamic.relocations.len());
+                let header = self.relocations_header(name, writer.dynsym_index(), at, dynamic.relocations.len());
                 writer.write_section_header(&SectionHeader { sh_addr: dynamic.address(at), ..header });
             }
             writer.write_dynamic_section_header(dynamic.address(dynamic.entries_at));
@@ -437,21 +471,6 @@ impl Dynamic {
         }
         entries.push((elf::DT_NULL, 0));
         entries
-    }
-}
-
-fn relocations_header(sh_name: u32, symbols: SectionIndex, sh_offset: u64, count: usize) -> SectionHeader {
-    SectionHeader {
-        sh_name,
-        sh_type: elf::SHT_RELA,
-        sh_flags: elf::SHF_ALLOC,
-        sh_addr: 0,
-        sh_offset,
-        sh_size: RELA_SIZE * count as u64,
-        sh_link: symbols.0,
-        sh_info: 0,
-        sh_addralign: 8,
-        sh_entsize: RELA_SIZE,
     }
 }
 

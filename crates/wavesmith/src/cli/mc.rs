@@ -95,7 +95,14 @@ impl Flags {
                 "wavefrontsize64" | "wavefrontsize32" if !on => {}
                 "real-true16" => target.true16 = on && target.has(Feature::True16),
                 "xnack" if target.has(Feature::Xnack) => target.xnack = setting,
+                "cumode" | "tgsplit" => {}
                 "sramecc" if target.has(Feature::Sramecc) => target.sramecc = setting,
+                name @ ("xnack" | "sramecc") => {
+                    tell(
+                        Diagnostic::new(Severity::Warning, format!("{} has no `{name}` setting", target.processor))
+                            .render(Style::Colour),
+                    );
+                }
                 _ => {
                     return Err(Failure::usage(format!(
                         "`-mattr={attribute}` is not supported for {}",
@@ -105,6 +112,18 @@ impl Flags {
             }
         }
         Ok(target)
+    }
+
+    /// The attributes that only change what a descriptor says by default.
+    fn descriptor_defaults(&self) -> Vec<(&'static str, i64)> {
+        let is_on = |name| {
+            self.attributes
+                .iter()
+                .rfind(|it| it.trim_start_matches(['+', '-']) == name)
+                .is_some_and(|it| !it.starts_with('-'))
+        };
+        let effects = [("cumode", ("workgroup_processor_mode", 0)), ("tgsplit", ("tg_split", 1))];
+        effects.into_iter().filter(|(name, _)| is_on(*name)).map(|(_, effect)| effect).collect()
     }
 
     fn source(&self) -> Outcome<Arc<Source>> {
@@ -163,6 +182,7 @@ fn assemble(
         triple: flags.triple.as_deref(),
         version: flags.version,
         dwarf_version: flags.dwarf_version,
+        descriptor_defaults: &flags.descriptor_defaults(),
         dialect: Dialect::Llvm,
         definitions: &flags.definitions,
         files: Some(&SearchPath(&flags.include_dirs)),

@@ -59,8 +59,8 @@ struct Frame {
     /// The language's own data about it.
     data: Option<SymbolId>,
     program: Draft,
-    /// The offset of the frame's address from its register, last after each one that was remembered.
-    offsets: Vec<i64>,
+    /// The offset of the frame's address from its register. As in LLVM, restoring a state does not restore it.
+    offset: i64,
 }
 
 pub(super) struct Frames {
@@ -114,15 +114,13 @@ impl Frame {
     }
 
     fn add_rule(&mut self, name: &str, mut opcode: u8, mut operands: Vec<i64>) {
-        let offset = self.offsets.last_mut().expect("the first is never removed");
+        let offset = &mut self.offset;
         match (name, &mut operands[..]) {
             ("def_cfa" | "llvm_def_aspace_cfa", [_, given, ..]) | ("def_cfa_offset", [given]) => *offset = *given,
             ("adjust_cfa_offset", [given]) => {
                 *offset = offset.wrapping_add(*given);
                 *given = *offset;
             }
-            ("remember_state", _) => self.offsets.extend_from_within(self.offsets.len() - 1..),
-            ("restore_state", _) => self.offsets.truncate((self.offsets.len() - 1).max(1)),
             ("offset" | "rel_offset" | "val_offset", [register, given]) => {
                 *given = given.wrapping_sub(if name == "rel_offset" { *offset } else { 0 }) / i64::from(UNIT);
                 if *given < 0 {
@@ -193,9 +191,8 @@ impl Assembler<'_> {
         let (start, opened_at) = (self.output.here(), statement.origin());
         let common =
             Common { personality: None, data_encoding: None, is_signal: false, is_simple, return_register: None };
-        let (data, program, offsets) = (None, Draft::default(), vec![0]);
-        self.debug.frames.open =
-            Some(Frame { opened_at, start, reached: start.offset, common, data, program, offsets });
+        let (data, program, offset) = Default::default();
+        self.debug.frames.open = Some(Frame { opened_at, start, reached: start.offset, common, data, program, offset });
         Ok(is_simple.then(|| "simple".into()).into_iter().collect())
     }
 

@@ -57,7 +57,7 @@ impl Default for Row {
 enum Entry {
     Row(u64, Row),
     /// Ends the sequence, and names the start of the next.
-    Label(SymbolId),
+    Label(u64, SymbolId),
 }
 
 #[derive(Default)]
@@ -115,7 +115,7 @@ impl Assembler<'_> {
                 _ => return Err(Error::new(start..start + word.len().max(1), "this is not part of `.loc`")),
             }
         }
-        echo!(self, "\t.loc\t{}", row.text(earlier));
+        echo!(self, "\t.loc\t{:23} ; :{line}:{column}", row.text(earlier));
         self.debug.reach(self.output.here());
         (self.debug.rows.last, self.debug.rows.is_pending) = (row, true);
         Ok(())
@@ -125,7 +125,7 @@ impl Assembler<'_> {
     pub(in crate::assemble) fn line_table_label(&mut self, statement: &mut Statement) -> Result<()> {
         let id = self.named_symbol(statement)?;
         echo!(self, ".loc_label\t{}", self.shown(id));
-        self.debug.rows.add(self.output.here().section, Entry::Label(id));
+        self.debug.rows.add(self.output.here().section, Entry::Label(self.output.here().offset, id));
         Ok(())
     }
 
@@ -159,8 +159,8 @@ impl Assembler<'_> {
         let mut state: Option<(u64, Row)> = None;
         for entry in entries {
             match *entry {
-                Entry::Label(id) => {
-                    state.take().inspect(|_| draft.end_sequence(0));
+                Entry::Label(offset, id) => {
+                    state.take().inspect(|(from, _)| draft.end_sequence((offset - from) / u64::from(UNIT)));
                     draft.label(id);
                 }
                 Entry::Row(offset, row) => {
