@@ -119,7 +119,13 @@ impl Assembler<'_> {
         let is_relative = value.minus.is_some()
             || matches!(fixup.field, Field::Literal(_)) && self.symbols.reads_as_relative(fixup.expr);
         Ok(match (address.specifier, size, is_relative) {
-            (Some(kind), ..) if kind.size() == size => kind,
+            (Some(kind), ..) if kind.size() <= size => kind,
+            // Graphics drivers fill these in with the words of a descriptor.
+            (None, 4, _)
+                if matches!(&*self.symbols[address.symbol].name, "SCRATCH_RSRC_DWORD0" | "SCRATCH_RSRC_DWORD1") =>
+            {
+                RelocationKind::Abs32Lo
+            }
             (None, 4, true) => RelocationKind::Rel32,
             (None, 8, true) => RelocationKind::Rel64,
             (None, 4, false) => RelocationKind::Abs32,

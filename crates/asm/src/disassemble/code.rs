@@ -41,7 +41,7 @@ impl<'a> CodeWriter<'a> {
             Some((at, reference)) => {
                 let is_branch = matches!(reference, Reference::Relocated { kind: RelocationKind::Rel16, .. });
                 let within = if is_branch { 0 } else { inst.literal_offset()? };
-                (at == offset + within as u64 && (is_branch || within + reference.size() == bytes.len()))
+                (at == offset + within as u64 && (is_branch || within + reference.size() <= bytes.len()))
                     .then_some(())?;
                 (Some(labels.expression(reference, false).into()), within..within + reference.size())
             }

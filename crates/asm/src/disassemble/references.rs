@@ -159,7 +159,7 @@ impl<'a> Labels<'a> {
         }
         let in_slot = match self.references.get(&to) {
             Some(&Reference::Relocated { referent, addend: 0, .. })
-                if self.is_offset_table(to.0) && sum.high.is_some() =>
+                if self.is_offset_table(to.0) && (sum.high.is_some() || sum.distance > 0) =>
             {
                 Some(referent)
             }
@@ -168,6 +168,7 @@ impl<'a> Labels<'a> {
         let referent = in_slot.or(symbol.map(|symbol| Referent::Symbol(&symbol.name))).unwrap_or(Referent::Spot(to));
         for (literal, is_high) in fields {
             let kind = match (in_slot, is_high) {
+                (Some(_), false) if literal.size == 8 => RelocationKind::Got,
                 (Some(_), false) => RelocationKind::Got32Lo,
                 (Some(_), true) => RelocationKind::Got32Hi,
                 (None, false) if literal.size == 8 => RelocationKind::Rel64,

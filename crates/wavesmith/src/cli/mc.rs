@@ -140,6 +140,11 @@ pub fn execute(words: &[String]) -> Outcome {
     if words.iter().any(|word| matches!(word.trim_start_matches('-'), "h" | "help")) {
         return output::print(USAGE.as_bytes());
     }
+    if words.iter().any(|word| word.starts_with('-') && word.trim_start_matches('-') == "version") {
+        return output::print(
+            format!("wavesmith {}, standing in for LLVM version 22\n", env!("CARGO_PKG_VERSION")).as_bytes(),
+        );
+    }
     let flags = Flags::parse(words)?;
     let (target, source) = (flags.target()?, flags.source()?);
     let whole = |(bytes, diagnostics)| (vec![bytes], diagnostics);
