@@ -1,6 +1,8 @@
 //! Runs the binary under test.
 #![allow(dead_code, reason = "each test file uses a part")]
 
+pub mod elf;
+
 use std::ffi::OsStr;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};

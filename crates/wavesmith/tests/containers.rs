@@ -1,0 +1,169 @@
+//! Code objects inside other files, which these tests put together from the formats' descriptions.
+
+mod common;
+
+use std::fs;
+
+use common::wavesmith;
+use object::write::elf::{FileHeader, SectionHeader, Writer};
+use object::{Endianness, elf};
+use tempfile::TempDir;
+use wavesmith::{ErrorKind, Module, Options};
+
+const TARGETS: [&str; 2] = ["gfx900:xnack-", "gfx1100"];
+
+fn code_object(target: &str) -> Vec<u8> {
+    let source = format!(
+        "on_{0}: s_endpgm\n.rodata\n.amdhsa_kernel on_{0}\n.amdhsa_next_free_vgpr 100\n.amdhsa_next_free_sgpr 1\n.end_amdhsa_kernel",
+        &target[..6]
+    );
+    Module::assemble(&source, &Options::new().target(target.parse().unwrap())).unwrap().to_bytes().unwrap()
+}
+
+fn bundle() -> Vec<u8> {
+    let devices = TARGETS.map(|target| (format!("hipv4-amdgcn-amd-amdhsa--{target}"), code_object(target)));
+    let (mut table, mut bodies) = ([&b"__CLANG_OFFLOAD_BUNDLE__"[..], &3u64.to_le_bytes()].concat(), Vec::new());
+    for (name, body) in [("host-x86_64-unknown-linux-gnu-".into(), Vec::new())].into_iter().chain(devices) {
+        table
+            .extend([4096 + bodies.len(), body.len(), name.len()].into_iter().flat_map(|it| (it as u64).to_le_bytes()));
+        table.extend(name.as_bytes());
+        bodies.extend(body);
+    }
+    table.resize(4096, 0);
+    [table, bodies].concat()
+}
+
+fn compressed(version: u16, is_zstd: bool) -> Vec<u8> {
+    let (plain, width) = (bundle(), if version == 3 { 8 } else { 4 });
+    let body = match is_zstd {
+        true => ruzstd::encoding::compress_to_vec(&*plain, ruzstd::encoding::CompressionLevel::Fastest),
+        false => miniz_oxide::deflate::compress_to_vec_zlib(&plain, 6),
+    };
+    let sizes = [16 + 2 * width + body.len(), plain.len()].map(|size| (size as u64).to_le_bytes()[..width].to_vec());
+    let start = [&b"CCOB"[..], &version.to_le_bytes(), &u16::from(is_zstd).to_le_bytes()].concat();
+    [start, sizes[usize::from(version == 1)..].concat(), vec![0; 8], body].concat()
+}
+
+/// An x86-64 object with one section.
+fn host(name: &str, data: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let mut writer = Writer::new(Endianness::Little, true, &mut bytes);
+    writer.reserve_file_header();
+    let (name, _, sh_offset) = (
+        writer.add_section_name(name.as_bytes()),
+        writer.reserve_section_index(),
+        writer.reserve(data.len() as u64, 1),
+    );
+    writer.reserve_shstrtab_section_index();
+    writer.reserve_shstrtab().unwrap();
+    writer.reserve_section_headers();
+    let (os_abi, e_flags) = (elf::ELFOSABI_NONE, elf::FileFlags(0));
+    let header =
+        FileHeader { os_abi, abi_version: 0, e_type: elf::ET_REL, e_machine: elf::EM_X86_64, e_entry: 0, e_flags };
+    writer.write_file_header(&header).unwrap();
+    writer.write(data);
+    writer.write_shstrtab();
+    writer.write_null_section_header();
+    let (sh_name, sh_type, sh_flags, sh_size) =
+        (writer.section_name_offset(Some(name)), elf::SHT_PROGBITS, elf::SHF_ALLOC, data.len() as u64);
+    let (sh_addr, sh_link, sh_info, sh_addralign, sh_entsize) = Default::default();
+    writer.write_section_header(&SectionHeader {
+        sh_name,
+        sh_type,
+        sh_flags,
+        sh_addr,
+        sh_offset,
+        sh_size,
+        sh_link,
+        sh_info,
+        sh_addralign,
+        sh_entsize,
+    });
+    writer.write_shstrtab_section_header();
+    bytes
+}
+
+fn archive(members: &[Vec<u8>]) -> Vec<u8> {
+    let entry = |member: &Vec<u8>| {
+        let header = format!("{:48}{:<10}`\n", "member.o/", member.len());
+        [header.as_bytes(), member, &b"\n"[..member.len() % 2]].concat()
+    };
+    b"!<arch>\n".iter().copied().chain(members.iter().flat_map(entry)).collect()
+}
+
+fn folder_with(bytes: &[u8]) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("in"), bytes).unwrap();
+    folder
+}
+
+#[test]
+fn extract_finds_each_code_object_in_every_wrapping() {
+    let bare =
+        [b"CCOB is only text here".to_vec(), code_object(TARGETS[0]), vec![7; 3], code_object(TARGETS[1])].concat();
+    let mut wrappings = vec![(bundle(), 2), (host(".hip_fatbin", &bundle()), 2), (host(".rodata", &bare), 2)];
+    for (version, is_zstd) in (1..=3).flat_map(|version| [(version, false), (version, true)]) {
+        let twice = [compressed(version, is_zstd), vec![0; 100], compressed(version, is_zstd)].concat();
+        wrappings.extend([
+            (compressed(version, is_zstd), 2),
+            (archive(&[host(".text", b"x"), host(".hip_fatbin", &twice)]), 4),
+        ]);
+    }
+    for (bytes, count) in wrappings {
+        let folder = folder_with(&bytes);
+        wavesmith("extract in -o parts").in_folder(folder.path()).succeeds();
+        assert_eq!(fs::read_dir(folder.path().join("parts")).unwrap().count(), count);
+        for (index, target) in TARGETS.into_iter().cycle().take(count).enumerate() {
+            assert!(
+                fs::read(folder.path().join(format!("parts/{index}.{target}.hsaco"))).unwrap() == code_object(target)
+            );
+        }
+    }
+}
+
+#[test]
+fn info_shows_all_and_dis_needs_a_choice() {
+    let folder = folder_with(&host(".hip_fatbin", &compressed(3, true)));
+    let call = |words: &str| wavesmith(words).in_folder(folder.path());
+    let info = call("info in").succeeds().stdout;
+    assert!(info.starts_with("0: gfx900:xnack-") && info.contains("\n1: gfx1100"), "{info}");
+    // 256 VGPRs hold two waves of 100.
+    assert!(info.contains("2 waves per SIMD, limited by VGPRs"), "{info}");
+    assert!(call("dis in").exits(2).stderr.contains("0 (gfx900:xnack-), 1 (gfx1100)"));
+    for choice in ["--mcpu gfx1100", "--index 1", "--kernel on_gfx110"] {
+        assert!(call(&format!("dis in {choice}")).succeeds().stdout.contains("amdhsa--gfx1100"));
+    }
+    assert!(call("dis in --mcpu gfx90a").exits(1).stderr.contains("none of its code objects fits"));
+}
+
+#[test]
+fn a_file_with_nothing_whole_in_it_is_refused_and_nothing_is_written() {
+    let (whole, packed) = (bundle(), compressed(2, false));
+    for (bytes, message) in [
+        (host(".text", b"__CLANG_OFFLOAD_BUNDLE__"), "no AMD GPU code object"),
+        (host(".hip_fatbin", &whole[..whole.len() - 1]), "damaged offload bundle"),
+        (packed[..packed.len() - 9].to_vec(), "damaged compressed offload bundle"),
+        ((0..9).fold(whole, |inner, _| archive(&[inner])), "nest more than"),
+    ] {
+        let folder = folder_with(&bytes);
+        let stderr = wavesmith("extract in -o parts").in_folder(folder.path()).exits(1).stderr;
+        assert!(stderr.contains(message) && !folder.path().join("parts").exists(), "{stderr}");
+    }
+}
+
+#[test]
+fn a_damaged_container_never_panics() {
+    let (mut random, options) = (fastrand::Rng::with_seed(3), Options::new().index(0));
+    let mut refused = 0;
+    for good in
+        [bundle(), compressed(1, false), compressed(3, true), archive(&[host(".hip_fatbin", &compressed(2, true))])]
+    {
+        for _ in 0..300 {
+            let mut bytes = good.clone();
+            bytes[random.usize(..256)] = random.u8(..);
+            refused +=
+                usize::from(Module::from_bytes(&bytes, &options).is_err_and(|error| error.kind() == ErrorKind::Input));
+        }
+    }
+    assert!(refused > 300);
+}
