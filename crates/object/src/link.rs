@@ -94,6 +94,8 @@ impl Object {
         }
         let address = match self.sections.last() {
             Some(table) if kind.is_through_got() => table.address + slots[&symbol],
+            // Debug information names variables in LDS, which have no symbols.
+            _ if !section.flags.has(SectionFlags::LOADED) => self.value_of(&self.symbols[symbol]).unwrap_or(0),
             _ => self.value_of(&self.symbols[symbol]).ok_or_else(|| failure(format!("`{name}` is not defined")))?,
         };
         let (place, address) = (section.address + offset, address.wrapping_add_signed(addend));

@@ -54,6 +54,14 @@ fn a_file_0_chooses_dwarf_5() {
 }
 
 #[test]
+fn debug_information_may_name_what_is_never_defined() {
+    assert_eq!(
+        assembled("as --mcpu gfx900", ".section .debug_addr\n.quad kernel.tile + 8").hex(".debug_addr"),
+        "0800000000000000"
+    );
+}
+
+#[test]
 fn a_size_may_depend_on_a_later_line() {
     let object = object(".uleb128 end - start\nstart: .fill count, 1, 7\nend:\ncount = 200");
     assert_eq!(object.bytes(".text"), [&[0xc8, 1][..], &[7; 200]].concat());

@@ -39,7 +39,7 @@ fn headers_say_the_version_and_the_target() {
     for (flags, source, identity) in [
         ("--mcpu gfx906 --code-object-version 3", "", (64, 1, 0x32f)),
         ("--mcpu gfx906", ".amdhsa_code_object_version 4", (64, 2, 0x52f)),
-        ("--mcpu gfx941 --code-object-version 5", "", (64, 3, 0x54b)),
+        ("--mcpu gfx941", "", (64, 3, 0x54b)),
         ("--mcpu gfx11-generic", "", (64, 4, 0x100_0054)),
         ("", ".amdgcn_target \"amdgcn-amd-amdhsa-hcc-gfx906\"", (64, 4, 0x52f)),
         ("", ".amdgcn_target \"amdgpu9.42-amd-amdhsa-unknown-gfx942\"", (64, 4, 0x54c)),

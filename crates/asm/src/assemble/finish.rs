@@ -25,8 +25,9 @@ impl Assembler<'_> {
             self.diagnostics.push(unknown.at(Span::new(source, 0..0)));
             return None;
         };
-        if target.has(Feature::GenericTarget) && self.os == Os::Hsa && self.version < 6 {
-            let message = format!("{} needs code object version 6, not {}", target.processor, self.version);
+        let version = self.version_for(target);
+        if target.has(Feature::GenericTarget) && self.os == Os::Hsa && version < 6 {
+            let message = format!("{} needs code object version 6, not {version}", target.processor);
             self.diagnostics.push(Diagnostic::error(message).at(Span::new(source, 0..0)));
             return None;
         }
@@ -48,7 +49,7 @@ impl Assembler<'_> {
         }
 
         let sections = std::mem::take(&mut self.output.sections);
-        let object = Object { target, os: self.os, version: self.version, linked: false, sections, symbols };
+        let object = Object { target, os: self.os, version, linked: false, sections, symbols };
         match if self.options.link { object.link() } else { Ok(object) } {
             Ok(object) => return Some(Assembled { object, lines: std::mem::take(&mut self.lines) }),
             Err(wavesmith_object::Error::Link { section, offset, message }) => {

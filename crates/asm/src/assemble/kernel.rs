@@ -48,7 +48,7 @@ impl Assembler<'_> {
 
     pub(super) fn descriptor(&mut self, statement: &mut Statement) -> Result<()> {
         let target = self.target(statement)?;
-        let (name, is_too_new) = (statement.cursor.symbol_name()?, self.version == 2);
+        let (name, is_too_new) = (statement.cursor.symbol_name()?, self.version == Some(2));
         let (location, code) = (self.output.here(), self.symbols.intern(name));
         let mut pending = PendingDescriptor { location, opened_at: statement.origin(), code, lines: Vec::new() };
         self.block_lines(statement, ".end_amdhsa_kernel", |this, statement| {
@@ -131,7 +131,7 @@ impl Assembler<'_> {
             .filter_map(|&(directive, expr, _)| Some((directive, self.symbols.constant_now(expr).ok()?)));
         let known: Vec<_> = known.collect();
         echo!(self, "\t.amdhsa_kernel {}", self.shown(pending.code));
-        for (directive, value) in Descriptor::listing(&known, target, self.version) {
+        for (directive, value) in Descriptor::listing(&known, target, self.version_for(target)) {
             let unknown =
                 pending.lines.iter().find(|line| line.0 == directive && known.iter().all(|it| it.0 != directive));
             let expr = unknown.map_or(Expr::Constant(value), |line| line.1);

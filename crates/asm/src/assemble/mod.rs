@@ -107,7 +107,8 @@ struct Assembler<'a> {
     /// The wave size that the options or the source's descriptors ask for.
     wave_size: Option<WaveSize>,
     os: Os,
-    version: u8,
+    /// Unknown until the options, the source or the target give it.
+    version: Option<u8>,
     input: input::Input,
     conditions: Vec<conditionals::Conditional>,
     macros: HashMap<Box<str>, Rc<Macro>>,
@@ -136,7 +137,7 @@ impl<'a> Assembler<'a> {
             target: None,
             wave_size: options.wave_size.or_else(|| target::wave_size_in(source.text())),
             os: options.triple.map_or(Os::Hsa, Os::of_triple),
-            version: options.version.unwrap_or(Object::LATEST_VERSION),
+            version: options.version,
             input: input::Input::new(source, budget),
             conditions: Vec::new(),
             macros: HashMap::default(),

@@ -20,8 +20,10 @@ impl Assembler<'_> {
             }
         }
         // This comes first for all of them, as it finds out which undefined symbols are in use.
-        let made: Vec<_> = self.symbols.ids().map(|id| self.make_symbol(id, &sizes)).collect();
-        let mut listed: Vec<_> = self.symbols.ids().zip(made).filter_map(|(id, symbol)| Some((id, symbol?))).collect();
+        let candidates: Vec<_> =
+            self.symbols.ids().filter(|&id| is_needed[id.0] || !self.symbols[id].is_temporary()).collect();
+        let mut listed: Vec<_> =
+            candidates.into_iter().filter_map(|id| Some((id, self.make_symbol(id, &sizes)?))).collect();
         listed.retain(|&(id, _)| is_needed[id.0] || self.is_listed(id));
         listed.sort_by_key(|(_, symbol)| symbol.binding != Binding::Local);
 
@@ -50,7 +52,7 @@ impl Assembler<'_> {
         let is_declared =
             entry.binding.is_some() || entry.kind != SymbolKind::Untyped || entry.visibility != Visibility::Default;
         match entry.state {
-            _ if entry.is_temporary() || entry.kind == SymbolKind::Section => false,
+            _ if entry.kind == SymbolKind::Section => false,
             SymbolState::Undefined => is_declared || entry.is_external,
             SymbolState::Lds { .. } => entry.binding.is_some() || entry.referenced,
             _ => true,

@@ -47,7 +47,7 @@ impl Assembler<'_> {
             target.wave_size = self.wave_size.unwrap_or(target.wave_size);
         }
         self.target = Some(target);
-        self.symbols.predefine(target, self.os != Os::Hsa || self.version == 2);
+        self.symbols.predefine(target, self.os != Os::Hsa || self.version == Some(2));
     }
 
     /// The triple and the target id, as LLVM spells them. Only HSA's have the settings.
@@ -100,8 +100,12 @@ impl Assembler<'_> {
         Ok(())
     }
 
+    pub(super) fn version_for(&self, target: Target) -> u8 {
+        self.version.unwrap_or(if target.has(Feature::Retired) { 5 } else { Object::LATEST_VERSION })
+    }
+
     fn set_version(&mut self, version: u8) {
-        self.version = version;
+        self.version = Some(version);
         if let Some(target) = self.target {
             self.set_target(target);
         }
@@ -109,7 +113,7 @@ impl Assembler<'_> {
 
     /// For HSA, the directives of code object v2 choose that version.
     pub(super) fn imply_v2(&mut self, statement: &Statement) -> Result<()> {
-        if self.os == Os::Hsa && self.version != 2 {
+        if self.os == Os::Hsa && self.version != Some(2) {
             if !self.kernels.is_empty() {
                 return Err(statement.error("this belongs to code object v2, but `.amdhsa_kernel` to later versions"));
             }

@@ -57,5 +57,7 @@ pub fn disassemble(object: &Object, style: Style) -> Result<String, Error> {
 /// Whether a section is part of the program, and not the linker's or the debugger's.
 fn is_listed(section: &Section) -> bool {
     let is_theirs = section.name == ".relro_padding" || section.name.starts_with(".eh_frame");
-    section.flags.has(SectionFlags::LOADED) && section.kind != SectionKind::Notes && !is_theirs
+    // Mesa reads a shader's settings from the file.
+    let is_read = section.flags.has(SectionFlags::LOADED) || section.name == ".AMDGPU.config";
+    is_read && section.kind != SectionKind::Notes && !is_theirs
 }

@@ -224,7 +224,8 @@ impl<'a> Writer<'a> {
         self.labels.next_reference(section, offset).is_none_or(|(at, _)| at >= offset + size).then_some(())?;
         if words.first() != Some(&NOP) || size >= KERNEL_ALIGNMENT || !self.is_aligned_kernel((section, offset + size))
         {
-            (size > 4).then(|| put!(self.out, "\t.fill {}, 4, {}\n", size / 4, hexadecimal(&words[0])))?;
+            (size > 4 || words.first() == Some(&[0; 4]))
+                .then(|| put!(self.out, "\t.fill {}, 4, {}\n", size / 4, hexadecimal(&words[0])))?;
         }
         Some(size)
     }

@@ -42,7 +42,7 @@ pub(super) fn inflate(bytes: &[u8], budget: &mut u64) -> Result<(Vec<u8>, usize)
     };
     number(HASH_SIZE)?;
     let too_large = || Error::Unsupported(format!("its bundles hold more than {} GiB", MAX_INFLATED >> 30));
-    let left = budget.checked_sub(size).ok_or_else(too_large)?;
+    *budget = budget.checked_sub(size).ok_or_else(too_large)?;
     let mut inflated = Vec::new();
     // One byte more than it should have shows that it has too many. Memory is taken only as data arrive.
     let mut drain = |stream: &mut dyn Read| stream.take(size + 1).read_to_end(&mut inflated).map_err(damaged);
@@ -51,7 +51,6 @@ pub(super) fn inflate(bytes: &[u8], budget: &mut u64) -> Result<(Vec<u8>, usize)
         1 => drain(&mut StreamingDecoder::new(&mut rest).map_err(damaged)?),
         _ => Err(Error::Unsupported(format!("compression method {method} is not supported"))),
     }?;
-    *budget = left;
     if inflated.len() as u64 != size {
         return Err(damaged("it does not have the size that its header gives"));
     }

@@ -16,6 +16,8 @@ use crate::{Error, Object, elf};
 const MAX_DEPTH: usize = 8;
 /// How much all the compressed bundles of one file may hold.
 const MAX_INFLATED: u64 = 16 << 30;
+/// How many things in one file may start like a bundle or a code object and then not be one.
+const MAX_FALSE_STARTS: usize = 1000;
 /// The format of the newer offload driver, which embeds code objects as they are.
 const OFFLOAD_BINARY: &[u8] = b"\x10\xff\x10\xad";
 
@@ -53,7 +55,7 @@ pub fn is_container(bytes: &[u8]) -> bool {
 
 /// Every code object in a file, in order. A code object holds itself.
 pub fn extract(bytes: &[u8]) -> Result<Vec<Embedded<'_>>, Error> {
-    let mut search = Search { found: Vec::new(), depth: 0, budget: MAX_INFLATED, saw_bitcode: false };
+    let mut search = Search { found: Vec::new(), depth: 0, budget: MAX_INFLATED, false_starts: 0, saw_bitcode: false };
     search.file(bytes)?;
     if search.found.is_empty() {
         let remark = if search.saw_bitcode { ", only LLVM bitcode that is yet to be compiled" } else { "" };
@@ -66,6 +68,7 @@ struct Search<'a> {
     found: Vec<Embedded<'a>>,
     depth: usize,
     budget: u64,
+    false_starts: usize,
     saw_bitcode: bool,
 }
 
@@ -120,8 +123,9 @@ impl<'a> Search<'a> {
             if start >= end {
                 match self.piece(&bytes[start..]) {
                     Ok(size) => end = start + size,
-                    Err(error) if expects_bundles => return Err(error),
-                    Err(_) => {}
+                    Err(error) if expects_bundles || self.false_starts == MAX_FALSE_STARTS => return Err(error),
+                    Err(Error::Unsupported(_)) => {}
+                    Err(_) => self.false_starts += 1,
                 }
             }
         }

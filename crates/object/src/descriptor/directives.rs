@@ -233,8 +233,12 @@ impl Descriptor {
             let reserved = target.reserved_sgprs(reserves(Meaning::ReserveVcc), flat_scratch, xnack);
             let needed = value_of(Meaning::NextFreeSgpr).unwrap_or(0).max(descriptor.least_sgprs()) + reserved;
             let allocated = if target.has(Feature::SgprInitBug) { 96 } else { needed.max(1) };
-            if needed > allocated {
-                return mistake(Meaning::NextFreeSgpr, format!("{} has only {allocated} SGPRs", target.processor));
+            let most = if target.has(Feature::NumberedReserved) { target.sgpr_count().into() } else { allocated };
+            if needed > most {
+                return mistake(
+                    Meaning::NextFreeSgpr,
+                    format!("{} has only {most} SGPRs, and {reserved} are reserved", target.processor),
+                );
             }
             descriptor.set(SGPR_BLOCKS, allocated.div_ceil(8) - 1);
         }

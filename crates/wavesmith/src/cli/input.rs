@@ -17,7 +17,7 @@ pub struct Input {
     /// Of the code objects in the input, the one with this number in `info`
     #[arg(long, value_name = "N")]
     index: Option<usize>,
-    /// The version of the code object format, unless the source gives it [default: 6]
+    /// The version of the code object format, unless the source gives it
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(2..=6))]
     code_object_version: Option<u8>,
     /// Use waves of 64 lanes on RDNA

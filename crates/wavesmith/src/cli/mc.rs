@@ -137,10 +137,11 @@ impl Flags {
 }
 
 pub fn execute(words: &[String]) -> Outcome {
-    if words.iter().any(|word| matches!(word.trim_start_matches('-'), "h" | "help")) {
+    let has_flag = |name: &str| words.iter().any(|word| word.starts_with('-') && word.trim_start_matches('-') == name);
+    if has_flag("h") || has_flag("help") {
         return output::print(USAGE.as_bytes());
     }
-    if words.iter().any(|word| word.starts_with('-') && word.trim_start_matches('-') == "version") {
+    if has_flag("version") {
         return output::print(
             format!("wavesmith {}, standing in for LLVM version 22\n", env!("CARGO_PKG_VERSION")).as_bytes(),
         );
