@@ -128,6 +128,14 @@ fn expansions_count_themselves_and_keep_quoted_commas() {
 }
 
 #[test]
+fn an_error_in_a_macro_shows_each_call() {
+    let source = ".macro inner x\n.byte \\x\n.endm\n.macro outer\n  inner 300\n.endm\nouter";
+    let stderr = wavesmith(MC).stdin(source).exits(1).stderr;
+    let places: Vec<_> = stderr.lines().filter_map(|line| line.strip_prefix("<stdin>:")?.split(": ").next()).collect();
+    assert_eq!(places, ["2:7", "5:3", "7:1"]);
+}
+
+#[test]
 fn text_output_has_llvms_parentheses_and_spellings() {
     let source = "x = 1 + 2
                   .long x*a + (b - c)*2, a - b - c + 1, -(a + 1), max(a, 1 + 2)

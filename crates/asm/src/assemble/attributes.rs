@@ -55,7 +55,10 @@ impl Assembler<'_> {
         each(statement, |statement| {
             let id = self.named_symbol(statement)?;
             echo!(self, "\t{}\t{}", [".local", ".globl", ".weak"][binding as usize], self.shown(id));
-            self.symbols[id].binding = Some(binding);
+            let earlier = self.symbols[id].binding.replace(binding);
+            if self.is_strict() && binding != Binding::Weak && earlier.is_some_and(|earlier| earlier != binding) {
+                return Err(statement.error(format!("`{}` already has another binding", self.symbols[id].name)));
+            }
             Ok(())
         })
     }

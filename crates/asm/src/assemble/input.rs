@@ -161,7 +161,9 @@ impl Assembler<'_> {
     /// `.irp` and `.irpc`.
     pub(super) fn repeat_over(&mut self, statement: &mut Statement, characters: bool) -> Result<Flow> {
         let parameters = vec![Parameter::named(statement.cursor.expect_name("a parameter")?)];
-        statement.cursor.eat(b',');
+        if !statement.cursor.eat(b',') && self.is_strict() {
+            return Err(statement.cursor.expected("`,`"));
+        }
         let mut values = macro_arguments(&mut statement.cursor, &mut self.symbols, self.input.alternate)?;
         if characters {
             values = values.concat().chars().map(|character| character.to_string().into()).collect();

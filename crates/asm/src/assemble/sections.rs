@@ -127,12 +127,11 @@ impl Assembler<'_> {
     pub(super) fn section(&mut self, statement: &mut Statement) -> Result<()> {
         let cursor = &mut statement.cursor;
         let mut section = conventional_section(section_name(cursor)?);
-        let (mut number, is_described) = (None, cursor.eat(b','));
-        if is_described {
-            section.flags = section.flags | self.section_flags(cursor, &mut section)?;
-            if cursor.eat(b',') {
-                section.kind = self.section_kind(cursor)?;
-            }
+        let (mut number, mut flags, mut kind) = (None, SectionFlags::default(), None);
+        if cursor.eat(b',') {
+            flags = self.section_flags(cursor, &mut section)?;
+            kind = cursor.eat(b',').then(|| self.section_kind(cursor)).transpose()?;
+            (section.flags, section.kind) = (section.flags | flags, kind.unwrap_or(section.kind));
             self.section_details(cursor, &mut section)?;
             if cursor.eat(b',') {
                 cursor.name().filter(|&word| word == "unique").ok_or_else(|| cursor.expected("`unique`"))?;
@@ -142,7 +141,8 @@ impl Assembler<'_> {
         } else if [".debug_str", ".debug_line_str"].contains(&&*section.name) {
             section = string_section(&section.name);
         }
-        let traits = |section: &Section| (section.flags, section.kind.number(), section.entry_size);
+        let is_described = flags != SectionFlags::default() || kind.is_some();
+        let traits = |section: &Section| (section.flags, kind.map(|_| section.kind.number()), section.entry_size);
         let (asked, index) = (traits(&section), self.section_index(section, number));
         self.output.switch(index);
         self.echo_section();

@@ -22,8 +22,12 @@ impl Assembler<'_> {
         // This comes first for all of them, as it finds out which undefined symbols are in use.
         let candidates: Vec<_> =
             self.symbols.ids().filter(|&id| is_needed[id.0] || !self.symbols[id].is_temporary()).collect();
-        let mut listed: Vec<_> =
-            candidates.into_iter().filter_map(|id| Some((id, self.make_symbol(id, &sizes)?))).collect();
+        let mut listed = Vec::new();
+        for id in candidates {
+            // If a variable has no value that a symbol can hold, what needs it is left for the linker to refuse.
+            let unknown = is_needed[id.0].then(|| Symbol::new(&*self.symbols[id].name, Definition::Undefined));
+            listed.extend(self.make_symbol(id, &sizes).or(unknown).map(|symbol| (id, symbol)));
+        }
         listed.retain(|&(id, _)| is_needed[id.0] || self.is_listed(id));
         listed.sort_by_key(|(_, symbol)| symbol.binding != Binding::Local);
 

@@ -64,8 +64,8 @@ enum Entry {
 pub(super) struct Rows {
     /// That of the last `.loc`.
     last: Row,
-    /// It has no address until something is emitted.
-    is_pending: bool,
+    /// Its section, until something is emitted and gives it an address. If that is in another section, it is dropped.
+    pending: Option<usize>,
     /// In the order of each section's first entry.
     sections: Vec<(usize, Vec<Entry>)>,
     positions: HashMap<usize, usize>,
@@ -74,8 +74,7 @@ pub(super) struct Rows {
 impl Rows {
     #[inline]
     pub fn place_pending(&mut self, location: Location) {
-        if self.is_pending {
-            self.is_pending = false;
+        if self.pending.take() == Some(location.section) {
             self.add(location.section, Entry::Row(location.offset, self.last));
         }
     }
@@ -117,7 +116,7 @@ impl Assembler<'_> {
         }
         echo!(self, "\t.loc\t{:23} ; :{line}:{column}", row.text(earlier));
         self.debug.reach(self.output.here());
-        (self.debug.rows.last, self.debug.rows.is_pending) = (row, true);
+        (self.debug.rows.last, self.debug.rows.pending) = (row, Some(self.output.here().section));
         Ok(())
     }
 
