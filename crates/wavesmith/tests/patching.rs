@@ -2,7 +2,7 @@
 
 use wavesmith::{Arg, Disassembler, Module, Options};
 
-/// Each way of reaching a place adds its own bit to `s10`, and `s_trap` lies wherever a stale distance would land.
+/// The places that it reaches add their bits to `s10`, and `s_trap` lies wherever a stale distance would land.
 const SOURCE: &str = r#"
     .amdgcn_target "amdgcn-amd-amdhsa--gfx900"
     .type unused,@function
@@ -15,6 +15,19 @@ unused:
 main:
     s_load_dwordx2 s[0:1], s[0:1], 0
     s_mov_b32 s10, 0
+    s_getpc_b64 s[4:5]                          ; a GEMM generator's branch in either direction
+    s_add_i32 s6, .Lstart, 4
+    s_cmp_ge_i32 s6, 0
+    s_cbranch_scc1 1f
+    s_abs_i32 s6, s6
+    s_sub_u32 s4, s4, s6
+    s_subb_u32 s5, s5, 0
+    s_setpc_b64 s[4:5]
+1:  s_add_u32 s4, s4, s6
+    s_addc_u32 s5, s5, 0
+    s_setpc_b64 s[4:5]
+    s_trap 2
+.Lstart:
     s_getpc_b64 s[4:5]                          ; a compiler's long branch
 1:  s_add_u32 s4, s4, (.Lahead - 1b) & 0xffffffff
     s_addc_u32 s5, s5, (.Lahead - 1b) >> 32

@@ -146,7 +146,10 @@ fn without_comments(cursor: &mut Cursor, end: &str) -> Option<String> {
         let line = cursor.rest().split_inclusive('\n').next()?;
         let kept = &line[..comment_start(line).unwrap_or(line.len())];
         let rest = &cursor.rest()[kept.len()..];
-        let length = if rest.starts_with("/*") { rest[2..].find("*/")? + 4 } else { line.len() - kept.len() };
+        let length = match rest.strip_prefix("/*") {
+            Some(comment) => comment.find("*/")? + 4,
+            None => line.len() - kept.len(),
+        };
         yaml.extend([kept, &blanked(&rest[..length])]);
         cursor.at += kept.len() + length;
     }

@@ -46,19 +46,19 @@ impl Tracer {
         let (value, literal) = match inst.operand(Slot::Src(index))? {
             Operand::Literal(value) => ((value as i32).into(), literal(4)),
             Operand::WideLiteral(value) => (value as i64, literal(8)),
-            Operand::Inline(inline) => (inline.as_integer()?.into(), None),
+            Operand::Inline(inline) => (inline.as_integer()?, None),
             Operand::Reg(reg) => return self.temporary.filter(|&(known, _)| known == reg).map(|(_, known)| known),
             _ => return None,
         };
         Some(Known { value, literal, bias: 0, is_negated: false })
     }
 
-    /// What an instruction adds to `reg`, or takes from it.
+    /// What an instruction adds to `reg` in place, or takes from it. A counter that survives may be used again.
     fn term(&self, at: u64, inst: &Inst, reg: Reg) -> Option<Known> {
         let is_reg = |slot| inst.operand(slot) == Some(Operand::Reg(reg));
         let may_swap = !matches!(inst.op(), Op::SSubU32 | Op::SSubbU32);
         let other = if is_reg(Slot::Src(0)) { 1 } else { (may_swap && is_reg(Slot::Src(1))).then_some(0)? };
-        self.source(at, inst, other)
+        self.source(at, inst, other).filter(|_| is_reg(Slot::Dst(0)))
     }
 
     fn step(&mut self, at: u64, inst: &Inst) {
@@ -81,6 +81,16 @@ impl Tracer {
 }
 
 impl Sum {
+    /// Each literal, and whether it is the high half.
+    pub fn literals(&self) -> impl Iterator<Item = (Literal, bool)> + use<> {
+        [(self.low, false)].into_iter().chain(self.high.map(|high| (high, true)))
+    }
+
+    /// How far a literal lies from the place that the program counter stands for.
+    pub fn bias(&self, literal: Literal) -> i64 {
+        literal.at.wrapping_sub(self.from) as i64
+    }
+
     fn new(from: u64, low: Known, high: Option<Known>, is_subtracted: bool) -> Option<Self> {
         let total = high.map_or(low.value, |high| high.value << 32 | i64::from(low.value as u32));
         Some(Self {
@@ -115,6 +125,10 @@ pub(super) fn trace(start: u64, first: &Inst, decode: impl Fn(u64) -> Option<Ins
             (Op::SAddU32 | Op::SSubU32, None, [_, Some(term), _]) => low = Some(term),
             (op @ (Op::SAddcU32 | Op::SSubbU32), Some(low), [.., Some(high)]) => {
                 return Sum::new(from, low, Some(high), op == Op::SSubbU32);
+            }
+            // A branch that can go either way subtracts only if the distance is negative.
+            (Op::SAbsI32, None, _) if tracer.source(at, &inst, 0).is_some_and(|it| it.value >= 0) => {
+                return Sum::new(from, tracer.source(at, &inst, 0)?, None, false);
             }
             // gfx12 sign-extends the counter first.
             (Op::SSextI32I16, ..) if inst.operand(Slot::Src(0)) == Some(Operand::Reg(high_half)) => {}

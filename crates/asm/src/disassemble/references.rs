@@ -43,28 +43,19 @@ impl Reference<'_> {
 
 impl<'a> Labels<'a> {
     pub(super) fn find_references(&mut self) {
-        let sections = || self.object.sections.iter().enumerate().filter(|(_, section)| is_listed(section));
-        let (code, all): (Vec<_>, Vec<_>) =
-            (sections().filter(|it| it.1.flags.has(SectionFlags::CODE)).collect(), sections().collect());
-        let sums: Vec<_> = code.into_iter().flat_map(|(index, _)| self.follow_code(index)).collect();
+        let sections = self.object.sections.iter().enumerate().filter(|(_, section)| is_listed(section));
+        let code = sections.clone().filter(|(_, section)| section.flags.has(SectionFlags::CODE));
+        let sums: Vec<_> = code.flat_map(|(index, _)| self.follow_code(index)).collect();
         // What the addend of a relocation holds beyond the offset of its target.
         let mut biases: HashMap<Spot, i64> = HashMap::default();
         for (section, sum) in &sums {
-            biases.extend(
-                [Some(sum.low), sum.high]
-                    .into_iter()
-                    .flatten()
-                    .map(|it| ((*section, it.at), it.at.wrapping_sub(sum.from) as i64)),
-            );
+            biases.extend(sum.literals().map(|(literal, _)| ((*section, literal.at), sum.bias(literal))));
         }
         biases.extend(self.entry_fields().into_iter().map(|field| (field, Descriptor::ENTRY_AT as i64)));
-        for (index, section) in all {
+        for (index, section) in sections {
             for relocation in section.relocations.iter().filter(|relocation| relocation.kind != RelocationKind::None) {
-                self.follow_relocation(
-                    index,
-                    *relocation,
-                    biases.get(&(index, relocation.offset)).copied().unwrap_or(0),
-                );
+                let bias = biases.get(&(index, relocation.offset)).copied();
+                self.follow_relocation(index, *relocation, bias.unwrap_or(0));
             }
         }
         for (section, sum) in sums {
@@ -136,7 +127,7 @@ impl<'a> Labels<'a> {
     fn follow_sum(&mut self, section: usize, sum: &Sum) -> Option<()> {
         let (from, within) = ((section, sum.from), (section, sum.from.wrapping_add_signed(sum.distance)));
         let is_plain = !sum.is_negated && sum.addend == 0 && (sum.high.is_some() || sum.low.size == 8);
-        let fields = [Some(sum.low), sum.high].into_iter().flatten().zip([false, true]);
+        let fields = sum.literals();
         let to = if self.is_valid(within) {
             within
         } else {
@@ -175,10 +166,7 @@ impl<'a> Labels<'a> {
                 (None, false) => RelocationKind::Rel32Lo,
                 (None, true) => RelocationKind::Rel32Hi,
             };
-            self.refer(
-                (section, literal.at),
-                Reference::Relocated { kind, referent, addend: literal.at.wrapping_sub(sum.from) as i64 },
-            );
+            self.refer((section, literal.at), Reference::Relocated { kind, referent, addend: sum.bias(literal) });
         }
         Some(())
     }
