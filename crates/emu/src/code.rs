@@ -5,11 +5,11 @@ use wavesmith_isa::{File, Inst, Target, Trait};
 use wavesmith_semantics::Mode;
 
 use crate::fault::Cause;
-use crate::lower::{Unimplemented, lower};
+use crate::lower::{Unimplemented, indexes_vgprs, lower};
 use crate::program::Program;
 use crate::step::{Context, Flow, Step};
 use crate::vectors::VectorUnit;
-use crate::wave::Wave;
+use crate::wave::{Vgpr, Wave};
 
 /// A block runs on past branches that are not taken, so blocks overlap. This bounds how much.
 const MAX_BLOCK_LENGTH: usize = 128;
@@ -129,7 +129,7 @@ impl<'p> Code<'p> {
             });
             let goes_on = match lowered {
                 Ok((inst, steps)) => {
-                    self.note_writes(&inst);
+                    self.note_writes(&inst, mode);
                     block.steps.extend(steps);
                     address += inst.size() as u64;
                     !inst.is(Trait::EndsBlock) && !inst.is(Trait::Pauses)
@@ -148,7 +148,10 @@ impl<'p> Code<'p> {
         block
     }
 
-    fn note_writes(&mut self, inst: &Inst) {
+    fn note_writes(&mut self, inst: &Inst, mode: Mode) {
+        if indexes_vgprs(inst, mode) {
+            self.written[0] = Vgpr::FIRST_AGPR.0;
+        }
         for reg in inst.writes().map(|written| written.reg).filter(|reg| reg.is_vector()) {
             let count = &mut self.written[usize::from(reg.file == File::Agpr)];
             *count = reg.end().max(*count);

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
-use wavesmith_isa::Target;
+use wavesmith_isa::{Processor, Target};
 use wavesmith_object::Kernel;
 
 use crate::start::Launch;
@@ -56,6 +56,8 @@ pub struct Dispatch<'a> {
 pub enum LaunchError {
     #[error("the program needs `{0}`, which it does not define")]
     Undefined(String),
+    #[error("the emulator does not run {0} code; it covers gfx700 to gfx1201")]
+    Target(Processor),
     #[error("a workgroup must have from 1 to {limit} work-items, not {asked}")]
     GroupSize { asked: u128, limit: u32 },
     #[error("the kernel was compiled for workgroups of {},{},{}", .0[0], .0[1], .0[2])]
@@ -88,6 +90,22 @@ pub struct Progress {
     pub groups: u64,
 }
 
+/// What there is to tell while a kernel runs.
+#[derive(Clone, Debug)]
+pub enum Event {
+    Progress(Progress),
+    /// The text of one `printf`.
+    Printed {
+        text: String,
+        is_error: bool,
+    },
+    /// The instruction at this address in the code object read an aperture from absolute address 0xc0 or 0xc4, which
+    /// would fault on a GPU. It was given the value that it was after.
+    NullApertureLoad {
+        address: u64,
+    },
+}
+
 #[derive(Clone, Debug)]
 pub struct Statistics {
     pub wave_instructions: u64,
@@ -99,7 +117,7 @@ pub struct Statistics {
 
 impl Dispatch<'_> {
     /// Runs to the end, calling `report` on this thread several times a second.
-    pub fn run(&self, memory: &Memory, report: &mut dyn FnMut(Progress)) -> Result<Statistics, LaunchError> {
+    pub fn run(&self, memory: &Memory, report: &mut dyn FnMut(Event)) -> Result<Statistics, LaunchError> {
         let started = Instant::now();
         let launch = Launch::prepare(self, memory)?;
         let (wave_instructions, waves, stop) = schedule::run(self, &launch, memory, started, report);

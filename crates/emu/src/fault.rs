@@ -39,6 +39,12 @@ pub enum Cause {
     Trap(u16),
     /// The wave stopped itself, and nothing can start it again.
     Halted,
+    /// An instruction whose purpose is to be illegal.
+    Illegal,
+    /// Every wave of the workgroup waits at a barrier that too few have signalled.
+    Deadlock,
+    /// The kernel asked the host for a service, of this number, that only a runtime has.
+    Hostcall(u32),
 }
 
 #[derive(Clone, Debug)]

@@ -6,11 +6,14 @@
 
 mod access;
 mod code;
+mod data_share;
 mod dispatch;
 mod fault;
 mod lanewise;
 mod lower;
 mod memory;
+mod printf;
+mod product;
 mod program;
 mod schedule;
 mod start;
@@ -18,7 +21,7 @@ mod step;
 mod vectors;
 mod wave;
 
-pub use dispatch::{Dispatch, Entry, Grid, LaunchError, Limits, Progress, Statistics, Stop};
+pub use dispatch::{Dispatch, Entry, Event, Grid, LaunchError, Limits, Progress, Statistics, Stop};
 pub use fault::{Cause, Fault, Intent};
 pub use memory::{Memory, Neighbour};
 pub use program::Program;

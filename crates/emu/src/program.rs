@@ -15,6 +15,7 @@ pub struct Program {
     pub(crate) base: u64,
     /// Each code section's address in the object, and its bytes. A kernel cannot change them.
     code: Vec<(u64, Vec<u8>)>,
+    pub(crate) formats: Vec<String>,
 }
 
 impl Program {
@@ -50,7 +51,7 @@ impl Program {
         let code = loaded().filter(|section| section.flags.has(SectionFlags::CODE));
         let code =
             code.map(|section| (section.address, image[section.address as usize..][..section.data.len()].to_vec()));
-        Ok(Self { base, code: code.collect() })
+        Ok(Self { base, code: code.collect(), formats: object.printf_formats() })
     }
 
     /// The instruction at a device address.

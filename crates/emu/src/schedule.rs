@@ -10,20 +10,18 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use crate::code::{Code, Pause};
-use crate::dispatch::{Dispatch, Progress, Stop};
-use crate::fault::Fault;
+use crate::dispatch::{Dispatch, Event, Progress, Stop};
+use crate::fault::{Cause, Fault};
 use crate::memory::Memory;
 use crate::start::{Launch, Seat, item_id};
-use crate::step::Context;
+use crate::step::{Barrier, Context};
 use crate::wave::Wave;
 
 /// How many instructions a wave runs before the next has a turn.
 const WAVE_TURN: u64 = 1 << 12;
 /// How many rounds of turns a workgroup has before the next.
 const GROUP_TURN: usize = 128;
-/// How many workgroups a thread keeps going at once.
-const MAX_RESIDENT: usize = 8;
-const MAX_THREADS: u64 = 256;
+
 const REPORT_INTERVAL: Duration = Duration::from_millis(100);
 
 /// What the threads share.
@@ -40,9 +38,9 @@ pub(crate) fn run(
     launch: &Launch,
     memory: &Memory,
     started: Instant,
-    report: &mut dyn FnMut(Progress),
+    report: &mut dyn FnMut(Event),
 ) -> (u64, u64, Option<Stop>) {
-    let threads = launch.groups.min(dispatch.threads.get() as u64).min(MAX_THREADS);
+    let threads = launch.threads;
     let board = Board { threads, next_group: threads.into(), finished_groups: 0.into(), stopping: false.into() };
     let (sender, receiver) = mpsc::channel();
     std::thread::scope(|scope| {
@@ -53,6 +51,7 @@ pub(crate) fn run(
         drop(sender);
 
         let (mut instructions, mut waves, mut stops) = (0, 0, Vec::new());
+        let mut null_aperture_load = None;
         let mut deadline = dispatch.limits.time;
         loop {
             let left = deadline.map_or(REPORT_INTERVAL, |deadline| deadline.saturating_sub(started.elapsed()));
@@ -60,6 +59,7 @@ pub(crate) fn run(
                 Ok(tally) => {
                     (instructions, waves) = (instructions + tally.instructions, waves + tally.waves);
                     stops.extend(tally.stop);
+                    null_aperture_load = null_aperture_load.or(tally.null_aperture_load);
                 }
                 Err(RecvTimeoutError::Timeout) if left.is_zero() => {
                     board.stopping.store(true, Relaxed);
@@ -67,10 +67,18 @@ pub(crate) fn run(
                     deadline = None;
                 }
                 Err(RecvTimeoutError::Timeout) => {
-                    report(Progress { finished_groups: board.finished_groups.load(Relaxed), groups: launch.groups });
+                    launch.printer.take_messages().into_iter().for_each(&mut *report);
+                    report(Event::Progress(Progress {
+                        finished_groups: board.finished_groups.load(Relaxed),
+                        groups: launch.groups,
+                    }));
                 }
                 Err(RecvTimeoutError::Disconnected) => break,
             }
+        }
+        launch.printer.finish(memory).into_iter().for_each(&mut *report);
+        if let Some(address) = null_aperture_load {
+            report(Event::NullApertureLoad { address: address - dispatch.program.base });
         }
         (instructions, waves, stops.into_iter().min_by_key(|&(group, _)| group).map(|(_, stop)| stop))
     })
@@ -82,6 +90,7 @@ struct Tally {
     waves: u64,
     /// With the number of the workgroup that caused it.
     stop: Option<(u64, Stop)>,
+    null_aperture_load: Option<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -100,6 +109,7 @@ struct Group {
     seats: Vec<Seat>,
     waves: Vec<(State, Wave)>,
     lds: Vec<u8>,
+    barrier: Barrier,
 }
 
 struct Worker<'a> {
@@ -118,7 +128,7 @@ struct Worker<'a> {
 impl<'a> Worker<'a> {
     fn new(dispatch: &'a Dispatch, launch: &'a Launch, memory: &'a Memory, board: &'a Board, first: u64) -> Self {
         let code = Code::new(dispatch.program, launch.target, dispatch.vector_unit);
-        let context = Context { memory: memory.view(), lds: Vec::new(), fault: None };
+        let context = Context::new(memory.view());
         Self { dispatch, launch, board, code, context, claimed: first..first + 1, finished: 0, tally: Tally::default() }
     }
 
@@ -126,7 +136,7 @@ impl<'a> Worker<'a> {
         let (mut resident, mut spare): (Vec<Group>, Vec<Group>) = Default::default();
         let mut is_stuck = true;
         while !self.board.stopping.load(Relaxed) {
-            if (resident.is_empty() || is_stuck && resident.len() < MAX_RESIDENT)
+            if (resident.is_empty() || is_stuck && resident.len() < self.launch.resident_groups)
                 && let Some(number) = self.claim()
             {
                 resident.push(self.begin(number, spare.pop().unwrap_or_default()));
@@ -139,7 +149,7 @@ impl<'a> Worker<'a> {
             self.finished += (spare.len() - before) as u64;
             is_stuck = spare.len() == before;
         }
-        self.tally
+        Tally { null_aperture_load: self.context.null_aperture_load, ..self.tally }
     }
 
     /// Takes workgroups in batches, which shrink towards the end so that the threads finish together.
@@ -163,8 +173,9 @@ impl<'a> Worker<'a> {
         }
         for (index, (state, wave)) in group.waves.iter_mut().enumerate() {
             *state = State::Ready;
-            self.launch.start_wave(wave, group.id, &group.seats, index, self.code.written);
+            self.launch.start_wave(wave, (number, group.id), &group.seats, index, self.code.written);
         }
+        group.barrier = Barrier { members: group.waves.len() as u32, ..Barrier::default() };
         group.lds.clear();
         group.lds.resize(self.launch.lds_size, 0);
         self.tally.waves += group.waves.len() as u64;
@@ -174,37 +185,47 @@ impl<'a> Worker<'a> {
     /// Whether the workgroup is over.
     fn take_turn(&mut self, group: &mut Group) -> bool {
         std::mem::swap(&mut self.context.lds, &mut group.lds);
+        self.context.barrier = group.barrier;
         let is_over = (0..GROUP_TURN).any(|_| self.round(group));
+        group.barrier = self.context.barrier;
         std::mem::swap(&mut self.context.lds, &mut group.lds);
         is_over
     }
 
     fn round(&mut self, group: &mut Group) -> bool {
         let limit = self.dispatch.limits.steps.unwrap_or(u64::MAX);
+        let mut has_run = false;
         for index in 0..group.waves.len() {
-            let (state @ State::Ready, wave) = &mut group.waves[index] else { continue };
+            let ((state, wave), completions) = (&mut group.waves[index], self.context.barrier.completions);
+            match state {
+                State::Ready => {}
+                State::AtBarrier if wave.passed_barriers < completions => wave.passed_barriers = completions,
+                State::AtBarrier | State::Ended => continue,
+            }
             let before = wave.executed;
             let pause = self.code.run(wave, &mut self.context, WAVE_TURN, limit);
-            self.tally.instructions += wave.executed - before;
-            match pause {
-                Pause::Turn => {}
-                Pause::Barrier => *state = State::AtBarrier,
-                Pause::End => *state = State::Ended,
-                Pause::Fault | Pause::Limit => {
+            (self.tally.instructions, has_run) = (self.tally.instructions + wave.executed - before, true);
+            *state = match pause {
+                // A wave that has called the host sleeps until it is answered.
+                Pause::Turn if self.launch.printer.serve(&mut self.context) => State::Ready,
+                Pause::Barrier => State::AtBarrier,
+                Pause::End => {
+                    self.context.barrier.leave();
+                    State::Ended
+                }
+                Pause::Turn | Pause::Fault | Pause::Limit => {
                     self.stop(group, index);
                     return true;
                 }
-            }
+            };
         }
-        // A barrier does not wait for waves that have ended.
-        let mut states = group.waves.iter().map(|&(state, _)| state);
-        if states.all(|state| state != State::Ready) {
-            let waiting = group.waves.iter_mut().filter(|(state, _)| *state == State::AtBarrier);
-            if waiting.map(|(state, _)| *state = State::Ready).count() == 0 {
-                return true;
-            }
+        if !has_run && let Some(index) = group.waves.iter().position(|(state, _)| *state == State::AtBarrier) {
+            // It has gone past the instruction that waits, which is one dword long.
+            group.waves[index].1.pc -= 4;
+            self.context.fail(Cause::Deadlock, None);
+            self.stop(group, index);
         }
-        self.board.stopping.load(Relaxed)
+        self.context.barrier.members == 0 || self.board.stopping.load(Relaxed)
     }
 
     #[cold]

@@ -1,5 +1,7 @@
 //! The launch ABI: what a kernel finds in memory and in its registers when it starts.
 
+use std::sync::atomic::Ordering;
+
 use wavesmith_isa::{BufferDescriptor, Feature, Target};
 use wavesmith_object::descriptor::{self, UserInput};
 use wavesmith_object::{ArgumentKind, Kernel};
@@ -7,6 +9,7 @@ use wavesmith_semantics::Mode;
 
 use crate::dispatch::{Dispatch, Entry, Grid, LaunchError};
 use crate::memory::{Memory, PRIVATE_APERTURE, SHARED_APERTURE, WAVE_SCRATCH};
+use crate::printf::Printer;
 use crate::vectors::Chunk;
 use crate::wave::{MAX_LANES, Sgpr, Vector, Vgpr, Wave};
 
@@ -15,6 +18,10 @@ const MAX_GROUPS: u64 = 1 << 62;
 const MAX_SCRATCH: u64 = 256 << 10;
 /// What each work-item gets on top of its fixed scratch if the compiler could not bound its stack.
 const DYNAMIC_STACK: u64 = 16 << 10;
+const MAX_THREADS: u64 = 256;
+/// How much of the host's memory the workgroups that are going at once may take, if there are enough of them without.
+const RESIDENT_BYTES: u64 = 96 << 20;
+const MIN_RESIDENT_GROUPS: u64 = 4;
 const MAX_BARE_SGPRS: usize = 32;
 /// Compilers widen scalar loads past the last argument.
 const KERNARG_PADDING: usize = 64;
@@ -27,6 +34,10 @@ pub(crate) struct Launch {
     pub grid: Grid,
     pub groups: u64,
     pub lds_size: usize,
+    pub threads: u64,
+    /// How many workgroups a thread may keep going at once.
+    pub resident_groups: usize,
+    pub printer: Printer,
     entry: u64,
     /// For each lane.
     scratch_size: usize,
@@ -47,6 +58,9 @@ impl Launch {
             Entry::Kernel { kernel, .. } => (kernel.target, kernel.entry, Some(kernel)),
             Entry::Bare { target, address, .. } => (target, address, None),
         };
+        if !target.has(Feature::Emulated) {
+            return Err(LaunchError::Target(target.processor));
+        }
         let grid = dispatch.grid;
         let limit = kernel.and_then(|kernel| kernel.max_workgroup_size).unwrap_or(u32::MAX).min(MAX_GROUP_SIZE);
         if !(1..=limit.into()).contains(&product(grid.group)) {
@@ -75,10 +89,22 @@ impl Launch {
             return Err(LaunchError::Scratch { asked: scratch_size, limit: MAX_SCRATCH });
         }
 
+        let (groups, lanes) = (product(grid.groups()) as u64, u64::from(target.wave_size.lanes()));
+        let group_waves = (product(grid.group) as u64).div_ceil(lanes);
+        let affordable = (RESIDENT_BYTES / (group_waves * (Wave::BYTES as u64 + lanes * scratch_size) + lds_size))
+            .max(MIN_RESIDENT_GROUPS);
+        let threads = groups.min(dispatch.threads.get() as u64).min(MAX_THREADS).min(affordable);
+        let resident_groups = affordable.div_ceil(threads.max(1));
+        let waves = groups.min(threads * resident_groups) * group_waves;
+        memory.data_share.turn.store(0, Ordering::SeqCst);
+
         let mut launch = Self {
             target,
             grid,
-            groups: product(grid.groups()) as u64,
+            groups,
+            threads,
+            resident_groups: resident_groups as usize,
+            printer: kernel.map(|kernel| Printer::new(kernel, dispatch.program, waves, memory)).unwrap_or_default(),
             lds_size: lds_size as usize,
             entry: dispatch.program.base.wrapping_add(address),
             scratch_size: scratch_size as usize,
@@ -170,6 +196,8 @@ impl Launch {
                 "private_base" => PRIVATE_APERTURE >> 32,
                 "shared_base" => SHARED_APERTURE >> 32,
                 "queue_ptr" => queue,
+                "printf_buffer" => self.printer.buffer(),
+                "hostcall_buffer" => self.printer.hostcall_buffer(),
                 // Offsets are zero, and the services that a runtime would provide are null.
                 _ => 0,
             };
@@ -220,14 +248,24 @@ impl Launch {
 
     /// Sets a wave up as number `index` of a workgroup. Whatever the ABI leaves undefined is zero, of which `written`
     /// VGPRs and AGPRs may need clearing.
-    pub fn start_wave(&self, wave: &mut Wave, group: [u32; 3], seats: &[Seat], index: usize, written: [u16; 2]) {
-        (wave.pc, wave.executed) = (self.entry, 0);
+    pub fn start_wave(
+        &self,
+        wave: &mut Wave,
+        (number, group): (u64, [u32; 3]),
+        seats: &[Seat],
+        index: usize,
+        written: [u16; 2],
+    ) {
+        (wave.pc, wave.executed, wave.passed_barriers) = (self.entry, 0, 0);
+        wave.turn = number << Wave::TURN_BITS | index as u64;
+        wave.next_turn = if index + 1 < seats.len() { wave.turn + 1 } else { (number + 1) << Wave::TURN_BITS };
         wave.scalars[..Sgpr::VISIBLE].copy_from_slice(&self.scalars);
         wave.set_mask(Sgpr::EXEC, seats[index].exec);
         for (register, id) in self.group_ids.into_iter().zip(group) {
             wave[register.unwrap_or(Sgpr::SINK)] = id;
         }
-        wave[self.group_info.unwrap_or(Sgpr::SINK)] = u32::from(index == 0) << 31 | seats.len() as u32;
+        wave[self.group_info.unwrap_or(Sgpr::SINK)] =
+            u32::from(index == 0) << 31 | (index as u32) << 20 | seats.len() as u32;
         if self.target.has(Feature::GroupIdsInTtmps) {
             wave[Sgpr::FIRST_TTMP.plus(7)] = group[1] & 0xffff | group[2] << 16;
             wave[Sgpr::FIRST_TTMP.plus(8)] = (index as u32) << 25;

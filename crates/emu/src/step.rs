@@ -2,6 +2,7 @@
 
 use crate::fault::Cause;
 use crate::memory::View;
+use crate::product::Workspace;
 use crate::wave::Wave;
 
 pub(crate) type Step = Box<dyn Fn(&mut Wave, &mut Context) -> Flow>;
@@ -13,6 +14,7 @@ pub(crate) enum Flow {
     Jump,
     /// It has nothing to do until another wave acts.
     Yield,
+    /// It waits until the barrier has completed once more than it has gone past.
     Barrier,
     End,
     /// The cause is in the [`Context`].
@@ -24,10 +26,46 @@ pub(crate) struct Context<'m> {
     pub memory: View<'m>,
     /// The LDS of the wave's workgroup.
     pub lds: Vec<u8>,
+    pub barrier: Barrier,
+    pub workspace: Box<Workspace>,
     pub fault: Option<(Cause, Option<usize>)>,
+    /// The address of an instruction that read an aperture through a null pointer.
+    pub null_aperture_load: Option<u64>,
 }
 
-impl Context<'_> {
+/// The barrier of the wave's workgroup.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Barrier {
+    /// The waves that have not ended.
+    pub members: u32,
+    pub signals: u32,
+    pub completions: u64,
+}
+
+impl Barrier {
+    pub fn signal(&mut self) {
+        self.signals += 1;
+        self.complete_if_due();
+    }
+
+    pub fn leave(&mut self) {
+        self.members -= 1;
+        self.complete_if_due();
+    }
+
+    fn complete_if_due(&mut self) {
+        if self.signals >= self.members {
+            (self.signals, self.completions) = (0, self.completions + 1);
+        }
+    }
+}
+
+impl<'m> Context<'m> {
+    pub fn new(memory: View<'m>) -> Self {
+        let (lds, barrier, workspace, fault, null_aperture_load) = Default::default();
+        Self { memory, lds, barrier, workspace, fault, null_aperture_load }
+    }
+
     #[cold]
     pub fn fail(&mut self, cause: Cause, lane: Option<usize>) -> Flow {
         self.fault = Some((cause, lane));

@@ -4,6 +4,8 @@ use bytemuck::{Pod, Zeroable};
 use wavesmith_isa::{Special, WaveSize};
 use wavesmith_semantics::Mode;
 
+use crate::fault::Cause;
+use crate::memory::Window;
 use crate::vectors::{CHUNK, Chunk, Vectors};
 
 pub(crate) const MAX_LANES: usize = 64;
@@ -108,6 +110,22 @@ impl Source {
         Self { vector: register.0, scalar: Scalar::constant(0) }
     }
 
+    pub fn is(self, register: Vgpr) -> bool {
+        self.vector == register.0
+    }
+
+    pub fn is_uniform(self) -> bool {
+        usize::from(self.vector) >= Vgpr::COUNT
+    }
+
+    /// The source that is one of its dwords. A constant stands for every one.
+    #[inline(always)]
+    pub fn dword(self, number: usize) -> Self {
+        let is_constant = self.scalar.register == Sgpr::ZERO;
+        let register = if is_constant { Sgpr::ZERO } else { self.scalar.register.plus(number as u8) };
+        Self { vector: self.vector + number as u16, scalar: Scalar { register, ..self.scalar } }
+    }
+
     /// The source that is its second dword.
     pub fn high(self) -> Self {
         let Scalar { register, constant } = self.scalar;
@@ -126,9 +144,20 @@ pub(crate) struct Wave {
     pub executed: u64,
     /// The lanes' private memory, one after the other.
     pub scratch: Vec<u8>,
+    /// How often its workgroup's barrier had completed when it last went past.
+    pub passed_barriers: u64,
+    /// While it waits in global wave sync, how often that resource had let waves go when it began to.
+    pub queued_since: Option<u64>,
+    /// Its place in the order of launch: the workgroup's number, above [`Wave::TURN_BITS`] of its own.
+    pub turn: u64,
+    pub next_turn: u64,
 }
 
 impl Wave {
+    pub const TURN_BITS: u32 = 5;
+    /// What its registers take of the host's memory.
+    pub const BYTES: usize = size_of::<Self>() + Vgpr::COUNT * size_of::<Vector>();
+
     pub fn new(size: WaveSize) -> Self {
         let (scalars, vectors) = ([0; 257], bytemuck::zeroed_slice_box(Vgpr::COUNT).try_into().ok());
         let mut wave = Self {
@@ -139,6 +168,10 @@ impl Wave {
             pc: 0,
             executed: 0,
             scratch: Vec::new(),
+            passed_barriers: 0,
+            queued_since: None,
+            turn: 0,
+            next_turn: 0,
         };
         *wave[Vgpr::LANE_NUMBERS].lanes_mut() = std::array::from_fn(|lane| lane as u32);
         wave
@@ -178,6 +211,42 @@ impl Wave {
     #[inline(always)]
     pub fn exec(&self) -> u64 {
         self.mask(Sgpr::EXEC)
+    }
+
+    /// Its clocks count its own instructions, so that a run is the same every time.
+    pub fn clock(&self) -> u64 {
+        self.executed + 1
+    }
+
+    pub fn number_in_group(&self) -> u32 {
+        self.turn as u32 & ((1 << Self::TURN_BITS) - 1)
+    }
+
+    /// Some bytes of a lane's scratch memory.
+    pub fn private(&mut self, lane: usize, offset: u64, size: usize) -> Result<Window<'_>, Cause> {
+        let available = self.scratch.len() / self.size.lanes() as usize;
+        let bytes = self.scratch[lane * available..][..available]
+            .get_mut(offset as usize..)
+            .and_then(|rest| rest.get_mut(..size));
+        bytes.map(Window::private).ok_or(Cause::ScratchOverflow { offset, available })
+    }
+
+    /// The same as the whole wave sees it, where the lanes' dwords alternate.
+    pub fn interleaved_scratch(&mut self, offset: u64, size: usize) -> Result<Window<'_>, Cause> {
+        let (dword, lanes) = (offset / 4, u64::from(self.size.lanes()));
+        self.private((dword % lanes) as usize, dword / lanes * 4 + offset % 4, size)
+    }
+
+    pub fn copy_vectors(&mut self, from: Vgpr, to: Vgpr, count: u16) {
+        self.vectors.copy_within(usize::from(from.0)..usize::from(from.0 + count), to.0.into());
+    }
+
+    #[inline(always)]
+    pub fn chunk(&self, unit: impl Vectors, source: &Source, chunk: usize) -> Chunk {
+        match self.vectors.get(usize::from(source.vector)) {
+            Some(vector) => vector.0[chunk],
+            None => unit.splat(self.word(source.scalar)),
+        }
     }
 
     pub fn mode(&self) -> Mode {

@@ -30,6 +30,28 @@ impl BufferDescriptor {
         u64::from(self.words[0]) | self.field(1, 0, 16) << 32
     }
 
+    /// The format of its elements, for instructions that name none.
+    pub fn format_code(&self) -> usize {
+        let code = match self.target.generation() {
+            ..=9 => self.field(3, 15, 4) | self.field(3, 12, 3) << 4,
+            10 => self.field(3, 12, 7),
+            _ => self.field(3, 12, 6),
+        };
+        code as usize
+    }
+
+    /// What each register of a formatted load gets: 0 or 1 for that number, or 4 and up for a channel.
+    pub fn selectors(&self) -> [u8; 4] {
+        [0, 3, 6, 9].map(|low| self.field(3, low, 3) as u8)
+    }
+
+    /// How many bytes from the base an access with no index can reach, if they lie there in order.
+    pub fn linear_size(&self) -> Option<u64> {
+        let is_plain = self.words[1] >> 30 == 0 && self.words[3] & ADDS_LANE == 0;
+        let counts_bytes = self.target.generation() < 10 || self.field(3, 28, 2) == 3;
+        (is_plain && counts_bytes).then_some(self.words[2].into())
+    }
+
     /// How many bytes a scalar load can reach.
     pub fn scalar_size(&self) -> u64 {
         u64::from(self.words[2]) * self.field(1, 16, 14).max(1)

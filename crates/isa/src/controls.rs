@@ -118,6 +118,28 @@ impl Named {
     }
 }
 
+/// The hardware registers that a kernel has a use for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HardwareRegister {
+    Mode,
+    Status,
+    /// Which part of the chip the wave is on.
+    Whereabouts,
+    /// The wait counters.
+    Outstanding,
+    /// The top 16 bits of the LDS aperture, above those of the scratch aperture.
+    Apertures,
+    /// A dword of the address of the wave's scratch memory.
+    ScratchBase(u32),
+    /// Which dependencies the hardware checks.
+    Scheduling,
+    /// Some bits of a clock.
+    Cycles {
+        low: u32,
+        mask: u32,
+    },
+}
+
 /// Some bits of a hardware register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct HardwareBits {
@@ -127,8 +149,6 @@ pub struct HardwareBits {
 }
 
 impl HardwareBits {
-    pub const MODE: u16 = 1;
-
     pub fn decode(immediate: u16) -> Self {
         Self { register: immediate & 63, offset: immediate >> 6 & 31, width: (immediate >> 11) + 1 }
     }
@@ -137,14 +157,21 @@ impl HardwareBits {
         self.register | self.offset << 6 | (self.width - 1) << 11
     }
 
-    /// Whether the register is a half of the address of the wave's scratch memory.
-    pub fn is_scratch_base(self, target: Target) -> bool {
-        matches!(self.register, 20 | 21) && target.generation() >= 10
-    }
-
-    /// Whether the register holds the top 16 bits of the LDS aperture above those of the scratch aperture.
-    pub fn is_apertures(self, target: Target) -> bool {
-        self.register == 15 && matches!(target.generation(), 9..=11)
+    /// `None` if it belongs to the trap handler or a profiler, or tells how the chip shares out its storage.
+    pub fn meaning(self, target: Target) -> Option<HardwareRegister> {
+        use HardwareRegister::*;
+        Some(match (self.register, target.generation()) {
+            (1, _) => Mode,
+            (2, _) => Status,
+            (4, ..=9) | (20, 9) | (23 | 24, 10..) => Whereabouts,
+            (7, _) => Outstanding,
+            (15, 9..=11) => Apertures,
+            (20 | 21, 10..) => ScratchBase(u32::from(self.register) - 20),
+            (26, 12..) => Scheduling,
+            (29, 10..=11) => Cycles { low: 0, mask: 0xf_ffff },
+            (29 | 30, 12..) => Cycles { low: 32 * (u32::from(self.register) - 29), mask: u32::MAX },
+            _ => return None,
+        })
     }
 
     /// The chosen bits, in place.

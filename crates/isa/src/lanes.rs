@@ -1,6 +1,6 @@
 //! How SDWA picks parts of registers, and how DPP moves values between lanes.
 
-use crate::{Feature, Inst, Modifier, Slot, Target};
+use crate::{Feature, Half, Inst, Modifier, Op, Slot, Target, Trait};
 
 /// A part of a register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +50,22 @@ impl Inst {
         match self.form.modifier(modifier).map(|field| self.read_modifier(field) as u8) {
             Some(index @ 0..4) => Select::Byte(index),
             Some(index @ 4..6) => Select::Word(index - 4),
+            _ => Select::Dword,
+        }
+    }
+
+    /// The part of its register that an operand is: by SDWA, `op_sel`, `byte_sel` or its name.
+    pub fn part(&self, slot: Slot) -> Select {
+        let byte = self.modifier(Modifier::ByteSel) as u8;
+        match (slot, self.form.operand(slot).map(|field| self.half(field))) {
+            (_, Some(Half::High)) => Select::Word(1),
+            _ if self.is(Trait::Sdwa) => self.selected(slot),
+            (Slot::Dst(0), _) if self.op() == Op::VFmaMixhiF16 || self.op() == Op::VMadMixhiF16 => Select::Word(1),
+            (Slot::Dst(0), _) if self.is(Trait::KeepsHalf) => Select::Word(0),
+            (Slot::Dst(0), _) if self.is(Trait::ByteResult) => {
+                Select::Byte(byte | self.modifier(Modifier::OpSel) as u8 >> 2)
+            }
+            (Slot::Src(0), _) if self.is(Trait::ByteSource) && byte != 0 => Select::Byte(byte),
             _ => Select::Dword,
         }
     }

@@ -22,12 +22,35 @@ pub struct Processor(u8);
 const ASICS: [(&str, &str); 5] =
     [("SI", "gfx600"), ("CI", "gfx700"), ("VI", "gfx803"), ("GFX9", "gfx900"), ("GFX10", "gfx1010")];
 
+/// The code names that LLVM also takes for the older processors.
+const CODE_NAMES: [(&str, &str); 18] = [
+    ("tahiti", "gfx600"),
+    ("pitcairn", "gfx601"),
+    ("verde", "gfx601"),
+    ("hainan", "gfx602"),
+    ("oland", "gfx602"),
+    ("kaveri", "gfx700"),
+    ("hawaii", "gfx701"),
+    ("kabini", "gfx703"),
+    ("mullins", "gfx703"),
+    ("bonaire", "gfx704"),
+    ("carrizo", "gfx801"),
+    ("iceland", "gfx802"),
+    ("tonga", "gfx802"),
+    ("fiji", "gfx803"),
+    ("polaris10", "gfx803"),
+    ("polaris11", "gfx803"),
+    ("tongapro", "gfx805"),
+    ("stoney", "gfx810"),
+];
+
 impl Processor {
     pub fn all() -> impl Iterator<Item = Self> + Clone {
         (0..PROCESSORS.len() as u8).map(Self)
     }
 
     pub fn named(name: &str) -> Option<Self> {
+        let name = CODE_NAMES.iter().find(|(code_name, _)| *code_name == name).map_or(name, |(_, number)| number);
         Self::all().find(|processor| processor.name() == name)
     }
 

@@ -1,8 +1,10 @@
 //! What each atomic leaves in memory.
 
-use wavesmith_isa::Op;
+use wavesmith_isa::{Feature, Inst, Op, Trait};
 
-use crate::float::{self, Float};
+use crate::Mode;
+use crate::float::{self, Float, flush};
+use crate::minifloat::Minifloat;
 
 /// From the old value and up to two operands, the new value. A 32-bit atomic uses the low halves.
 pub type Update = fn(u64, u64, u64) -> u64;
@@ -15,32 +17,73 @@ fn as_f64(old: u64, data: u64, operation: fn(f64, f64) -> f64) -> u64 {
     operation(f64::from_bits(old), f64::from_bits(data)).to_bits()
 }
 
-pub fn update(op: Op) -> Option<Update> {
+fn add_halves(old: u64, data: u64, format: Minifloat) -> u64 {
+    let half = |bits: u64, shift: u32| f64::from(format.decode((bits >> shift) as u32));
+    let sum = |shift| format.nearest(half(old, shift) + half(data, shift)) << shift;
+    (sum(0) | sum(16)).into()
+}
+
+fn swap_f32(old: u64, data: u64, expected: u64) -> u64 {
+    if f32::from_bits(old as u32) == f32::from_bits(expected as u32) { data } else { old }
+}
+
+fn swap_f64(old: u64, data: u64, expected: u64) -> u64 {
+    if f64::from_bits(old) == f64::from_bits(expected) { data } else { old }
+}
+
+/// `op` is the instruction's own, or the one that it stands for.
+pub fn update(op: Op, inst: &Inst, mode: Mode) -> Option<Update> {
     use Op::*;
+    let flushes =
+        if inst.is(Trait::Ds) { mode.denormals(32).flush_results } else { inst.target().has(Feature::FlushingAtomics) };
     Some(match op {
-        AtomicSwapB32 | AtomicSwapB64 => |_, data, _| data,
-        AtomicAddU32 | AtomicAddU64 => |old, data, _| old.wrapping_add(data),
-        AtomicSubU32 | AtomicSubU64 => |old, data, _| old.wrapping_sub(data),
+        AtomicSwap2addrB32 | AtomicSwap2addrB64 | AtomicSwap2addrStride64B32 | AtomicSwap2addrStride64B64 => {
+            |_, data, _| data
+        }
+        AtomicSwapB32 | SAtomicSwapB32 | AtomicSwapB64 | SAtomicSwapB64 => |_, data, _| data,
+        AtomicAddU32 | SAtomicAddU32 | AtomicAddU64 | SAtomicAddU64 => |old, data, _| old.wrapping_add(data),
+        AtomicSubU32 | SAtomicSubU32 | AtomicSubU64 | SAtomicSubU64 => |old, data, _| old.wrapping_sub(data),
         AtomicRsubU32 | AtomicRsubU64 => |old, data, _| data.wrapping_sub(old),
-        AtomicAndB32 | AtomicAndB64 => |old, data, _| old & data,
-        AtomicOrB32 | AtomicOrB64 => |old, data, _| old | data,
-        AtomicXorB32 | AtomicXorB64 => |old, data, _| old ^ data,
+        AtomicAndB32 | SAtomicAndB32 | AtomicAndB64 | SAtomicAndB64 => |old, data, _| old & data,
+        AtomicOrB32 | SAtomicOrB32 | AtomicOrB64 | SAtomicOrB64 => |old, data, _| old | data,
+        AtomicXorB32 | SAtomicXorB32 | AtomicXorB64 | SAtomicXorB64 => |old, data, _| old ^ data,
         AtomicMskorB32 | AtomicMskorB64 => |old, mask, data| old & !mask | data,
-        AtomicMinU32 | AtomicMinU64 => |old, data, _| old.min(data),
-        AtomicMaxU32 | AtomicMaxU64 => |old, data, _| old.max(data),
-        AtomicMinI32 => |old, data, _| (old as i32).min(data as i32) as u64,
-        AtomicMaxI32 => |old, data, _| (old as i32).max(data as i32) as u64,
-        AtomicMinI64 => |old, data, _| (old as i64).min(data as i64) as u64,
-        AtomicMaxI64 => |old, data, _| (old as i64).max(data as i64) as u64,
+        AtomicMinU32 | SAtomicMinU32 | AtomicMinU64 | SAtomicMinU64 => |old, data, _| old.min(data),
+        AtomicMaxU32 | SAtomicMaxU32 | AtomicMaxU64 | SAtomicMaxU64 => |old, data, _| old.max(data),
+        AtomicMinI32 | SAtomicMinI32 => |old, data, _| (old as i32).min(data as i32) as u64,
+        AtomicMaxI32 | SAtomicMaxI32 => |old, data, _| (old as i32).max(data as i32) as u64,
+        AtomicMinI64 | SAtomicMinI64 => |old, data, _| (old as i64).min(data as i64) as u64,
+        AtomicMaxI64 | SAtomicMaxI64 => |old, data, _| (old as i64).max(data as i64) as u64,
         // These two count within 0 to `limit`, and wrap around.
-        AtomicIncU32 | AtomicIncU64 => |old, limit, _| if old >= limit { 0 } else { old + 1 },
-        AtomicDecU32 | AtomicDecU64 => |old, limit, _| if old == 0 || old > limit { limit } else { old - 1 },
+        AtomicIncU32 | SAtomicIncU32 | AtomicIncU64 | SAtomicIncU64 => {
+            |old, limit, _| if old >= limit { 0 } else { old + 1 }
+        }
+        AtomicDecU32 | SAtomicDecU32 | AtomicDecU64 | SAtomicDecU64 => {
+            |old, limit, _| if old == 0 || old > limit { limit } else { old - 1 }
+        }
         AtomicSubClampU32 => |old, data, _| old.saturating_sub(data),
         AtomicCondSubU32 => |old, data, _| old.checked_sub(data).unwrap_or(old),
-        AtomicCmpswapB32 | AtomicCmpswapB64 | AtomicCmpstoreB32 | AtomicCmpstoreB64 => {
-            |old, data, expected| if old == expected { data } else { old }
-        }
+        AtomicCmpswapB32 | SAtomicCmpswapB32 | AtomicCmpswapB64 | SAtomicCmpswapB64 | AtomicCmpstoreB32
+        | AtomicCmpstoreB64 => |old, data, expected| if old == expected { data } else { old },
         AtomicCmpstB32 | AtomicCmpstB64 => |old, expected, data| if old == expected { data } else { old },
+        AtomicCmpswapF32 | AtomicCmpstoreF32 => swap_f32,
+        AtomicCmpswapF64 | AtomicCmpstoreF64 => swap_f64,
+        AtomicCmpstF32 => |old, expected, data| swap_f32(old, data, expected),
+        AtomicCmpstF64 => |old, expected, data| swap_f64(old, data, expected),
+        AtomicWrapB32 => |old, taken, refill| old.checked_sub(taken).unwrap_or(old + refill),
+        // The top bit of each dword says whether the rest of it is stored.
+        AtomicCondxchg32B64 => |old, data, _| {
+            let stored = (data >> 31 & 0x1_0000_0001) * 0xffff_ffff;
+            old & !stored | data & stored & 0x7fff_ffff_7fff_ffff
+        },
+        // The low dword is a turn of 12 bits, and the high one a sum that only the holder of the turn adds to.
+        AtomicOrderedAddB64 => |old, data, _| match old as u32 == data as u32 {
+            true => old.wrapping_add(data & !0xffff_ffff) & !0xffff_ffff | old.wrapping_add(1) & 0xfff,
+            false => old,
+        },
+        AtomicPkAddF16 => |old, data, _| add_halves(old, data, Minifloat::F16),
+        AtomicPkAddBf16 => |old, data, _| add_halves(old, data, Minifloat::BF16),
+        AtomicAddF32 if flushes => |old, data, _| as_f32(old, data, |a, b| flush(flush(a).add(flush(b)))),
         AtomicAddF32 => |old, data, _| as_f32(old, data, Float::add),
         AtomicMinF32 | AtomicMinNumF32 => |old, data, _| as_f32(old, data, float::min),
         AtomicMaxF32 | AtomicMaxNumF32 => |old, data, _| as_f32(old, data, float::max),

@@ -145,12 +145,6 @@ pub(crate) fn max<F: Float>(a: F, b: F) -> F {
     if b.is_nan() | (a > b) | (a == b) & b.is_negative() { a } else { b }
 }
 
-/// With a NaN among them, the least of the others.
-#[inline(always)]
-pub(crate) fn median<F: Float>(a: F, b: F, c: F) -> F {
-    if a.is_nan() | b.is_nan() | c.is_nan() { min(min(a, b), c) } else { max(min(a, b), min(max(a, b), c)) }
-}
-
 /// Into 0 to 1. A NaN becomes 0 or stays, as the mode says.
 #[inline(always)]
 pub fn clamp<F: Float>(value: F, nan_to_zero: bool) -> F {

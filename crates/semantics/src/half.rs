@@ -8,9 +8,13 @@ use half::f16;
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub struct Half(pub f32);
 
-/// The f32 bits of the f16 in the low half of a word.
+/// The f32 bits of the f16 in the low half of a word. A NaN is quieted. It has no branches, so that it vectorises.
+#[inline(always)]
 pub fn widen(word: u32) -> u32 {
-    f16::from_bits(word as u16).to_f32_const().to_bits()
+    let magnitude = word & 0x7fff;
+    let rebiased = (magnitude << 13) + (if magnitude >= 0x7c00 { 255 - 31 } else { 127 - 15 } << 23);
+    let denormal = (magnitude as i32 as f32 / 16_777_216.0).to_bits();
+    (word & 0x8000) << 16 | if magnitude < 0x400 { denormal } else { rebiased | u32::from(magnitude > 0x7c00) << 22 }
 }
 
 /// The f16 nearest to an f32, in the low half of a word.

@@ -116,3 +116,26 @@ pub fn comparison<T: PartialOrd>(condition: u8) -> impl Fn(T, T) -> bool + Copy 
         less & if_less | equal & if_equal | greater & if_greater | !(less | equal | greater) & if_unordered
     }
 }
+
+/// One bit for each group of four, which says whether any of them is set.
+pub fn quad_mask(mask: u64) -> u64 {
+    (0..16).map(|quad| u64::from(mask >> (4 * quad) & 15 != 0) << quad).sum()
+}
+
+/// The function of three bits with this truth table, on each bit of the words.
+#[inline(always)]
+pub fn by_truth_table(table: u8) -> impl Fn(u32, u32, u32) -> u32 + Copy {
+    let rows: [u32; 8] = std::array::from_fn(|row| u32::from(table >> row & 1).wrapping_neg());
+    move |a, b, c| {
+        let pick = |bits: u32, if_clear: u32, if_set: u32| !bits & if_clear | bits & if_set;
+        let by_last_two =
+            |row: usize| pick(b, pick(c, rows[row], rows[row + 1]), pick(c, rows[row + 2], rows[row + 3]));
+        pick(a, by_last_two(0), by_last_two(4))
+    }
+}
+
+/// A step of the shift register that stochastic rounding draws on.
+#[inline(always)]
+pub fn next_random(state: u32) -> u32 {
+    state << 1 ^ if state >> 31 == 1 { 197 } else { 0 }
+}

@@ -5,10 +5,14 @@
 //! [`ops`], and gets the function with its own type, so that a loop around it can be inlined and vectorised.
 
 pub mod atomic;
+pub mod channels;
 mod division;
+mod extremes;
 pub mod float;
+mod geometry;
 pub mod half;
 mod integer;
+pub mod minifloat;
 mod mode;
 pub mod ops;
 pub mod soft;

@@ -26,8 +26,11 @@ impl Mode {
     pub const IEEE: u32 = 1 << 9;
     /// An f16 result that overflows becomes the largest finite one.
     pub const F16_OVERFLOW: u32 = 1 << 23;
-    /// Relative addressing of VGPRs, and skipping of vector instructions.
-    pub const REDIRECTS_VECTORS: u32 = 3 << 27;
+    /// `m0` says which VGPR operands have an index added to their number.
+    pub const INDEXES_VGPRS: u32 = 1 << 27;
+    pub const SKIPS_VECTORS: u32 = 1 << 28;
+    /// Where the depth of the stack of forks starts. It takes the remaining bits.
+    pub const FORK_DEPTH_SHIFT: u32 = 29;
 
     pub fn has(self, bits: u32) -> bool {
         self.0 & bits != 0

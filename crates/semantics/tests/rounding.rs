@@ -1,7 +1,9 @@
 //! Our rounding against `rustc_apfloat`, an independent implementation.
 
-use rustc_apfloat::ieee::{Double, Half as ApHalf, Single};
+use rustc_apfloat::ieee::{BFloat, Float8E4M3FN, Float8E5M2, Double, Half as ApHalf, Single};
 use rustc_apfloat::{Float as ApFloat, FloatConvert, Round};
+use wavesmith_isa::Element;
+use wavesmith_semantics::minifloat::Minifloat;
 use wavesmith_semantics::float::Float;
 use wavesmith_semantics::half::{narrow, widen};
 use wavesmith_semantics::soft::Rounder;
@@ -72,5 +74,46 @@ fn half_precision_computed_in_f32_rounds_once() {
             let got = ApHalf::from_bits(narrow(got.0.to_bits()).into());
             assert!(same(to_f64(got), to_f64(wanted.value)), "{a}, {b}, {c}");
         }
+    }
+}
+
+fn minifloat_agrees<F: FloatConvert<Double>>(element: Element)
+where
+    Double: FloatConvert<F>,
+{
+    let format = Minifloat::of(element).unwrap();
+    let values: Vec<_> = (0..1u32 << F::BITS).map(|bits| to_f64(F::from_bits(bits.into()))).collect();
+    for (bits, pair) in (0..).zip(values.windows(2)) {
+        assert!(same(format.decode(bits).into(), pair[0]), "{element:?} {bits:#x}");
+        let tie = pair[0].midpoint(pair[1]);
+        for value in [pair[0], tie, tie.next_up(), tie.next_down(), pair[0] * 1.07, pair[0] * 3.0] {
+            let wanted: F = Double::from_bits(value.to_bits().into()).convert(&mut false).value;
+            assert!(same(format.decode(format.nearest(value)).into(), to_f64(wanted)), "{element:?} {value}");
+        }
+    }
+}
+
+#[test]
+fn small_floats_agree_on_every_value_and_every_tie() {
+    minifloat_agrees::<ApHalf>(Element::F16);
+    minifloat_agrees::<BFloat>(Element::Bf16);
+    minifloat_agrees::<Float8E5M2>(Element::Bf8);
+    minifloat_agrees::<Float8E4M3FN>(Element::Fp8);
+    for bits in 0..1 << 16 {
+        assert!(same(f32::from_bits(widen(bits)).into(), to_f64(ApHalf::from_bits(bits.into()))));
+    }
+}
+
+/// The largest and smallest values, from the tables in the manuals of CDNA3 and CDNA4.
+#[test]
+fn the_other_small_floats_have_the_range_that_the_manuals_give() {
+    use Element::*;
+    for (element, largest, smallest) in
+        [(Fp8Fnuz, 240.0, -10), (Bf8Fnuz, 57344.0, -17), (Fp6, 7.5, -3), (Bf6, 28.0, -4), (Fp4, 6.0, -1)]
+    {
+        let (format, sign) = (Minifloat::of(element).unwrap(), 1 << (element.bits() - 1));
+        assert_eq!([format.decode(sign - 1), format.decode(1)], [largest, 2f32.powi(smallest)]);
+        assert_eq!(format.encode(-1e9, None, true), 2 * sign - 1);
+        assert!((1..sign).all(|bits| format.nearest(format.decode(bits).into()) == bits));
     }
 }

@@ -1,7 +1,7 @@
 //! Why a run stopped, in the terms of the person who launched it.
 
 use wavesmith_asm::instruction_text;
-use wavesmith_diagnostics::Diagnostic;
+use wavesmith_diagnostics::{Diagnostic, Severity};
 use wavesmith_emu::{Cause, Fault, Intent, Limits, Memory, Neighbour, Stop};
 use wavesmith_object::SymbolKind;
 
@@ -24,6 +24,15 @@ pub(crate) fn explain(stop: &Stop, kernel: Kernel, memory: &Memory, limits: Limi
     let mut diagnostic = Diagnostic::error(message);
     diagnostic.span = address.and_then(|address| kernel.module.lines.find(&kernel.module.object, address)).cloned();
     Error::new(kind, [diagnostic])
+}
+
+pub(crate) fn null_aperture_warning(kernel: Kernel, address: u64) -> Diagnostic {
+    let place = code_position(kernel, address);
+    let message = format!("the code at {place} reads an aperture through a null pointer, which would fault on a GPU");
+    Diagnostic::new(Severity::Warning, message).with_help(
+        "clang emits this for gfx7 and gfx8 in functions that are not inlined, but not with \
+         `-mcode-object-version=4`. The run went on with the value that the code was after.",
+    )
 }
 
 fn triple([x, y, z]: [u32; 3]) -> String {
@@ -54,6 +63,11 @@ fn describe(fault: &Fault, kernel: Kernel, memory: &Memory) -> String {
         Cause::Unimplemented(None) => format!("{mnemonic} is not implemented in the emulator"),
         Cause::Unimplemented(Some(aspect)) => format!("{mnemonic} with {aspect} is not implemented in the emulator"),
         Cause::Trap(id) => format!("the kernel raised trap {id}"),
+        Cause::Illegal => format!("a wave has reached {mnemonic}; is an `s_endpgm` missing, or a jump wrong?"),
+        Cause::Deadlock => "every wave of the workgroup waits at the barrier, but not all have signalled it".into(),
+        Cause::Hostcall(service) => {
+            format!("the kernel calls service {service} of the host, and only `printf` is there")
+        }
         Cause::Halted => "a wave halted itself, and nothing can wake it".into(),
     };
     let lane = fault.lane.map(|(lane, item)| format!(", lane {lane} (work-item {})", triple(item))).unwrap_or_default();

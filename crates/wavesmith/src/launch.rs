@@ -2,10 +2,10 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use wavesmith_diagnostics::Diagnostic;
-use wavesmith_emu::{self as emu, Dispatch, Entry, Grid, LaunchError, Limits, Memory, Program, VectorUnit};
+use wavesmith_emu::{self as emu, Dispatch, Entry, Event, Grid, LaunchError, Limits, Memory, Program, VectorUnit};
 
 use crate::arguments::{Packed, pack};
-use crate::explain::explain;
+use crate::explain::{explain, null_aperture_warning};
 use crate::{Arg, Error, ErrorKind, Kernel};
 
 /// How far a run has got.
@@ -16,6 +16,18 @@ pub struct Progress {
     pub finished_groups: u64,
     /// Workgroups in all.
     pub groups: u64,
+}
+
+/// Something that a run has to say.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Message {
+    /// What one call of `printf` in the kernel wrote to stdout.
+    Output(String),
+    /// The same for stderr, where a failed `assert` writes.
+    ErrorOutput(String),
+    /// The run goes on, but on a GPU it might not.
+    Warning(crate::Diagnostic),
 }
 
 /// What a run did.
@@ -42,6 +54,7 @@ pub struct Launch<'a> {
     jobs: Option<NonZeroUsize>,
     limits: Limits,
     on_progress: Box<dyn FnMut(Progress) + Send + 'a>,
+    on_message: Box<dyn FnMut(Message) + Send + 'a>,
 }
 
 impl<'a> Launch<'a> {
@@ -57,6 +70,7 @@ impl<'a> Launch<'a> {
             jobs: None,
             limits,
             on_progress: Box::new(drop),
+            on_message: Box::new(drop),
         }
     }
 
@@ -108,6 +122,11 @@ impl<'a> Launch<'a> {
         Self { on_progress: Box::new(report), ..self }
     }
 
+    /// Has `receive` called with each message, on the thread that calls [`Launch::run`]. Without it they are dropped.
+    pub fn on_message(self, receive: impl FnMut(Message) + Send + 'a) -> Self {
+        Self { on_message: Box::new(receive), ..self }
+    }
+
     /// Runs the kernel to its end. After an error, buffers hold whatever it had written by then.
     pub fn run(mut self) -> Result<Statistics, Error> {
         let (kernel, object, grid) = (self.kernel, &self.kernel.module.object, self.resolve_grid()?);
@@ -139,8 +158,16 @@ impl<'a> Launch<'a> {
             limits: self.limits,
             vector_unit: VectorUnit::default(),
         };
-        let mut report =
-            |emu::Progress { finished_groups, groups }| (self.on_progress)(Progress { finished_groups, groups });
+        let mut report = |event| match event {
+            Event::Progress(emu::Progress { finished_groups, groups }) => {
+                (self.on_progress)(Progress { finished_groups, groups })
+            }
+            Event::Printed { text, is_error: false } => (self.on_message)(Message::Output(text)),
+            Event::Printed { text, is_error: true } => (self.on_message)(Message::ErrorOutput(text)),
+            Event::NullApertureLoad { address } => {
+                (self.on_message)(Message::Warning(crate::Diagnostic(null_aperture_warning(kernel, address))))
+            }
+        };
         let emu::Statistics { wave_instructions, waves, elapsed, stop } =
             dispatch.run(&memory, &mut report).map_err(refusal)?;
         let statistics = Statistics { wave_instructions, waves, elapsed };
@@ -168,7 +195,7 @@ impl<'a> Launch<'a> {
 
 fn refusal(error: LaunchError) -> Error {
     let is_in_program = match error {
-        LaunchError::Undefined(_) | LaunchError::Scratch { .. } => true,
+        LaunchError::Undefined(_) | LaunchError::Target(_) | LaunchError::Scratch { .. } => true,
         LaunchError::Lds { fixed, limit, .. } => fixed > limit.into(),
         _ => false,
     };

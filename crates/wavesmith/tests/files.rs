@@ -8,6 +8,10 @@
 //!   following line of `; ^` marks its column.
 //! - `; test: run`. On each of the `; targets:`, each `; run: FLAGS` succeeds, unless `; status: N` follows it. Each
 //!   `; says: TEXT` after it is in its output.
+//! - `; test: lanes`. Each paragraph is the body of a kernel that one wave runs, on the targets of the last
+//!   `; targets:` line. After it, `; v1: A B C` says what the first lanes of `v1` hold, and `; v1 from 16: A B C` what
+//!   later ones do. A value with a point is an f32. At the start `v0` has the lane's number, and `s[2:3]` points at
+//!   1,024 dwords that count from 0. The body must leave `v0` and `s[0:1]` alone.
 
 mod common;
 
@@ -89,6 +93,46 @@ fn run(path: &Path, text: &str) {
     }
 }
 
+fn word(text: &str) -> u32 {
+    match text.strip_prefix("0x") {
+        Some(digits) => u32::from_str_radix(digits, 16).unwrap(),
+        None if text.contains('.') => text.parse::<f32>().unwrap().to_bits(),
+        None => text.parse::<i64>().unwrap() as u32,
+    }
+}
+
+/// What a register holds in each lane after a kernel's body.
+fn register_after(body: &str, target: &str, register: &str) -> Vec<u32> {
+    let (processor, is_wide) = (target.trim_end_matches("-w64"), target.ends_with("-w64") || target.len() == 6);
+    let source = format!(
+        "{body}\n s_mov_b64 exec, -1\n v_mad_u32_u24 v250, v0, 4, s0\n v_mov_b32 v251, s1\n \
+         flat_store_dword v[250:251], {register}\n s_endpgm"
+    );
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("body.s"), source).unwrap();
+    let (lanes, flag) = if is_wide { (64, "--wave64") } else { (32, "") };
+    let buffers = "--arg zeros:u32:64 --arg range:u32:1024 --lds 4096 --save 0=lanes";
+    wavesmith(&format!("run body.s --mcpu {processor} {flag} --block {lanes} --timeout 60 {buffers}")).in_folder(folder.path()).succeeds();
+    std::fs::read(folder.path().join("lanes")).unwrap().as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
+}
+
+fn lanes(text: &str) {
+    let mut on = Vec::new();
+    for body in text.split("\n\n") {
+        if body.contains("; targets:") {
+            on = targets(body);
+        }
+        for (place, values) in body.lines().filter(|line| line.starts_with("; v")).filter_map(|line| line[2..].split_once(": ")) {
+            let (register, first) = place.split_once(" from ").map_or((place, 0), |(register, first)| (register, first.parse().unwrap()));
+            let wanted: Vec<_> = values.split(' ').map(word).collect();
+            for target in &on {
+                let found = &register_after(body, target, register)[first..][..wanted.len()];
+                assert!(found == wanted, "on {target}, {place} has {found:x?}, not {wanted:x?}, after\n{body}");
+            }
+        }
+    }
+}
+
 /// An example's comment has the command that runs it and checks its result.
 fn example(text: &str) {
     let command = text.lines().find_map(|line| after(line, ";   wavesmith ")).expect("a command");
@@ -109,7 +153,8 @@ fn main() {
             match text.lines().next().and_then(|line| after(line, "; test:")) {
                 Some("encode") => encode(&text),
                 Some("errors") => errors(&path, &text),
-                Some("run") => run(&path, &text),
+                Some("lanes") => lanes(&text),
+Some("run") => run(&path, &text),
                 _ => example(&text),
             }
             Ok(())

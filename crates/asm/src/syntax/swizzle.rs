@@ -1,13 +1,11 @@
 //! `offset:swizzle(...)`, the pattern of lanes that `ds_swizzle_b32` follows.
 
+use wavesmith_isa::swizzle::{FFT, QUAD, ROTATE};
 use wavesmith_isa::{Feature, Target};
 
 use super::{Parser, put};
 use crate::error::{Error, Result};
 
-const QUAD: i64 = 0x8000;
-const ROTATE: i64 = 0xc000;
-const FFT: i64 = 0xe000;
 const MODES: [&str; 7] = ["QUAD_PERM", "BITMASK_PERM", "BROADCAST", "SWAP", "REVERSE", "FFT", "ROTATE"];
 
 /// Each lane reads lane `((lane & and) | or) ^ xor` of its 32.

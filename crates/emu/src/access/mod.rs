@@ -7,7 +7,7 @@ use std::sync::atomic::{Ordering, fence};
 
 use wavesmith_semantics::atomic::Update;
 
-pub(crate) use self::spaces::{Buffer, Global, Lds, Scratch, Space};
+pub(crate) use self::spaces::{Buffer, Gds, Global, Lds, Scratch, Space};
 use crate::fault::{Cause, Intent};
 use crate::memory::{Element, Window};
 use crate::step::{Context, Flow};
@@ -140,6 +140,8 @@ impl<S: Space, E: Element, const STORES: bool> Work for Transfer<S, E, STORES> {
 /// Lanes take their turns from the lowest up.
 pub(crate) struct Atomic<S> {
     pub space: S,
+    /// How far past each lane's address it acts.
+    pub within: u32,
     pub update: Update,
     pub is_wide: bool,
     pub operands: [Source; 2],
@@ -153,7 +155,7 @@ impl<S: Space> Atomic<S> {
             let read =
                 |source| if self.is_wide { wave.lane_pair(source, lane) } else { wave.lane(source, lane).into() };
             let (first, second) = (read(&self.operands[0]), read(&self.operands[1]));
-            let old = match self.space.lane(wave, context, lane, 0, size, Intent::Write) {
+            let old = match self.space.lane(wave, context, lane, self.within, size, Intent::Write) {
                 Ok(Some(window)) => window.update(|old| (self.update)(old, first, second)),
                 Ok(None) => Some(0),
                 Err(cause) => return context.fail(cause, Some(lane)),

@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use wavesmith_isa::{BufferDescriptor, Target};
 
+use crate::data_share::GDS_SIZE;
 use crate::fault::{Cause, Intent};
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE, WAVE_SCRATCH, Window};
 use crate::step::Context;
@@ -13,7 +14,7 @@ use crate::wave::{Scalar, Sgpr, Source, Wave};
 /// Some bytes, or `None` where hardware reads zeros and drops writes.
 type Found<'a> = Result<Option<Window<'a>>, Cause>;
 
-pub(crate) trait Space: 'static {
+pub(crate) trait Space: Clone + 'static {
     /// A lane's address, in whatever terms the space has.
     fn address(&self, wave: &Wave, lane: usize) -> u64;
 
@@ -61,13 +62,8 @@ fn part_of(bytes: &mut [u8], offset: u64, size: usize) -> Option<Window<'_>> {
     bytes.get_mut(usize::try_from(offset).ok()?..)?.get_mut(..size).map(Window::private)
 }
 
-fn private(wave: &mut Wave, lane: usize, offset: u64, size: usize) -> Found<'_> {
-    let available = wave.scratch.len() / wave.size.lanes() as usize;
-    let own = &mut wave.scratch[lane * available..][..available];
-    part_of(own, offset, size).map(Some).ok_or(Cause::ScratchOverflow { offset, available })
-}
-
 /// Global and flat instructions: a scalar base plus 64 bits in each lane, or plus 32.
+#[derive(Clone)]
 pub(crate) struct Global {
     pub base: Scalar,
     pub offset: i64,
@@ -97,7 +93,7 @@ impl Space for Global {
         let address = self.address(wave, lane).wrapping_add(within.into());
         match address & !0xffff_ffff {
             SHARED_APERTURE if self.is_flat => Ok(part_of(&mut context.lds, address - SHARED_APERTURE, size)),
-            PRIVATE_APERTURE if self.is_flat => private(wave, lane, address - PRIVATE_APERTURE, size),
+            PRIVATE_APERTURE if self.is_flat => wave.private(lane, address - PRIVATE_APERTURE, size).map(Some),
             _ => context.memory.exactly(address, size, intent, &self.hint).map(Some),
         }
     }
@@ -131,6 +127,7 @@ impl Space for Global {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Lds {
     pub address: Source,
     pub offset: u32,
@@ -139,6 +136,8 @@ pub(crate) struct Lds {
 }
 
 impl Lds {
+    pub const UNLIMITED: Scalar = Scalar::constant(u32::MAX as u64);
+
     #[inline(always)]
     fn bytes<'a>(&self, wave: &Wave, context: &'a mut Context) -> &'a mut [u8] {
         let size = context.lds.len().min(wave.word(self.limit) as usize);
@@ -174,7 +173,41 @@ impl Space for Lds {
     }
 }
 
+/// The part of GDS that starts where the high half of `m0` says.
+#[derive(Clone)]
+pub(crate) struct Gds {
+    pub address: Source,
+    pub offset: u32,
+    /// Whether the low half of `m0` is the size of the part.
+    pub is_bounded: bool,
+    pub hint: Cell<usize>,
+}
+
+impl Space for Gds {
+    fn address(&self, wave: &Wave, lane: usize) -> u64 {
+        wave.lane(&self.address, lane).wrapping_add(self.offset).into()
+    }
+
+    fn lane<'a>(
+        &self,
+        wave: &'a mut Wave,
+        context: &'a mut Context,
+        lane: usize,
+        within: u32,
+        size: usize,
+        intent: Intent,
+    ) -> Found<'a> {
+        let (base, offset) =
+            (u64::from(wave[Sgpr::M0] >> 16), u64::from((self.address(wave, lane) as u32).wrapping_add(within)));
+        let limit =
+            (GDS_SIZE as u64 - base).min(if self.is_bounded { u64::from(wave[Sgpr::M0] & 0xffff) } else { u64::MAX });
+        let address = context.memory.gds() + base + offset;
+        (offset + size as u64 <= limit).then(|| context.memory.exactly(address, size, intent, &self.hint)).transpose()
+    }
+}
+
 /// Scratch instructions: an offset in the lane's own memory.
+#[derive(Clone)]
 pub(crate) struct Scratch {
     pub base: Scalar,
     pub address: Source,
@@ -195,10 +228,11 @@ impl Space for Scratch {
         size: usize,
         _: Intent,
     ) -> Found<'a> {
-        private(wave, lane, self.address(wave, lane) + u64::from(within), size)
+        wave.private(lane, self.address(wave, lane) + u64::from(within), size).map(Some)
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Buffer {
     pub target: Target,
     pub descriptor: Sgpr,
@@ -212,8 +246,13 @@ pub(crate) struct Buffer {
 }
 
 impl Buffer {
+    #[inline(always)]
+    pub fn descriptor(&self, wave: &Wave) -> BufferDescriptor {
+        BufferDescriptor::new([0, 1, 2, 3].map(|word| wave[self.descriptor.plus(word)]), self.target)
+    }
+
     fn locate(&self, wave: &Wave, lane: usize, within: u32, size: usize) -> Option<u64> {
-        let descriptor = BufferDescriptor::new([0, 1, 2, 3].map(|word| wave[self.descriptor.plus(word)]), self.target);
+        let descriptor = self.descriptor(wave);
         let offset = wave.lane(&self.lane_offset, lane).wrapping_add(self.offset + within);
         let from_base = match &self.pointer {
             Some(pointer) => wave.lane_pair(pointer, lane).wrapping_add(offset.into()),
@@ -243,8 +282,30 @@ impl Space for Buffer {
         if address & !0xff_ffff_ffff != WAVE_SCRATCH {
             return context.memory.exactly(address, size, intent, &self.hint).map(Some);
         }
-        // In the wave's view of scratch the lanes' dwords alternate.
-        let (dword, lanes) = ((address - WAVE_SCRATCH) / 4, u64::from(wave.size.lanes()));
-        private(wave, (dword % lanes) as usize, dword / lanes * 4 + address % 4, size)
+        wave.interleaved_scratch(address - WAVE_SCRATCH, size).map(Some)
+    }
+
+    /// What the descriptor covers of the allocation that lane `first` is in, if lanes simply hold offsets into it.
+    #[inline(always)]
+    fn window<'a>(
+        &self,
+        wave: &Wave,
+        context: &'a mut Context,
+        first: usize,
+        intent: Intent,
+    ) -> Option<(Window<'a>, u64)> {
+        let descriptor = self.descriptor(wave);
+        let size = descriptor.linear_size().filter(|_| self.index.is_none() && self.pointer.is_none())?;
+        let base = descriptor.base() + u64::from(wave.word(self.scalar_offset));
+        let own = u64::from(wave.lane(&self.lane_offset, first).wrapping_add(self.offset));
+        let (window, start) = context.memory.around(base + if own < size { own } else { 0 }, intent, &self.hint)?;
+        let from = start.max(base);
+        let part = window.part((from - start) as usize, (base + size - from) as usize);
+        Some((part, (from - base).wrapping_sub(self.offset.into())))
+    }
+
+    #[inline(always)]
+    fn lanes(&self) -> [&Source; 2] {
+        [&self.lane_offset; 2]
     }
 }

@@ -1,12 +1,9 @@
-//! Branches, barriers, waits, traps and the mode register.
+//! Branches, waits, traps and messages.
 
-use wavesmith_isa::controls::HardwareBits;
-use wavesmith_isa::{Op, Slot};
-use wavesmith_semantics::Mode;
+use wavesmith_isa::{Op, Slot, Trait};
 
 use super::{Lowered, Lowering, Unimplemented};
 use crate::fault::Cause;
-use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::step::Flow;
 use crate::wave::{Scalar, Sgpr, Wave};
 
@@ -26,8 +23,11 @@ impl Lowering {
             | SWaitIdle => {}
             SWaitLoadcnt | SWaitStorecnt | SWaitSamplecnt | SWaitBvhcnt | SWaitExpcnt | SWaitDscnt | SWaitKmcnt => {}
             SWaitLoadcntDscnt | SWaitStorecntDscnt | SDelayAlu | SClause | SInstPrefetch | SIcacheInv => {}
-            SSetprio | SWakeup | SIncperflevel | SDecperflevel => {}
+            SSetprio | SWakeup | SIncperflevel | SDecperflevel | SVersion => {}
+            // Nothing is tracing.
+            STtracedata | STtracedataImm => {}
             SSendmsg if matches!(immediate, INTERRUPT | DEALLOCATE_VGPRS) => {}
+            SSendmsg => return Err(Unimplemented(Some("this message"))),
             STrap if immediate == DEBUG_TRAP => {}
             // No debugger is attached.
             SCbranchCdbgsys | SCbranchCdbguser | SCbranchCdbgsysOrUser | SCbranchCdbgsysAndUser => {}
@@ -54,35 +54,26 @@ impl Lowering {
                 });
             }
 
-            SEndpgm => self.pause(Flow::End),
-            SBarrier => self.pause(Flow::Barrier),
-            SSleep | SSleepVar => self.pause(Flow::Yield),
-            STrap => self.step(move |_, context| context.fail(Cause::Trap(immediate), None)),
-            SSethalt if immediate & 1 == 0 => {}
-            SSethalt => self.step(|_, context| context.fail(Cause::Halted, None)),
+            SCbranchGFork | SCbranchIFork => self.fork()?,
+            SCbranchJoin => self.join()?,
+            SSubvectorLoopBegin | SSubvectorLoopEnd => self.subvector_loop()?,
 
-            SRoundMode => self.set_mode(Scalar::constant(immediate.into()), Mode::ROUNDING_BITS),
-            SDenormMode => self.set_mode(Scalar::constant(immediate.into()), Mode::DENORMAL_BITS),
-            SSetregB32 | SSetregImm32B32 => {
-                let (bits, value) = (HardwareBits::decode(immediate), self.scalar(Slot::Src(1))?);
-                match bits.register {
-                    HardwareBits::MODE => self.set_mode(value, bits.mask()),
-                    // Scratch instructions find the lane's memory without it.
-                    _ if bits.is_scratch_base(self.inst.target()) => {}
-                    _ => return Err(Unimplemented(Some("this hardware register"))),
-                }
+            SEndpgm => self.pause(Flow::End),
+            SSleep | SSleepVar => self.pause(Flow::Yield),
+            SBarrier | SBarrierSignal | SBarrierSignalIsfirst | SBarrierWait | SGetBarrierState => self.barrier()?,
+            STrap => self.fault(Cause::Trap(immediate))?,
+            SCodeEnd => self.fault(Cause::OutsideCode)?,
+            SSethalt if immediate & 1 == 0 => {}
+            SSethalt | SSendmsghalt => self.fault(Cause::Halted)?,
+            // Every wave has all the VGPRs that it can name.
+            SAllocVgpr => {
+                let count = self.scalar(Slot::Src(0))?;
+                self.effect(move |wave| wave[Sgpr::SCC] = (wave.word(count) & 0x1ff <= 256).into());
             }
-            SGetregB32 => {
-                let (bits, result) = (HardwareBits::decode(immediate), self.scalar_result(Slot::Dst(0)));
-                let whole = match bits.register {
-                    HardwareBits::MODE => Scalar::register(Sgpr::MODE),
-                    _ if bits.is_apertures(self.inst.target()) => {
-                        Scalar::constant(SHARED_APERTURE >> 32 | PRIVATE_APERTURE >> 48)
-                    }
-                    _ => return Err(Unimplemented(Some("this hardware register"))),
-                };
-                self.effect(move |wave| wave[result] = (wave.word(whole) & bits.mask()) >> bits.offset);
-            }
+
+            SRoundMode | SDenormMode | SSetvskip | SSetregB32 | SSetregImm32B32 | SGetregB32 | SSendmsgRtnB32
+            | SSendmsgRtnB64 | SSetGprIdxOn | SSetGprIdxOff | SSetGprIdxIdx | SSetGprIdxMode => self.hardware()?,
+            _ if self.inst.is(Trait::Relative) => self.relative_scalars()?,
             _ => return self.scalar_arithmetic(),
         }
         Ok(())
@@ -97,21 +88,11 @@ impl Lowering {
         });
     }
 
-    fn pause(&mut self, flow: Flow) {
+    pub(super) fn pause(&mut self, flow: Flow) {
         let next = self.next_address();
         self.step(move |wave, _| {
             wave.pc = next;
             flow
-        });
-    }
-
-    /// The rest of the block was lowered for the old mode, so a real change leaves it.
-    fn set_mode(&mut self, value: Scalar, mask: u32) {
-        let (next, old) = (self.next_address(), self.mode.0);
-        self.step(move |wave, _| {
-            let new = old & !mask | wave.word(value) << mask.trailing_zeros() & mask;
-            (wave[Sgpr::MODE], wave.pc) = (new, next);
-            if new == old { Flow::Next } else { Flow::Jump }
         });
     }
 }

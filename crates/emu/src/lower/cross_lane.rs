@@ -1,7 +1,7 @@
 //! Instructions and modifiers by which lanes read each other.
 
 use wavesmith_isa::lanes::DppControl;
-use wavesmith_isa::{Modifier, Op, Slot, Trait};
+use wavesmith_isa::{Modifier, Op, Slot, Trait, WaveSize, swizzle};
 
 use super::{Lowered, Lowering, NO_SEMANTICS, Unimplemented};
 use crate::vectors::lanes_of;
@@ -56,20 +56,92 @@ impl Lowering {
         Ok((Source::vector(moved), saved))
     }
 
-    /// `ds_bpermute_b32` pulls from the lane that each address names, and `ds_permute_b32` pushes to it.
-    pub(super) fn permute(&mut self, pulls: bool) -> Lowered {
-        let (address, data) = (self.source(Slot::Addr(0))?, self.source(Slot::Src(0))?);
-        let (result, offset) =
-            (self.vector_register(Slot::Dst(0)).ok_or(NO_SEMANTICS)?, self.inst.modifier(Modifier::Offset));
-        let reach = self.inst.target().permute_lanes() as usize;
+    /// Each active lane gets the source of the lane that `origin` names. One that may not be read gives `fallback`,
+    /// or with none leaves the destination alone.
+    fn gather(
+        &mut self,
+        source: Source,
+        reads_inactive: bool,
+        fallback: Option<u32>,
+        origin: impl Fn(&Wave, usize) -> usize + 'static,
+    ) -> Lowered {
+        let result = self.destination()?;
         self.effect(move |wave| {
-            let (exec, mut moved) = (wave.exec(), [0; MAX_LANES]);
+            let (exec, mut moved) = (wave.exec(), wave[result]);
             for lane in lanes_of(exec) {
-                let other = lane / reach * reach + (wave.lane(&address, lane) as usize + offset as usize) / 4 % reach;
-                let (from, to) = if pulls { (other, lane) } else { (lane, other) };
-                moved[to] = if exec >> from & 1 == 1 { wave.lane(&data, from) } else { 0 };
+                let (origin, own) = (origin(wave, lane), &mut moved.lanes_mut()[lane]);
+                *own = if reads_inactive || exec >> origin & 1 == 1 {
+                    wave.lane(&source, origin)
+                } else {
+                    fallback.unwrap_or(*own)
+                };
             }
-            lanes_of(exec).for_each(|lane| wave[result].lanes_mut()[lane] = moved[lane]);
+            wave[result] = moved;
+        });
+        Ok(())
+    }
+
+    /// `ds_bpermute_b32` pulls from the lane that each address names, and `ds_permute_b32` pushes to it.
+    pub(super) fn permute(&mut self) -> Lowered {
+        let (address, data) = (self.source(Slot::Addr(0))?, self.source(Slot::Src(0))?);
+        let (offset, within) =
+            (self.inst.modifier(Modifier::Offset) as usize, self.inst.target().permute_lanes() as usize - 1);
+        let other = move |wave: &Wave, lane: usize| {
+            lane & !within | ((wave.lane(&address, lane) as usize + offset) / 4) & within
+        };
+        if self.inst.op() != Op::DsPermuteB32 {
+            return self.gather(data, self.inst.op() == Op::DsBpermuteFiB32, Some(0), other);
+        }
+        let result = self.destination()?;
+        self.effect(move |wave| {
+            let mut moved = [0; MAX_LANES];
+            lanes_of(wave.exec()).for_each(|lane| moved[other(wave, lane)] = wave.lane(&data, lane));
+            lanes_of(wave.exec()).for_each(|lane| wave[result].lanes_mut()[lane] = moved[lane]);
+        });
+        Ok(())
+    }
+
+    pub(super) fn swizzle(&mut self) -> Lowered {
+        let (data, pattern) = (self.source(Slot::Addr(0))?, self.inst.modifier(Modifier::Offset));
+        let origins: [u8; MAX_LANES] =
+            std::array::from_fn(|lane| swizzle::source(pattern, lane, self.inst.target()) as u8);
+        self.gather(data, false, Some(0), move |_, lane| origins[lane].into())
+    }
+
+    /// Each lane reads from its own row of 16, or with a `crossing` of 16 from the neighbouring row.
+    pub(super) fn permute_rows(&mut self, crossing: usize) -> Lowered {
+        let (data, low, high) = (self.source(Slot::Src(0))?, self.source(Slot::Src(1))?, self.source(Slot::Src(2))?);
+        let flags = self.inst.modifier(Modifier::OpSel);
+        let is_per_lane = matches!(self.inst.op(), Op::VPermlane16VarB32 | Op::VPermlanex16VarB32);
+        self.gather(data, flags & 1 == 1, (flags & 2 == 2).then_some(0), move |wave, lane| {
+            let (selectors, shift) =
+                if is_per_lane { (&low, 0) } else { (if lane & 8 == 0 { &low } else { &high }, 4 * (lane % 8)) };
+            (lane & !15 ^ crossing) | (wave.lane(selectors, lane) >> shift & 15) as usize
+        })
+    }
+
+    pub(super) fn swap_halves_of_wave(&mut self) -> Lowered {
+        let data = self.source(Slot::Src(0))?;
+        if self.inst.target().wave_size == WaveSize::Wave32 {
+            Ok(())
+        } else {
+            self.gather(data, true, None, |_, lane| lane ^ 32)
+        }
+    }
+
+    /// The odd rows of the destination change places with the even rows of the source.
+    pub(super) fn swap_rows(&mut self, row: usize) -> Lowered {
+        let (first, second) = (self.destination()?, self.vector_register(Slot::Src(0)).ok_or(NO_SEMANTICS)?);
+        let (reads_inactive, reads_zero) = (self.inst.flag(Modifier::Fi), self.inst.flag(Modifier::BoundCtrl));
+        self.effect(move |wave| {
+            let (exec, before) = (wave.exec(), [wave[first], wave[second]]);
+            for lane in lanes_of(exec) {
+                let (register, other) = if lane & row == 0 { (second, &before[0]) } else { (first, &before[1]) };
+                let is_readable = reads_inactive || exec >> (lane ^ row) & 1 == 1;
+                if is_readable || reads_zero {
+                    wave[register].lanes_mut()[lane] = if is_readable { other.lanes()[lane ^ row] } else { 0 };
+                }
+            }
         });
         Ok(())
     }

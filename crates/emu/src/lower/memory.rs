@@ -5,16 +5,16 @@ use std::marker::PhantomData;
 use std::sync::atomic::{Ordering, fence};
 
 use wavesmith_isa::lanes::{Select, Unused};
-use wavesmith_isa::{Feature, Modifier, Op, Operand, Slot, Trait};
+use wavesmith_isa::{Modifier, Op, Operand, Slot, Trait};
 use wavesmith_semantics::atomic;
 
-use super::{Lowered, Lowering, NO_SEMANTICS, Unimplemented};
-use crate::access::{Atomic, Buffer, Global, Lds, Parts, Scratch, Space, Transfer};
+use super::{Lowered, Lowering, NO_SEMANTICS};
+use crate::access::{Atomic, Buffer, Global, Parts, Scratch, Space, Transfer};
 use crate::memory::Element;
-use crate::wave::{Scalar, Sgpr, Source, Vgpr};
+use crate::wave::{Scalar, Source, Vgpr};
 
 #[derive(Clone, Copy)]
-enum Size {
+pub(super) enum Size {
     U8,
     I8,
     U16,
@@ -27,10 +27,10 @@ enum Size {
 fn shape(op: Op) -> Option<(Size, Select)> {
     use {Op::*, Select::*, Size::*};
     Some(match op {
-        LoadU8 | StoreB8 => (U8, Dword),
-        LoadI8 => (I8, Dword),
-        LoadU16 | StoreB16 => (U16, Dword),
-        LoadI16 => (I16, Dword),
+        LoadU8 | LoadLdsU8 | StoreB8 => (U8, Dword),
+        LoadI8 | LoadLdsI8 => (I8, Dword),
+        LoadU16 | LoadLdsU16 | StoreB16 => (U16, Dword),
+        LoadI16 | LoadLdsI16 => (I16, Dword),
         LoadD16U8 => (U8, Word(0)),
         LoadD16I8 => (I8, Word(0)),
         LoadD16B16 => (U16, Word(0)),
@@ -38,21 +38,25 @@ fn shape(op: Op) -> Option<(Size, Select)> {
         LoadD16HiI8 => (I8, Word(1)),
         LoadD16HiB16 | StoreD16HiB16 => (U16, Word(1)),
         LoadB32 | LoadB64 | LoadB96 | LoadB128 | StoreB32 | StoreB64 | StoreB96 | StoreB128 => (Dwords, Dword),
+        LoadLdsB32 | LoadLdsB96 | LoadLdsB128 | LoadAddtidB32 | StoreAddtidB32 => (Dwords, Dword),
         Load2addrB32 | Load2addrB64 | Load2addrStride64B32 | Load2addrStride64B64 => (Dwords, Dword),
         Store2addrB32 | Store2addrB64 | Store2addrStride64B32 | Store2addrStride64B64 => (Dwords, Dword),
         _ => return None,
     })
 }
 
+/// Registers, each with the offset in memory of a run of them that starts there.
+type Runs = [(Vgpr, u32)];
+
 impl Lowering {
     pub(super) fn vector_memory(&mut self) -> Lowered {
         use Op::*;
-        let inst = self.inst;
-        let lacking = [(Modifier::Gds, "`gds`"), (Modifier::Lds, "`lds`"), (Modifier::Tfe, "`tfe`")];
-        if let Some((_, what)) = lacking.into_iter().find(|&(modifier, _)| inst.flag(modifier)) {
-            return Err(Unimplemented(Some(what)));
-        }
-        let (address, offset, hint) = (self.source(Slot::Addr(0))?, inst.modifier(Modifier::Offset), Cell::new(0));
+        let (inst, offset) = (self.inst, self.inst.modifier(Modifier::Offset));
+        let address = match (inst.op(), self.source(Slot::Addr(0))?) {
+            // It takes many steps, of which any may overwrite the address.
+            (LoadBlock, address) => self.map(address, |pair: [u32; 2]| pair),
+            (_, address) => address,
+        };
         match inst.op() {
             // There are no caches, so keeping the host in order is all that is left of these.
             BufferWbinvl1 | BufferWbinvl1Sc | BufferWbinvl1Vol | BufferInvl2 | BufferGl0Inv | BufferGl1Inv
@@ -60,85 +64,116 @@ impl Lowering {
                 self.effect(|_| fence(Ordering::SeqCst));
                 Ok(())
             }
-            DsNop => Ok(()),
-            DsPermuteB32 => self.permute(false),
-            DsBpermuteB32 => self.permute(true),
             _ if inst.is(Trait::Image) => Err(NO_SEMANTICS),
-            _ if inst.is(Trait::Ds) => {
-                let bounded = inst.target().has(Feature::M0BoundsLds);
-                let limit = if bounded { Scalar::register(Sgpr::M0) } else { Scalar::constant(u32::MAX.into()) };
-                self.access(Lds { address, offset: offset as u32, limit })
-            }
+            _ if inst.is(Trait::Ds) => self.data_share(),
+            _ if inst.is(Trait::Buffer) => self.buffer(address),
             _ if inst.is(Trait::Scratch) => {
                 let base = self.scalar(Slot::Base)?;
                 self.access(Scratch { base, address, offset })
             }
-            _ if inst.is(Trait::Buffer) => {
-                let has_index = inst.flag(Modifier::Idxen);
-                let own_offset = if has_index { address.high() } else { address };
-                let buffer = Buffer {
-                    target: inst.target(),
-                    descriptor: self.scalar(Slot::Base)?.register,
-                    scalar_offset: self.scalar(Slot::Soffset)?,
-                    index: has_index.then_some(address),
-                    lane_offset: if inst.flag(Modifier::Offen) { own_offset } else { Source::ZERO },
-                    offset: offset as u32,
-                    pointer: inst.flag(Modifier::Addr64).then_some(address),
-                    hint,
-                };
-                self.access(buffer)
-            }
             _ => {
                 let has_base = inst.operand(Slot::Base).and_then(Operand::reg).is_some();
+                let low = if inst.is(Trait::LaneAddress) { self.lane_addresses(4, 0) } else { address };
                 let (base, high) = (self.scalar(Slot::Base)?, if has_base { Source::ZERO } else { address.high() });
-                self.access(Global { base, offset, low: address, high, is_flat: inst.is(Trait::Flat), hint })
+                self.access(Global { base, offset, low, high, is_flat: inst.is(Trait::Flat), hint: Cell::new(0) })
             }
         }
     }
 
-    fn access(&mut self, space: impl Space) -> Lowered {
-        if self.inst.is(Trait::Atomic) {
-            return self.atomic(space);
+    fn buffer(&mut self, address: Source) -> Lowered {
+        let (inst, has_index) = (self.inst, self.inst.flag(Modifier::Idxen));
+        let own_offset = if has_index { address.high() } else { address };
+        let buffer = Buffer {
+            target: inst.target(),
+            descriptor: self.scalar(Slot::Base)?.register,
+            scalar_offset: self.scalar(Slot::Soffset)?,
+            index: has_index.then_some(address),
+            lane_offset: if inst.flag(Modifier::Offen) { own_offset } else { Source::ZERO },
+            offset: inst.modifier(Modifier::Offset) as u32,
+            pointer: inst.flag(Modifier::Addr64).then_some(address),
+            hint: Cell::new(0),
+        };
+        if !inst.is(Trait::Formatted) {
+            self.access(buffer)?;
+        } else if inst.flag(Modifier::Lds) {
+            let data = self.temporary_vectors();
+            self.formatted(buffer, Some(data))?;
+            let lds = self.own_places_in_lds(1);
+            self.store(lds, Size::Dwords, &[(data, 0)], 1);
+        } else {
+            self.formatted(buffer, None)?;
         }
-        let (size, part) = shape(self.inst.op()).ok_or(NO_SEMANTICS)?;
-        if self.inst.is(Trait::Store) {
-            let mut data = self.vector_register(Slot::Src(0)).ok_or(NO_SEMANTICS)?;
-            if part != Select::Dword {
-                let whole = Source::vector(std::mem::replace(&mut data, self.temporary_vectors()));
-                self.map_into(data, &[whole], |word: u32| word >> 16);
-            }
-            match size {
-                Size::U8 | Size::I8 => self.transfer::<u8, true>(space, data),
-                Size::U16 | Size::I16 => self.transfer::<u16, true>(space, data),
-                Size::Dwords => self.transfer::<u32, true>(space, data),
-            }
-            return Ok(());
-        }
-        let destination = self.vector_register(Slot::Dst(0)).ok_or(NO_SEMANTICS)?;
-        let data = if part == Select::Dword { destination } else { self.temporary_vectors() };
-        match size {
-            Size::U8 => self.transfer::<u8, false>(space, data),
-            Size::I8 => self.transfer::<i8, false>(space, data),
-            Size::U16 => self.transfer::<u16, false>(space, data),
-            Size::I16 => self.transfer::<i16, false>(space, data),
-            Size::Dwords => self.transfer::<u32, false>(space, data),
-        }
-        if part != Select::Dword {
-            self.insert(data, destination, part, Unused::Preserve);
+        // The status that follows the data would tell of a page that is missing, and none is.
+        if let Some(data) = inst.operand(Slot::Dst(0)).and_then(Operand::reg).filter(|_| inst.flag(Modifier::Tfe)) {
+            self.copy(self.destination()?.plus(u16::from(data.count) - 1), Source::uniform(Scalar::constant(0)));
         }
         Ok(())
     }
 
-    fn transfer<E: Element, const STORES: bool>(&mut self, space: impl Space, data: Vgpr) {
-        let ty = self.data_type(if STORES { Slot::Src(0) } else { Slot::Dst(0) }).expect("a transfer has data");
-        let dwords = ty.bits / 32;
-        let mut runs = vec![(data, 0)];
-        if self.inst.is(Trait::Pair) {
-            let unit = u32::from(ty.bits / 8) * if self.inst.is(Trait::Stride64) { 64 } else { 1 };
-            let second = self.vector_register(Slot::Src(1)).unwrap_or(data.plus(dwords));
-            let offset = |modifier| self.inst.modifier(modifier) as u32 * unit;
-            runs = vec![(data, offset(Modifier::Offset0)), (second, offset(Modifier::Offset1))];
+    pub(super) fn access(&mut self, space: impl Space) -> Lowered {
+        use Op::*;
+        let data = if self.inst.is(Trait::Store) { Slot::Src(0) } else { Slot::Dst(0) };
+        let (shape, dwords) = (shape(self.inst.op()), self.data_type(data).map_or(1, |ty| ty.bits.div_ceil(32)));
+        let size = shape.map(|(size, _)| size);
+        match self.inst.op() {
+            LoadB64TrB4 => self.transposed(space, 4),
+            LoadB96TrB6 => self.transposed(space, 6),
+            LoadB64TrB8 | LoadTrB64 => self.transposed(space, 8),
+            LoadB64TrB16 | LoadTrB128 => self.transposed(space, 16),
+            LoadBlock | StoreBlock => self.block(space),
+            LoadLdsB96 => self.through_lds(space, size, 3),
+            LoadLdsB128 => self.through_lds(space, size, 4),
+            _ if self.inst.is(Trait::ToLds) || self.inst.flag(Modifier::Lds) => self.through_lds(space, size, dwords),
+            _ if self.inst.is(Trait::Atomic) => self.atomic(space),
+            _ => self.own_registers(space, shape.ok_or(NO_SEMANTICS)?, data, dwords),
         }
+    }
+
+    /// The offsets of the two elements of an instruction that has two.
+    fn pair_offsets(&self, dwords: u16) -> [u32; 2] {
+        let unit = 4 * u32::from(dwords) * if self.inst.is(Trait::Stride64) { 64 } else { 1 };
+        [Modifier::Offset0, Modifier::Offset1].map(|offset| self.inst.modifier(offset) as u32 * unit)
+    }
+
+    fn own_registers(&mut self, space: impl Space, (size, part): (Size, Select), slot: Slot, dwords: u16) -> Lowered {
+        let named = self.vector_register(slot).ok_or(NO_SEMANTICS)?;
+        let data = if part == Select::Dword { named } else { self.temporary_vectors() };
+        let (second, offsets) =
+            (self.vector_register(Slot::Src(1)).unwrap_or(data.plus(dwords)), self.pair_offsets(dwords));
+        let runs = &[(data, offsets[0]), (second, offsets[1])][..if self.inst.is(Trait::Pair) { 2 } else { 1 }];
+        if self.inst.is(Trait::Store) {
+            if data != named {
+                self.map_into(data, &[Source::vector(named)], |word: u32| word >> 16);
+            }
+            self.store(space, size, runs, dwords);
+        } else {
+            self.load(space, size, runs, dwords);
+            if data != named {
+                self.insert(data, named, part, Unused::Preserve);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn load(&mut self, space: impl Space, size: Size, runs: &Runs, dwords: u16) {
+        match size {
+            Size::U8 => self.transfer::<u8, false>(space, runs, dwords),
+            Size::I8 => self.transfer::<i8, false>(space, runs, dwords),
+            Size::U16 => self.transfer::<u16, false>(space, runs, dwords),
+            Size::I16 => self.transfer::<i16, false>(space, runs, dwords),
+            Size::Dwords => self.transfer::<u32, false>(space, runs, dwords),
+        }
+    }
+
+    pub(super) fn store(&mut self, space: impl Space, size: Size, runs: &Runs, dwords: u16) {
+        match size {
+            Size::U8 | Size::I8 => self.transfer::<u8, true>(space, runs, dwords),
+            Size::U16 | Size::I16 => self.transfer::<u16, true>(space, runs, dwords),
+            Size::Dwords => self.transfer::<u32, true>(space, runs, dwords),
+        }
+    }
+
+    fn transfer<E: Element, const STORES: bool>(&mut self, space: impl Space, runs: &Runs, dwords: u16) {
         let mut parts = Parts::default();
         for (first, offset) in runs {
             (0..dwords).for_each(|dword| parts.push(first.plus(dword), offset + 4 * u32::from(dword), size_of::<E>()));
@@ -147,18 +182,35 @@ impl Lowering {
     }
 
     fn atomic(&mut self, space: impl Space) -> Lowered {
-        let update = atomic::update(self.inst.op()).ok_or(NO_SEMANTICS)?;
+        let update = atomic::update(self.inst.op(), &self.inst, self.mode).ok_or(NO_SEMANTICS)?;
         let ty = self.data_type(Slot::Src(0)).ok_or(NO_SEMANTICS)?;
-        let (is_wide, first) = (ty.bits == 64, self.source(Slot::Src(0))?);
+        let (dwords, first, result) =
+            (ty.bits.div_ceil(32), self.source(Slot::Src(0))?, self.vector_register(Slot::Dst(0)));
         // Outside LDS, the second operand follows the first in one tuple.
-        let second = match (ty.count, is_wide) {
-            (1, _) => self.source(Slot::Src(1))?,
-            (_, false) => first.high(),
-            (_, true) => first.high().high(),
+        let second = if ty.total_bits() > ty.bits.max(32).into() {
+            first.dword(dwords.into())
+        } else {
+            self.source(Slot::Src(1))?
         };
-        let atomic =
-            Atomic { space, update, is_wide, operands: [first, second], result: self.vector_register(Slot::Dst(0)) };
-        self.step(move |wave, context| atomic.run(wave, context));
+        let atomic = Atomic { space, within: 0, update, is_wide: dwords == 2, operands: [first, second], result };
+        if !self.inst.is(Trait::Pair) {
+            self.step(move |wave, context| atomic.run(wave, context));
+            return Ok(());
+        }
+        // Two exchanges, whose results wait until both have read their registers.
+        let held = self.temporary_quad();
+        for (number, (within, data)) in (0..).zip(self.pair_offsets(dwords).into_iter().zip([first, second])) {
+            let atomic = Atomic {
+                space: atomic.space.clone(),
+                within,
+                operands: [data; 2],
+                result: Some(held.plus(number * dwords)),
+                ..atomic
+            };
+            self.step(move |wave, context| atomic.run(wave, context));
+        }
+        let result = self.destination()?;
+        (0..2 * dwords).for_each(|dword| self.copy(result.plus(dword), Source::vector(held.plus(dword))));
         Ok(())
     }
 }

@@ -4,20 +4,32 @@
 //! A plain instruction becomes one step. Modifiers become further steps before and after it, which pass values
 //! through temporary registers, so that no handler pays for a feature that its instruction does not use.
 
+mod barriers;
 mod control;
+#[cfg(test)]
+mod coverage;
 mod cross_lane;
+mod data_share;
+mod divergence;
+mod formatted;
+mod hardware;
+mod matrix;
 mod memory;
 mod modifiers;
 mod operands;
+mod packed;
+mod relative;
 mod scalar;
 mod scalar_memory;
 #[cfg(test)]
 mod tests;
+mod tiles;
 mod vector;
 
-use wavesmith_isa::{Inst, Trait};
+use wavesmith_isa::{Inst, Slot, Trait};
 use wavesmith_semantics::Mode;
 
+use crate::fault::Cause;
 use crate::step::{Context, Flow, Step};
 use crate::vectors::VectorUnit;
 use crate::wave::{Sgpr, Vgpr, Wave};
@@ -37,17 +49,24 @@ pub(crate) fn lower(inst: &Inst, address: u64, mode: Mode, unit: VectorUnit) -> 
         mode,
         unit,
         steps: Vec::new(),
+        stand_ins: Vec::new(),
         free_vector: Vgpr::FIRST_TEMPORARY,
         free_scalar: Sgpr::FIRST_TEMPORARY,
     };
     match () {
         () if inst.is(Trait::Smem) => lowering.scalar_memory(),
         () if inst.is(Trait::Scalar) => lowering.control(),
-        () if mode.has(Mode::REDIRECTS_VECTORS) => Err(Unimplemented(Some("GPR indexing and `vskip`"))),
+        () if mode.has(Mode::SKIPS_VECTORS) => Ok(()),
         () if inst.is(Trait::Vmem) => lowering.vector_memory(),
+        () if indexes_vgprs(inst, mode) => lowering.relative_vectors(),
         () => lowering.vector(),
     }?;
     Ok(lowering.steps)
+}
+
+/// Whether the instruction can reach VGPRs that it does not name.
+pub(crate) fn indexes_vgprs(inst: &Inst, mode: Mode) -> bool {
+    inst.is(Trait::Vector) && (inst.is(Trait::Relative) || mode.has(Mode::INDEXES_VGPRS))
 }
 
 struct Lowering {
@@ -56,6 +75,8 @@ struct Lowering {
     mode: Mode,
     unit: VectorUnit,
     steps: Vec<Step>,
+    /// Temporaries that take the place of operands.
+    stand_ins: Vec<(Slot, Vgpr)>,
     free_vector: Vgpr,
     free_scalar: Sgpr,
 }
@@ -74,6 +95,18 @@ impl Lowering {
         });
     }
 
+    /// Adds a step that may fault, with no lane to blame.
+    fn attempt(&mut self, attempt: impl Fn(&mut Wave, &mut Context) -> Result<(), Cause> + 'static) {
+        self.step(move |wave, context| {
+            attempt(wave, context).map_or_else(|cause| context.fail(cause, None), |()| Flow::Next)
+        });
+    }
+
+    fn fault(&mut self, cause: Cause) -> Lowered {
+        self.attempt(move |_, _| Err(cause.clone()));
+        Ok(())
+    }
+
     fn next_address(&self) -> u64 {
         self.address + self.inst.size() as u64
     }
@@ -82,6 +115,10 @@ impl Lowering {
     fn temporary_vectors(&mut self) -> Vgpr {
         self.free_vector = self.free_vector.plus(2);
         Vgpr(self.free_vector.0 - 2)
+    }
+
+    fn temporary_quad(&mut self) -> Vgpr {
+        [self.temporary_vectors(), self.temporary_vectors()][0]
     }
 
     fn temporary_scalars(&mut self) -> Sgpr {

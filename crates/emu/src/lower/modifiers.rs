@@ -1,29 +1,16 @@
 //! What happens to a vector instruction's sources on the way in, and to its result on the way out.
 
 use wavesmith_isa::lanes::{Select, Unused};
-use wavesmith_isa::{Data, Half, Modifier, Number, Slot, SourceModifiers, Trait};
+use wavesmith_isa::{Data, Feature, Modifier, Number, Slot, SourceModifiers, Trait};
+use wavesmith_semantics::Mode;
 use wavesmith_semantics::float::{Float, clamp, flush_bits};
-use wavesmith_semantics::{Mode, Visitor};
 
 use super::Lowering;
-use super::vector::PackedOperands;
-use crate::lanewise::Pick;
 use crate::wave::{Source, Vgpr};
 
 impl Lowering {
-    /// The part of its register that an operand is, by SDWA, `op_sel` or its name.
-    fn part(&self, slot: Slot) -> Select {
-        match self.inst.form().operand(slot).map(|field| self.inst.half(field)) {
-            Some(Half::High) => Select::Word(1),
-            _ if slot == Slot::Dst(0) && self.inst.is(Trait::KeepsHalf) && !self.inst.is(Trait::Sdwa) => {
-                Select::Word(0)
-            }
-            _ => self.inst.selected(slot),
-        }
-    }
-
     pub(super) fn writes_part(&self) -> bool {
-        self.part(Slot::Dst(0)) != Select::Dword
+        self.inst.part(Slot::Dst(0)) != Select::Dword
     }
 
     pub(super) fn modify_source(&mut self, slot: Slot, mut source: Source) -> Source {
@@ -32,9 +19,9 @@ impl Lowering {
 
         // An accumulator is the same half of its register as the destination.
         let part = if field.is_tied() && ty.total_bits() == 16 && !self.inst.is(Trait::Sdwa) {
-            self.part(Slot::Dst(0))
+            self.inst.part(Slot::Dst(0))
         } else {
-            self.part(slot)
+            self.inst.part(slot)
         };
         let (low, width) = part.extent();
         if width < 32 && (low > 0 || width < ty.total_bits()) {
@@ -45,42 +32,65 @@ impl Lowering {
             };
         }
 
-        if abs || neg {
-            let sign = 1u32 << (ty.bits.min(32) - 1);
-            let (kept, flipped) = (if abs { !sign } else { !0 }, if neg { sign } else { 0 });
-            source = match ty.bits {
-                64 => self.map(source, move |[low, high]: [u32; 2]| [low, high & kept ^ flipped]),
-                _ => self.map(source, move |word: u32| word & kept ^ flipped),
-            };
-        }
+        let source = self.change_sign(source, ty, abs, neg);
+        if self.inst.is(Trait::SeesDenormals) { source } else { self.flush_source(source, ty) }
+    }
 
-        if ty.number == Number::Float
-            && self.mode.denormals(ty.bits.into()).flush_sources
-            && !self.inst.is(Trait::SeesDenormals)
-        {
-            let flushed = self.temporary_vectors();
-            self.flush(source, flushed, ty);
-            source = Source::vector(flushed);
+    /// Of every element in the first register, or of an f64.
+    pub(super) fn change_sign(&mut self, source: Source, ty: Data, abs: bool, neg: bool) -> Source {
+        let sign = if ty.bits == 16 && ty.count == 2 { 0x8000_8000 } else { 1u32 << (ty.bits.min(32) - 1) };
+        let (kept, flipped) = (if abs { !sign } else { !0 }, if neg { sign } else { 0 });
+        match ty.total_bits() {
+            _ if !abs && !neg => source,
+            ..=32 => self.map(source, move |word: u32| word & kept ^ flipped),
+            64 => {
+                let (kept_low, flipped_low) = if ty.count == 2 { (kept, flipped) } else { (!0, 0) };
+                self.map(source, move |[low, high]: [u32; 2]| [low & kept_low ^ flipped_low, high & kept ^ flipped])
+            }
+            _ => source,
         }
-        source
+    }
+
+    /// Whether the type is a float that the mode applies to.
+    fn follows_mode(ty: Data) -> bool {
+        ty.number == Number::Float && (ty.count == 1 || ty.total_bits() == 32)
+    }
+
+    pub(super) fn flush_source(&mut self, source: Source, ty: Data) -> Source {
+        if !Self::follows_mode(ty) || !self.mode.denormals(ty.bits.into()).flush_sources {
+            return source;
+        }
+        let flushed = self.temporary_vectors();
+        self.flush(source, flushed, ty);
+        Source::vector(flushed)
+    }
+
+    /// Applies `omod`, `clamp` and the mode to a result, in place.
+    pub(super) fn finish_float(&mut self, value: Vgpr, ty: Data) {
+        let flushes = self.mode.denormals(ty.bits.into()).flush_results;
+        // Before gfx12, hardware ignores `omod` in IEEE mode and while it keeps denormal results.
+        let heeds_omod = !self.inst.target().has(Feature::IeeeModeBit) || flushes && !self.mode.has(Mode::IEEE);
+        let factor = [None, Some(2.0), Some(4.0), Some(0.5)][self.inst.modifier(Modifier::Omod) as usize];
+        let factor = factor.filter(|_| heeds_omod && ty.count == 1);
+        match (ty.bits, ty.count) {
+            (16, 1) => self.scale_and_clamp::<wavesmith_semantics::Half>(value, factor),
+            (16, _) => self.clamp_both_halves(value),
+            (32, _) => self.scale_and_clamp::<f32>(value, factor),
+            _ => self.scale_and_clamp::<f64>(value, factor),
+        }
+        if flushes || factor.is_some() {
+            self.flush(Source::vector(value), value, ty);
+        }
     }
 
     /// Finishes the result that is in `value`, which is `destination` itself unless only a part of that is written.
     pub(super) fn modify_result(&mut self, value: Vgpr, destination: Vgpr) {
-        if let Some(ty) = self.data_type(Slot::Dst(0)).filter(|ty| ty.number == Number::Float) {
-            match (ty.bits, ty.count) {
-                (16, 1) => self.scale_and_clamp::<wavesmith_semantics::Half>(value),
-                (16, _) => self.clamp_both_halves(value),
-                (32, _) => self.scale_and_clamp::<f32>(value),
-                _ => self.scale_and_clamp::<f64>(value),
-            }
-            if self.mode.denormals(ty.bits.into()).flush_results {
-                self.flush(Source::vector(value), value, ty);
-            }
+        if let Some(ty) = self.data_type(Slot::Dst(0)).filter(|&ty| Self::follows_mode(ty)) {
+            self.finish_float(value, ty);
         }
         if self.writes_part() {
             let unused = if self.inst.is(Trait::Sdwa) { self.inst.unused() } else { Unused::Preserve };
-            self.insert(value, destination, self.part(Slot::Dst(0)), unused);
+            self.insert(value, destination, self.inst.part(Slot::Dst(0)), unused);
         }
     }
 
@@ -114,24 +124,15 @@ impl Lowering {
         }
     }
 
-    fn scale_and_clamp<F: Float>(&mut self, value: Vgpr) {
-        let factor = [1.0, 2.0, 4.0, 0.5][self.inst.modifier(Modifier::Omod) as usize];
-        // Hardware ignores `omod` in IEEE mode, and while it keeps denormal results.
-        if factor != 1.0 && !self.mode.has(Mode::IEEE) && self.mode.denormals(F::BITS).flush_results {
-            self.map_into(value, &[Source::vector(value)], move |result: F| result.mul(F::from_f64(factor)));
+    fn scale_and_clamp<F: Float>(&mut self, value: Vgpr, factor: Option<f64>) {
+        if let Some(factor) = factor {
+            // Adding zero turns -0 into +0, as hardware does.
+            let scale = move |result: F| result.mul(F::from_f64(factor)).add(F::from_f64(0.0));
+            self.map_into(value, &[Source::vector(value)], scale);
         }
         if self.inst.flag(Modifier::Clamp) {
             let nan_to_zero = self.mode.has(Mode::DX10_CLAMP);
             self.map_into(value, &[Source::vector(value)], move |result: F| clamp(result, nan_to_zero));
-        }
-    }
-
-    fn clamp_both_halves(&mut self, value: Vgpr) {
-        if self.inst.flag(Modifier::Clamp) {
-            let (picks, nan_to_zero) =
-                ([0, 16].map(|shift| [Pick { shift, flip: 0 }; 3]), self.mode.has(Mode::DX10_CLAMP));
-            let operands = PackedOperands { unit: self.unit, sources: [Source::vector(value); 3], picks, value };
-            self.steps.push(operands.visit(move |half: wavesmith_semantics::Half| clamp(half, nan_to_zero)));
         }
     }
 }

@@ -1,10 +1,12 @@
 //! From an instruction's operands to the wave's registers.
 
-use wavesmith_isa::{Data, File, Operand, Reg, Slot, Special};
+use wavesmith_isa::{Data, File, Number, Operand, Reg, Slot, Special, Trait};
 
-use super::{Lowered, Lowering, Unimplemented};
+use super::{Lowered, Lowering, NO_SEMANTICS, Unimplemented};
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::wave::{Scalar, Sgpr, Source, Vgpr};
+
+const MASK: Data = Data { number: Number::Bits, bits: 64, count: 1 };
 
 fn vgpr(reg: Reg) -> Option<Vgpr> {
     match reg.file {
@@ -35,8 +37,10 @@ impl Lowering {
             Some(Operand::Immediate(value)) => return Ok(Scalar::constant(value as u64)),
             Some(Operand::Reg(reg) | Operand::Half(reg, _)) => reg,
             Some(constant) => {
-                let bits = self.data_type(slot).and_then(|ty| constant.constant(ty));
-                return bits.map(Scalar::constant).ok_or(Unimplemented(Some("a constant as a mask")));
+                let bits = constant.constant(self.data_type(slot).unwrap_or(MASK));
+                let repeats = self.inst.is(Trait::RepeatsInline)
+                    && matches!(constant, Operand::Inline(inline) if inline.as_integer().is_none());
+                return Ok(Scalar::constant(bits.map_or(0, |bits| if repeats { bits * 0x1_0001 } else { bits })));
             }
         };
         Ok(match reg.as_special() {
@@ -67,7 +71,12 @@ impl Lowering {
     }
 
     pub(super) fn vector_register(&self, slot: Slot) -> Option<Vgpr> {
-        vgpr(self.inst.operand(slot)?.reg()?)
+        let stand_in = self.stand_ins.iter().find(|(replaced, _)| *replaced == slot).map(|&(_, register)| register);
+        stand_in.or_else(|| vgpr(self.inst.operand(slot)?.reg()?))
+    }
+
+    pub(super) fn destination(&self) -> Lowered<Vgpr> {
+        self.vector_register(Slot::Dst(0)).ok_or(NO_SEMANTICS)
     }
 
     /// Where a scalar result goes. One that is absent, or names something that cannot be written, is thrown away.

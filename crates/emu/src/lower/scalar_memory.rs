@@ -1,14 +1,56 @@
-//! Loads through the scalar cache, and the clocks.
+//! What goes through the scalar cache, and the clocks.
 
 use std::cell::Cell;
 use std::sync::atomic::{Ordering, fence};
 
-use wavesmith_isa::{BufferDescriptor, Feature, Modifier, Op, Operand, Slot, Trait};
+use wavesmith_isa::{BufferDescriptor, Feature, Modifier, Op, Operand, Slot, Target, Trait};
+use wavesmith_semantics::atomic;
 
 use super::{Lowered, Lowering, NO_SEMANTICS};
-use crate::fault::Intent;
-use crate::step::Flow;
-use crate::wave::{Scalar, Wave};
+use crate::fault::{Cause, Intent};
+use crate::memory::{Element, PRIVATE_APERTURE, SHARED_APERTURE, WAVE_SCRATCH, Window};
+use crate::step::{Context, Flow};
+use crate::wave::{Scalar, Sgpr, Wave};
+
+/// Where the hidden arguments have the high dwords of the scratch aperture and the LDS aperture.
+const HIDDEN_APERTURES: u64 = 0xc0;
+
+/// How a scalar instruction finds its bytes.
+struct Address {
+    base: Scalar,
+    /// Added to the base, after a shift to the left.
+    register: (Scalar, u32),
+    number: i64,
+    /// Present if the base is a buffer descriptor.
+    buffer: Option<Target>,
+    hint: Cell<usize>,
+}
+
+impl Address {
+    /// The address of `size` bytes, and how many of them lie within a buffer's bounds.
+    #[inline(always)]
+    fn locate(&self, wave: &Wave, size: usize) -> (u64, usize) {
+        let offset = (u64::from(wave.word(self.register.0)) << self.register.1).wrapping_add_signed(self.number);
+        let aligned = !(size.min(4) as u64 - 1);
+        let Some(target) = self.buffer else { return (wave.double(self.base).wrapping_add(offset) & aligned, size) };
+        let descriptor = BufferDescriptor::new([0, 1, 2, 3].map(|word| wave[self.base.register.plus(word)]), target);
+        let within = descriptor.scalar_size().saturating_sub(offset & aligned) & aligned;
+        (descriptor.base().wrapping_add(offset) & aligned, size.min(within as usize))
+    }
+
+    /// Those of the `size` bytes that are within bounds, if any are.
+    #[inline(always)]
+    fn window<'m>(
+        &self,
+        wave: &Wave,
+        context: &mut Context<'m>,
+        size: usize,
+        intent: Intent,
+    ) -> Result<Option<Window<'m>>, Cause> {
+        let (address, present) = self.locate(wave, size);
+        (present > 0).then(|| context.memory.exactly(address, present, intent, &self.hint)).transpose()
+    }
+}
 
 impl Lowering {
     pub(super) fn scalar_memory(&mut self) -> Lowered {
@@ -16,51 +58,130 @@ impl Lowering {
         let result = self.scalar_result(Slot::Dst(0));
         match self.inst.op() {
             SDcacheInv | SDcacheInvVol | SDcacheWb | SDcacheWbVol | SGl1Inv => self.effect(|_| fence(Ordering::SeqCst)),
-            // A wave's clocks count its own instructions, so that a run is the same every time.
-            SMemtime | SMemrealtime => self.effect(move |wave| wave.set_pair(result, wave.executed + 1)),
-            SLoadB32 | SLoadB64 | SLoadB96 | SLoadB128 | SLoadB256 | SLoadB512 => self.scalar_load()?,
+            // There are no caches to warm or to empty.
+            SAtcProbe | SAtcProbeBuffer | SDcacheDiscard | SDcacheDiscardX2 | SBufferPrefetchData => {}
+            SPrefetchData | SPrefetchDataPcRel | SPrefetchInst | SPrefetchInstPcRel => {}
+            SMemtime | SMemrealtime => self.effect(move |wave| wave.set_pair(result, wave.clock())),
+            SGetWaveidInWorkgroup => self.effect(move |wave| wave[result] = wave.number_in_group()),
+            SLoadU8 => self.narrow_scalar_load::<u8>()?,
+            SLoadI8 => self.narrow_scalar_load::<i8>()?,
+            SLoadU16 => self.narrow_scalar_load::<u16>()?,
+            SLoadI16 => self.narrow_scalar_load::<i16>()?,
+            SScratchLoadB32 | SScratchLoadB64 | SScratchLoadB128 => self.scalar_scratch(Slot::Dst(0))?,
+            SScratchStoreB32 | SScratchStoreB64 | SScratchStoreB128 => self.scalar_scratch(Slot::Src(0))?,
+            _ if self.inst.is(Trait::Atomic) => self.scalar_atomic()?,
+            _ if self.inst.is(Trait::Store) => self.scalar_store()?,
+            _ if self.inst.is(Trait::Load) => self.scalar_load()?,
             _ => return Err(NO_SEMANTICS),
         }
         Ok(())
     }
 
-    /// The offset from the base, as a register and a number.
-    fn scalar_offset(&mut self) -> Lowered<(Scalar, i64)> {
+    fn scalar_address(&mut self) -> Lowered<Address> {
         let unit = if self.inst.target().has(Feature::DwordSmemOffsets) { 4 } else { 1 };
-        match self.inst.operand(Slot::Soffset) {
-            Some(Operand::Immediate(offset)) => Ok((Scalar::constant(0), offset * unit)),
-            _ => Ok((self.scalar(Slot::Soffset)?, self.inst.modifier(Modifier::Offset))),
-        }
+        let (register, number) = match self.inst.operand(Slot::Soffset) {
+            Some(Operand::Immediate(offset)) => (Scalar::constant(0), offset * unit),
+            _ => (self.scalar(Slot::Soffset)?, self.inst.modifier(Modifier::Offset)),
+        };
+        let buffer = self.inst.is(Trait::Buffer).then_some(self.inst.target());
+        Ok(Address { base: self.scalar(Slot::Base)?, register: (register, 0), number, buffer, hint: Cell::new(0) })
+    }
+
+    fn scalar_dwords(&self, slot: Slot) -> Lowered<usize> {
+        Ok(self.data_type(slot).ok_or(NO_SEMANTICS)?.total_bits() as usize / 32)
     }
 
     fn scalar_load(&mut self) -> Lowered {
-        let (target, first, base) = (self.inst.target(), self.scalar_result(Slot::Dst(0)), self.scalar(Slot::Base)?);
-        let dwords = self.data_type(Slot::Dst(0)).map_or(0, |ty| ty.total_bits() as usize / 32);
-        let ((register, number), is_buffer, hint) = (self.scalar_offset()?, self.inst.is(Trait::Buffer), Cell::new(0));
-        // The address, and how many dwords lie within a buffer's bounds. The rest read as zero.
-        let locate = move |wave: &Wave| {
-            let offset = u64::from(wave.word(register)).wrapping_add_signed(number);
-            if !is_buffer {
-                return (wave.double(base).wrapping_add(offset) & !3, dwords);
-            }
-            let descriptor = BufferDescriptor::new([0, 1, 2, 3].map(|word| wave[base.register.plus(word)]), target);
-            let within = descriptor.scalar_size().saturating_sub(offset & !3) / 4;
-            (descriptor.base().wrapping_add(offset) & !3, dwords.min(within as usize))
-        };
+        let (address, first, dwords) =
+            (self.scalar_address()?, self.scalar_result(Slot::Dst(0)), self.scalar_dwords(Slot::Dst(0))?);
+        let (here, lacks_apertures) = (self.address, !self.inst.target().has(Feature::ApertureRegisters));
         self.step(move |wave, context| {
-            let (address, present) = locate(wave);
-            let registers = &mut wave.scalars[first.0.into()..][..dwords];
-            if present < dwords {
-                registers.fill(0);
-            }
-            match context.memory.exactly(address, 4 * present, Intent::Read, &hint) {
+            match address.window(wave, context, 4 * dwords, Intent::Read) {
                 Ok(window) => {
-                    registers[..present].iter_mut().enumerate().for_each(|(at, word)| *word = window.read(4 * at))
+                    let (present, rest) = wave.scalars[first.0.into()..][..dwords]
+                        .split_at_mut(window.map_or(0, |window| window.size() / 4));
+                    window.inspect(|window| {
+                        present.iter_mut().enumerate().for_each(|(at, word)| *word = window.read(4 * at))
+                    });
+                    rest.iter_mut().for_each(|word| *word = 0);
                 }
-                Err(cause) if present > 0 => return context.fail(cause, None),
-                Err(_) => {}
+                // In a function that is not inlined, clang reads the apertures through a null pointer to the hidden
+                // arguments. What it means is plain, so the wave goes on, and the user is told.
+                Err(Cause::OutOfBounds { address, size: 4, .. })
+                    if lacks_apertures && address & !4 == HIDDEN_APERTURES =>
+                {
+                    wave[first] =
+                        (if address == HIDDEN_APERTURES { PRIVATE_APERTURE } else { SHARED_APERTURE } >> 32) as u32;
+                    context.null_aperture_load.get_or_insert(here);
+                }
+                Err(cause) => return context.fail(cause, None),
             }
             Flow::Next
+        });
+        Ok(())
+    }
+
+    fn narrow_scalar_load<E: Element>(&mut self) -> Lowered {
+        let (address, result) = (self.scalar_address()?, self.scalar_result(Slot::Dst(0)));
+        self.attempt(move |wave, context| {
+            let window = address.window(wave, context, size_of::<E>(), Intent::Read)?;
+            wave[result] = window.map_or(0, |window| window.read::<E>(0).extend());
+            Ok(())
+        });
+        Ok(())
+    }
+
+    fn scalar_store(&mut self) -> Lowered {
+        let (address, first, dwords) =
+            (self.scalar_address()?, self.scalar(Slot::Src(0))?.register, self.scalar_dwords(Slot::Src(0))?);
+        self.attempt(move |wave, context| {
+            if let Some(window) = address.window(wave, context, 4 * dwords, Intent::Write)? {
+                (0..window.size() / 4).for_each(|at| window.write(4 * at, wave[first.plus(at as u8)]));
+            }
+            Ok(())
+        });
+        Ok(())
+    }
+
+    fn scalar_atomic(&mut self) -> Lowered {
+        let update = atomic::update(self.inst.op(), &self.inst, self.mode).ok_or(NO_SEMANTICS)?;
+        let (address, data) = (self.scalar_address()?, self.scalar(Slot::Src(0))?.register);
+        let size = usize::from(self.data_type(Slot::Src(0)).ok_or(NO_SEMANTICS)?.bits / 8);
+        let result = if self.inst.returns() { self.scalar_result(Slot::Src(0)) } else { Sgpr::SINK };
+        self.attempt(move |wave, context| {
+            let [first, second] =
+                [data, data.plus(size as u8 / 4)].map(|register| wave.pair(register) & u64::MAX >> (64 - 8 * size));
+            let old = match address.window(wave, context, size, Intent::Write)?.filter(|window| window.size() == size) {
+                Some(window) => window.update(|old| update(old, first, second)),
+                None => Some(0),
+            };
+            let old = old.ok_or(Cause::MisalignedAtomic { address: address.locate(wave, size).0, size })?;
+            if size == 8 {
+                wave.set_pair(result, old)
+            } else {
+                wave[result] = old as u32
+            }
+            Ok(())
+        });
+        Ok(())
+    }
+
+    /// The offset in a register counts a byte for every lane. The base may be the wave's scratch, or any memory.
+    fn scalar_scratch(&mut self, data: Slot) -> Lowered {
+        let (mut address, dwords, stores) = (self.scalar_address()?, self.scalar_dwords(data)?, data == Slot::Src(0));
+        let first = if stores { self.scalar(data)?.register } else { self.scalar_result(data) };
+        address.register.1 = 6;
+        self.attempt(move |wave, context| {
+            let (start, intent) = (address.locate(wave, 4).0, if stores { Intent::Write } else { Intent::Read });
+            for dword in 0..dwords as u8 {
+                let (at, stored) = (start.wrapping_add(4 * u64::from(dword)), wave[first.plus(dword)]);
+                let window = match at.checked_sub(WAVE_SCRATCH).filter(|&offset| offset < 1 << 40) {
+                    Some(offset) => wave.interleaved_scratch(offset, 4)?,
+                    None => context.memory.exactly(at, 4, intent, &address.hint)?,
+                };
+                if stores { window.write(0, stored) } else { wave[first.plus(dword)] = window.read(0) }
+            }
+            Ok(())
         });
         Ok(())
     }

@@ -2,14 +2,16 @@
 
 use std::marker::PhantomData;
 
-use wavesmith_isa::{Modifier, Op, Slot, Trait, Type};
+use wavesmith_isa::lanes::{Select, Unused};
+use wavesmith_isa::{Op, Slot, Trait, Type};
 use wavesmith_semantics::{LaneFn, Visitor, ops};
 
 use super::{Lowered, Lowering, NO_SEMANTICS};
-use crate::lanewise::{Lanewise, Packed, Pick};
+use crate::fault::Cause;
+use crate::lanewise::Lanewise;
 use crate::step::Step;
-use crate::vectors::VectorUnit;
-use crate::wave::{Sgpr, Source, Vgpr};
+use crate::vectors::{VectorUnit, lanes_of};
+use crate::wave::{Scalar, Sgpr, Source, Vgpr};
 
 /// Builds the step that runs a lane function on these operands.
 #[derive(Clone, Copy)]
@@ -29,54 +31,74 @@ impl Visitor for Operands {
     }
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct PackedOperands {
-    pub unit: VectorUnit,
-    pub sources: [Source; 3],
-    pub picks: [[Pick; 3]; 2],
-    pub value: Vgpr,
-}
-
-impl Visitor for PackedOperands {
-    type Output = Step;
-
-    fn visit<S: 'static, F: LaneFn<S>>(self, function: F) -> Step {
-        let Self { unit, sources, picks, value } = self;
-        unit.compile(Packed { function, sources, picks, value, signature: PhantomData })
-    }
-}
-
 impl Lowering {
     pub(super) fn vector(&mut self) -> Lowered {
+        use Op::*;
         match self.inst.op() {
-            Op::VNop | Op::VPipeflush => Ok(()),
-            Op::VReadfirstlaneB32 | Op::VReadlaneB32 | Op::VWritelaneB32 => self.single_lane(),
+            // No exception is ever pending.
+            VNop | VPipeflush | VClrexcp => Ok(()),
+            VIllegal => self.fault(Cause::Illegal),
+            VReadfirstlaneB32 | VReadlaneB32 | VWritelaneB32 => self.single_lane(),
+            VPermlane16B32 | VPermlane16VarB32 => self.permute_rows(0),
+            VPermlanex16B32 | VPermlanex16VarB32 => self.permute_rows(16),
+            VPermlane64B32 => self.swap_halves_of_wave(),
+            VPermlane16SwapB32 => self.swap_rows(16),
+            VPermlane32SwapB32 => self.swap_rows(32),
+            VSwapB16 | VSwapB32 | VSwaprelB32 => self.swap(),
+            _ if self.inst.is(Trait::Matrix) => self.matrix_product(),
             _ if self.inst.is(Trait::Dual) => self.dual_issue(),
+            _ if self.data_type(Slot::Dst(0)).is_some() && self.destination().is_err() => self.as_one_lane(),
             _ => self.arithmetic(self.vector_register(Slot::Dst(0))),
         }
     }
 
     /// Both halves read their sources before either writes.
     fn dual_issue(&mut self) -> Lowered {
-        let (first, held) = (self.vector_register(Slot::Dst(0)).ok_or(NO_SEMANTICS)?, self.temporary_vectors());
+        let (first, held) = (self.destination()?, self.temporary_vectors());
         self.arithmetic(Some(held))?;
         self.inst = self.inst.partner().ok_or(NO_SEMANTICS)?;
         self.arithmetic(self.vector_register(Slot::Dst(0)))?;
-        self.map_into(first, &[Source::vector(held)], |value: u32| value);
+        self.copy(first, Source::vector(held));
+        Ok(())
+    }
+
+    /// Float arithmetic on scalars borrows lane 0, and with it all that the vector unit does about modes.
+    pub(super) fn as_one_lane(&mut self) -> Lowered {
+        let (value, exec, result) =
+            (self.temporary_vectors(), self.temporary_scalars(), self.scalar_result(Slot::Dst(0)));
+        let mut sources = [Source::ZERO; 4];
+        for (index, source) in (0..3).zip(&mut sources) {
+            let (plain, held) = (self.scalar(Slot::Src(index))?, self.temporary_scalars());
+            // The source may be `exec` itself.
+            self.effect(move |wave| wave[held] = wave.word(plain));
+            *source = Source::uniform(Scalar::register(held));
+        }
+        self.effect(move |wave| {
+            wave.set_mask(exec, wave.exec());
+            wave.set_mask(Sgpr::EXEC, 1);
+        });
+        let sources = [0, 1, 2, 3].map(|index| self.modify_source(Slot::Src(index), sources[usize::from(index)]));
+        let flag = self.temporary_scalars();
+        self.apply(sources, value, flag)?;
+        self.modify_result(value, value);
+        let compares = result == Sgpr::SCC;
+        self.effect(move |wave| {
+            wave.set_mask(Sgpr::EXEC, wave.mask(exec));
+            wave[result] = if compares { wave[flag] } else { wave[value].lanes()[0] };
+        });
         Ok(())
     }
 
     /// A comparison has no `destination`.
     fn arithmetic(&mut self, destination: Option<Vgpr>) -> Lowered {
         let mut sources = [Source::ZERO; 4];
-        let mut saved_exec = None;
         for (index, source) in (0..).zip(&mut sources) {
-            let mut plain = self.source(Slot::Src(index))?;
-            if index == 0 && (self.inst.is(Trait::Dpp) || self.inst.is(Trait::Dpp8)) {
-                let (moved, saved) = self.move_between_lanes(plain)?;
-                (plain, saved_exec) = (moved, Some(saved));
-            }
-            *source = self.modify_source(Slot::Src(index), plain);
+            *source = self.source(Slot::Src(index))?;
+        }
+        let mut saved_exec = None;
+        if self.inst.is(Trait::Dpp) || self.inst.is(Trait::Dpp8) {
+            let (moved, saved) = self.move_between_lanes(sources[0])?;
+            (sources[0], saved_exec) = (moved, Some(saved));
         }
         if matches!(self.inst.op(), Op::VMbcntLoU32B32 | Op::VMbcntHiU32B32) {
             sources[2] = Source::vector(Vgpr::LANE_NUMBERS);
@@ -86,15 +108,7 @@ impl Lowering {
             self.inst.form().operands().iter().filter(|field| field.is_result() && field.ty == Type::LaneMask);
         let [mask, copy] = [masks.next(), masks.next()].map(|field| field.map(|field| self.scalar_result(field.slot)));
         let value = destination.filter(|_| !self.writes_part()).unwrap_or_else(|| self.temporary_vectors());
-        let step = match self.inst.is(Trait::Packed) {
-            true => ops::packed(&self.inst, self.mode, self.packed_operands(sources, value)),
-            false => ops::vector(
-                &self.inst,
-                self.mode,
-                Operands { unit: self.unit, sources, value, mask: mask.unwrap_or(Sgpr::SINK) },
-            ),
-        };
-        self.steps.push(step.ok_or(NO_SEMANTICS)?);
+        self.compute(sources, value, mask.unwrap_or(Sgpr::SINK))?;
         if let Some(destination) = destination {
             self.modify_result(value, destination);
         }
@@ -108,19 +122,76 @@ impl Lowering {
         Ok(())
     }
 
-    fn packed_operands(&self, [a, b, c, _]: [Source; 4], value: Vgpr) -> PackedOperands {
-        let picks =
-            [(Modifier::OpSel, Modifier::NegLo), (Modifier::OpSelHi, Modifier::NegHi)].map(|(half, negated)| {
-                let bit = |modifier, source: u32| (self.inst.modifier(modifier) >> source & 1) as u32;
-                [0, 1, 2].map(|source| Pick { shift: 16 * bit(half, source), flip: bit(negated, source) << 15 })
-            });
-        PackedOperands { unit: self.unit, sources: [a, b, c], picks, value }
+    /// From the sources as they are in registers, to a result that is not yet clamped or in place.
+    fn compute(&mut self, plain: [Source; 4], value: Vgpr, mask: Sgpr) -> Lowered {
+        let is_packed = self.inst.is(Trait::Packed) || self.inst.op() == Op::VPkFmacF16;
+        if self.inst.is(Trait::Mix) {
+            return self.mixed(plain, value);
+        }
+        if is_packed && self.data_type(Slot::Dst(0)).is_some_and(|ty| ty.bits == 32) {
+            return self.packed_dwords(plain, value);
+        }
+        let sources = [0, 1, 2, 3].map(|index| self.modify_source(Slot::Src(index), plain[usize::from(index)]));
+        if let Some(function) = ops::wide(&self.inst, self.mode) {
+            self.lane_by_lane(function, sources, value);
+            return Ok(());
+        }
+        match () {
+            () if is_packed => self.packed_halves(sources, value),
+            () if self.inst.is(Trait::InnerProduct) => self.inner_product(sources, value),
+            () => self.apply(sources, value, mask),
+        }
+    }
+
+    /// Adds the step that runs the instruction's own lane function.
+    pub(super) fn apply(&mut self, sources: [Source; 4], value: Vgpr, mask: Sgpr) -> Lowered {
+        let step = ops::vector(&self.inst, self.mode, Operands { unit: self.unit, sources, value, mask });
+        self.steps.push(step.ok_or(NO_SEMANTICS)?);
+        Ok(())
+    }
+
+    fn lane_by_lane(&mut self, function: ops::WideFn, sources: [Source; 4], value: Vgpr) {
+        let dwords = |slot| self.data_type(slot).map_or(0, |ty| ty.total_bits().div_ceil(32) as usize);
+        let (counts, results) = ([0, 1, 2].map(|index| dwords(Slot::Src(index))), dwords(Slot::Dst(0)));
+        self.effect(move |wave| {
+            let mut inputs = [[0; 32]; 3];
+            for lane in lanes_of(wave.exec()) {
+                for ((input, source), count) in inputs.iter_mut().zip(sources).zip(counts) {
+                    (0..count).for_each(|dword| input[dword] = wave.lane(&source.dword(dword), lane));
+                }
+                let mut output = [0; 32];
+                function(&inputs, &mut output);
+                (0..results).for_each(|dword| wave[value.plus(dword as u16)].lanes_mut()[lane] = output[dword]);
+            }
+        });
+    }
+
+    fn swap(&mut self) -> Lowered {
+        let (first, second) = (self.destination()?, self.vector_register(Slot::Src(0)).ok_or(NO_SEMANTICS)?);
+        let sides = [(first, Slot::Dst(0)), (second, Slot::Src(0))].map(|(register, slot)| {
+            let is_half = self.inst.op() == Op::VSwapB16;
+            let part = match self.inst.part(slot) {
+                Select::Dword if is_half => Select::Word(0),
+                part => part,
+            };
+            let (held, low) = (self.temporary_vectors(), part.extent().0);
+            self.map_into(held, &[Source::vector(register)], move |word: u32| word >> low);
+            (register, part, held)
+        });
+        for ((register, part, _), (.., held)) in sides.into_iter().zip(sides.into_iter().rev()) {
+            self.insert(held, register, part, Unused::Preserve);
+        }
+        Ok(())
+    }
+
+    pub(super) fn operands(&self, sources: &[Source], value: Vgpr) -> Operands {
+        let sources = std::array::from_fn(|index| sources.get(index).copied().unwrap_or(Source::ZERO));
+        Operands { unit: self.unit, sources, value, mask: Sgpr::SINK }
     }
 
     /// Adds a step that puts a function of some sources in the active lanes of `value`.
     pub(super) fn map_into<S: 'static>(&mut self, value: Vgpr, sources: &[Source], function: impl LaneFn<S>) {
-        let sources = std::array::from_fn(|index| sources.get(index).copied().unwrap_or(Source::ZERO));
-        self.steps.push(Operands { unit: self.unit, sources, value, mask: Sgpr::SINK }.visit(function));
+        self.steps.push(self.operands(sources, value).visit(function));
     }
 
     /// The same, into a temporary.
@@ -128,5 +199,9 @@ impl Lowering {
         let value = self.temporary_vectors();
         self.map_into(value, &[source], function);
         Source::vector(value)
+    }
+
+    pub(super) fn copy(&mut self, value: Vgpr, source: Source) {
+        self.map_into(value, &[source], |word: u32| word);
     }
 }

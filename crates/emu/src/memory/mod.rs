@@ -8,6 +8,7 @@ use std::ptr::NonNull;
 use std::sync::{PoisonError, RwLock};
 
 pub(crate) use self::window::{Element, Window};
+use crate::data_share::{DataShare, GDS_SIZE};
 use crate::fault::{Cause, Intent};
 
 /// Flat addresses in the 4 GiB from here mean the workgroup's LDS.
@@ -41,6 +42,7 @@ struct Allocation {
 pub struct Memory<'host> {
     /// By address.
     allocations: RwLock<Vec<Allocation>>,
+    pub(crate) data_share: DataShare,
     borrowed: PhantomData<&'host mut [u8]>,
 }
 
@@ -85,11 +87,23 @@ impl<'host> Memory<'host> {
 
     /// Puts a copy of `contents` at `address`, which must be a multiple of 8 with enough free room after it.
     pub fn place(&self, name: impl Into<String>, address: u64, contents: &[u8], writable: bool) -> u64 {
+        self.place_padded(name, address, contents, contents.len(), writable)
+    }
+
+    /// The same, followed by zeros up to `size`. The host commits those only when they are touched.
+    pub(crate) fn place_padded(
+        &self,
+        name: impl Into<String>,
+        address: u64,
+        contents: &[u8],
+        size: usize,
+        writable: bool,
+    ) -> u64 {
         assert!(address.is_multiple_of(8), "an allocation must be aligned for atomics");
-        let mut words = vec![0u64; contents.len().div_ceil(8)];
+        let mut words = vec![0u64; size.div_ceil(8)];
         bytemuck::cast_slice_mut(&mut words)[..contents.len()].copy_from_slice(contents);
         let owned = NonNull::from(Box::leak(words.into_boxed_slice()));
-        let region = Region { address, size: contents.len(), host: owned.cast(), writable };
+        let region = Region { address, size, host: owned.cast(), writable };
         self.insert(Allocation { region, name: name.into(), owned: Some(owned) })
     }
 
@@ -124,7 +138,7 @@ impl<'host> Memory<'host> {
     }
 
     pub(crate) fn view(&self) -> View<'_> {
-        View { allocations: &self.allocations, regions: Vec::new() }
+        View { memory: self, regions: Vec::new() }
     }
 }
 
@@ -140,11 +154,21 @@ impl Drop for Memory<'_> {
 
 /// One thread's copy of the list of allocations, which it reads without a lock and renews on a miss.
 pub(crate) struct View<'m> {
-    allocations: &'m RwLock<Vec<Allocation>>,
+    memory: &'m Memory<'m>,
     regions: Vec<Region>,
 }
 
 impl<'m> View<'m> {
+    pub fn data_share(&self) -> &'m DataShare {
+        &self.memory.data_share
+    }
+
+    /// The address of GDS.
+    pub fn gds(&self) -> u64 {
+        let place = || self.memory.place_padded("GDS", self.memory.free_address(), &[], GDS_SIZE, true);
+        *self.memory.data_share.gds.get_or_init(place)
+    }
+
     /// The region that holds an address. `hint` remembers which it was for next time.
     #[inline(always)]
     pub fn region(&mut self, address: u64, hint: &std::cell::Cell<usize>) -> Option<Region> {
@@ -161,7 +185,7 @@ impl<'m> View<'m> {
             (address - regions[index].address < regions[index].size as u64).then_some(index)
         };
         find(&self.regions).or_else(|| {
-            let allocations = self.allocations.read().unwrap_or_else(PoisonError::into_inner);
+            let allocations = self.memory.allocations.read().unwrap_or_else(PoisonError::into_inner);
             self.regions = allocations.iter().map(|allocation| allocation.region).collect();
             find(&self.regions)
         })

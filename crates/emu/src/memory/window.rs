@@ -75,6 +75,14 @@ impl<'a> Window<'a> {
         Self { start, size, writable: intent == Intent::Write, is_shared: true, lifetime: PhantomData }
     }
 
+    /// At most `size` bytes from an offset on.
+    #[inline(always)]
+    pub fn part(self, offset: usize, size: usize) -> Self {
+        let size = size.min(self.size.checked_sub(offset).expect("the offset is within the window"));
+        // SAFETY: the offset is no further than the end.
+        Self { start: unsafe { self.start.add(offset) }, size, ..self }
+    }
+
     pub fn size(self) -> usize {
         self.size
     }

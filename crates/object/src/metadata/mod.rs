@@ -50,6 +50,15 @@ impl Object {
         }))
     }
 
+    /// The entries that describe the calls of `printf`. Metadata that cannot be read has none.
+    pub fn printf_formats(&self) -> Vec<String> {
+        let current = self.metadata().ok().flatten().map(|metadata| metadata["amdhsa.printf"].clone());
+        let old = self.notes().into_iter().flatten().filter_map(v2_text);
+        let old = old.filter_map(|text| Some(from_yaml(text, Format::Free).ok()?["Printf"].clone()));
+        let lists = current.into_iter().chain(old).filter_map(|list| Vec::<Value>::try_from(list).ok());
+        lists.flatten().filter_map(|entry| entry.as_str().map(String::from)).collect()
+    }
+
     /// What the metadata says of each kernel, in the terms of code object v3 whatever the object's version.
     pub(crate) fn described_kernels(&self) -> Result<Vec<Value>, Error> {
         let mut metadata = self.metadata()?.unwrap_or(Value::Nil);

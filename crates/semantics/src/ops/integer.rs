@@ -1,11 +1,11 @@
 //! Integer arithmetic and bit operations on the vector unit. A `bool` is the lane's bit of a mask.
 
-use wavesmith_isa::{Inst, Op};
+use wavesmith_isa::{Inst, Modifier, Op};
 
 use crate::Visitor;
 use crate::integer::{
-    add_pairs, add_with_carry, bfe_i32, bfe_u32, comparison, found, i24, median, mul_hi_i32, mul_hi_u32, permute_bytes,
-    shift_pair_left, sub_with_borrow, u24,
+    add_pairs, add_with_carry, bfe_i32, bfe_u32, by_truth_table, comparison, found, i24, median, mul_hi_i32,
+    mul_hi_u32, next_random, permute_bytes, shift_pair_left, sub_with_borrow, u24,
 };
 
 pub(super) fn integer<V: Visitor>(inst: &Inst, v: V) -> Option<V::Output> {
@@ -13,6 +13,7 @@ pub(super) fn integer<V: Visitor>(inst: &Inst, v: V) -> Option<V::Output> {
     let condition = inst.form().condition();
     Some(match inst.op() {
         VMovB32 | VAccvgprMovB32 | VAccvgprReadB32 | VAccvgprWriteB32 => v.visit(|a: u32| a),
+        VMovrelsB32 | VMovreldB32 | VMovrelsdB32 | VMovrelsd2B32 => v.visit(|a: u32| a),
         VMovB64 => v.visit(|a: [u32; 2]| a),
         VMovB16 | VCvtU32U16 => v.visit(|a: u16| a),
         VCvtI32I16 => v.visit(|a: i16| i32::from(a)),
@@ -89,6 +90,12 @@ pub(super) fn integer<V: Visitor>(inst: &Inst, v: V) -> Option<V::Output> {
         VOr3B32 => v.visit(|a: u32, b: u32, c: u32| a | b | c),
         VXor3B32 => v.visit(|a: u32, b: u32, c: u32| a ^ b ^ c),
         VAndOrB32 => v.visit(|a: u32, b: u32, c: u32| a & b | c),
+        VBitop3B32 => v.visit(by_truth_table(inst.modifier(Modifier::Bitop3) as u8)),
+        VBitop3B16 => {
+            let function = by_truth_table(inst.modifier(Modifier::Bitop3) as u8);
+            v.visit(move |a: u32, b: u32, c: u32| function(a, b, c) as u16)
+        }
+        VPrngB32 => v.visit(next_random),
         VLshlOrB32 => v.visit(|a: u32, count: u32, c: u32| a.wrapping_shl(count) | c),
 
         VLshlB32 => v.visit(u32::wrapping_shl),
@@ -119,6 +126,10 @@ pub(super) fn integer<V: Visitor>(inst: &Inst, v: V) -> Option<V::Output> {
         VCtzI32B32 => v.visit(|a: u32| found(a.trailing_zeros(), 32)),
         VClsI32 => v.visit(|a: i32| found((a ^ a >> 31).leading_zeros(), 32)),
         VPermB32 => v.visit(permute_bytes),
+        // Each byte of the third source says whether that average rounds up.
+        VLerpU8 => {
+            v.visit(|a: u32, b: u32, up: u32| (a & b) + ((a ^ b) >> 1 & 0x7f7f_7f7f) + ((a ^ b) & up & 0x0101_0101))
+        }
         // The third source of these two is the lane's number.
         VMbcntLoU32B32 => v.visit(|mask: u32, b: u32, lane: u32| set_below(mask, lane).wrapping_add(b)),
         VMbcntHiU32B32 => {
@@ -131,26 +142,6 @@ pub(super) fn integer<V: Visitor>(inst: &Inst, v: V) -> Option<V::Output> {
         VCmpI32 | VCmpxI32 | VCmpExecI32 => v.visit(comparison::<i32>(condition)),
         VCmpU64 | VCmpxU64 | VCmpExecU64 => v.visit(comparison::<u64>(condition)),
         VCmpI64 | VCmpxI64 | VCmpExecI64 => v.visit(comparison::<i64>(condition)),
-        _ => return None,
-    })
-}
-
-pub(super) fn saturating<V: Visitor>(op: Op, v: V) -> Option<V::Output> {
-    use Op::*;
-    Some(match op {
-        VAddU32 => v.visit(u32::saturating_add),
-        VAddI32 => v.visit(i32::saturating_add),
-        VAddU16 => v.visit(u16::saturating_add),
-        VAddI16 => v.visit(i16::saturating_add),
-        VSubU32 => v.visit(u32::saturating_sub),
-        VSubI32 => v.visit(i32::saturating_sub),
-        VSubU16 => v.visit(u16::saturating_sub),
-        VSubI16 => v.visit(i16::saturating_sub),
-        VSubrevU32 => v.visit(|a: u32, b: u32| b.saturating_sub(a)),
-        VSubrevU16 => v.visit(|a: u16, b: u16| b.saturating_sub(a)),
-        VAddCoU32 => v.visit(|a: u32, b: u32| (a.saturating_add(b), a > !b)),
-        VSubCoU32 => v.visit(|a: u32, b: u32| (a.saturating_sub(b), a < b)),
-        VSubrevCoU32 => v.visit(|a: u32, b: u32| (b.saturating_sub(a), b < a)),
         _ => return None,
     })
 }

@@ -3,26 +3,40 @@
 //! function here.
 
 mod convert;
+mod extreme;
 mod float;
 mod integer;
+mod legacy;
 mod packed;
+mod saturating;
 mod scalar;
+mod sums;
+mod wide;
 
 pub use packed::packed;
 pub use scalar::scalar;
 use wavesmith_isa::{Inst, Modifier, Slot};
+pub use wide::{Dwords, WideFn, wide};
 
 use crate::soft::Rounder;
 use crate::{Mode, Visitor};
 
-/// The function of a vector instruction that is not packed.
+/// The function of a vector instruction, or of a scalar one on floats. If the instruction packs two dwords, it is
+/// the function of each. If it mixes precisions, it is the function of f32s.
 pub fn vector<V: Visitor + Copy>(inst: &Inst, mode: Mode, visitor: V) -> Option<V::Output> {
-    if saturates(inst) {
-        return integer::saturating(inst.op(), visitor);
-    }
-    integer::integer(inst, visitor)
+    (saturates(inst).then(|| saturating::saturating(inst.op(), visitor)).flatten())
+        .or_else(|| integer::integer(inst, visitor))
         .or_else(|| float::float(inst, mode, visitor))
+        .or_else(|| extreme::extreme(inst, mode, visitor))
         .or_else(|| convert::convert(inst.op(), mode, visitor))
+        .or_else(|| legacy::legacy(inst.op(), mode, visitor))
+        .or_else(|| sums::dot(inst, visitor))
+        .or_else(|| sums::differences(inst, visitor))
+}
+
+/// From f32 to f16, which is how an instruction of mixed precision ends.
+pub fn narrowing<V: Visitor>(mode: Mode, visitor: V) -> V::Output {
+    convert::rounded::<f32, crate::Half, V>(mode, visitor)
 }
 
 /// On integer arithmetic, `clamp` makes it another function.

@@ -5,7 +5,7 @@ use std::ops::{BitAnd, BitOr, BitXor, Not};
 use wavesmith_isa::Op;
 
 use crate::integer::{
-    add_with_carry, comparison, found, mul_hi_i32, mul_hi_u32, scalar_field, sub_with_borrow, whole_quads,
+    add_with_carry, comparison, found, mul_hi_i32, mul_hi_u32, quad_mask, scalar_field, sub_with_borrow, whole_quads,
 };
 use crate::{Results, Value, Visitor};
 
@@ -192,6 +192,11 @@ pub fn scalar<V: Visitor>(inst: &wavesmith_isa::Inst, v: V) -> Option<V::Output>
         SClsI32I64 => v.visit(|a: i64| found((a ^ a >> 63).leading_zeros(), 64)),
         SWqmB32 => v.visit(|a: u32| tested(whole_quads(a.into()) as u32)),
         SWqmB64 => v.visit(|a: u64| tested(whole_quads(a))),
+        SQuadmaskB32 => v.visit(|a: u32| tested(quad_mask(a.into()) as u32)),
+        SQuadmaskB64 => v.visit(|a: u64| tested(quad_mask(a))),
+        SBitreplicateB64B32 => {
+            v.visit(|a: u32| (0..32).map(|bit| (u64::from(a >> bit & 1) * 3) << (2 * bit)).sum::<u64>())
+        }
         SSextI32I8 => v.visit(|a: u32| i32::from(a as i8)),
         SSextI32I16 => v.visit(|a: i16| i32::from(a)),
         SPackLlB32B16 => v.visit(|a: u32, b: u32| a & 0xffff | b << 16),

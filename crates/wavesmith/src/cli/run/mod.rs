@@ -11,12 +11,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use wavesmith::{Kernel, Statistics};
+use wavesmith::{Kernel, Message, Statistics};
 
 use self::array::Array;
 use self::expect::Tolerance;
 use self::spec::{Prepared, Recipe, Spec};
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Failure, Outcome, tell};
 use crate::input::Input;
 use crate::output;
 
@@ -220,6 +220,15 @@ impl Run {
                     state.set_pos(progress.finished_groups);
                 });
             }
+        });
+        let launch = launch.on_message(|message| {
+            bar.suspend(|| match message {
+                // If stdout fails, so will whatever the run was asked to print.
+                Message::Output(text) => _ = output::print(text.as_bytes()),
+                Message::ErrorOutput(text) => tell(text.strip_suffix('\n').unwrap_or(&text)),
+                Message::Warning(warning) => tell(warning.to_coloured_string()),
+                _ => {}
+            })
         });
         let outcome = launch.run();
         bar.finish_and_clear();

@@ -1,0 +1,188 @@
+//! LDS and GDS: how they are addressed, and the instructions that only they have.
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::SeqCst;
+
+use wavesmith_isa::{Feature, Modifier, Op, Slot, Trait};
+use wavesmith_semantics::atomic;
+
+use super::{Lowered, Lowering, NO_SEMANTICS, Unimplemented};
+use crate::access::{Gds, Lds, Space};
+use crate::fault::Intent;
+use crate::step::{Context, Flow};
+use crate::vectors::lanes_of;
+use crate::wave::{Scalar, Sgpr, Source, Vgpr, Wave};
+
+/// The atomic that an instruction with both operands in memory amounts to.
+#[rustfmt::skip]
+fn between_addresses(op: Op) -> Option<(Op, usize)> {
+    use Op::*;
+    Some(match op {
+        DsAddSrc2U32 => (AtomicAddU32, 4),    DsAddSrc2U64 => (AtomicAddU64, 8),    DsAddSrc2F32 => (AtomicAddF32, 4),
+        DsSubSrc2U32 => (AtomicSubU32, 4),    DsSubSrc2U64 => (AtomicSubU64, 8),
+        DsRsubSrc2U32 => (AtomicRsubU32, 4),  DsRsubSrc2U64 => (AtomicRsubU64, 8),
+        DsIncSrc2U32 => (AtomicIncU32, 4),    DsIncSrc2U64 => (AtomicIncU64, 8),
+        DsDecSrc2U32 => (AtomicDecU32, 4),    DsDecSrc2U64 => (AtomicDecU64, 8),
+        DsMinSrc2I32 => (AtomicMinI32, 4),    DsMinSrc2I64 => (AtomicMinI64, 8),
+        DsMinSrc2U32 => (AtomicMinU32, 4),    DsMinSrc2U64 => (AtomicMinU64, 8),
+        DsMinSrc2F32 => (AtomicMinF32, 4),    DsMinSrc2F64 => (AtomicMinF64, 8),
+        DsMaxSrc2I32 => (AtomicMaxI32, 4),    DsMaxSrc2I64 => (AtomicMaxI64, 8),
+        DsMaxSrc2U32 => (AtomicMaxU32, 4),    DsMaxSrc2U64 => (AtomicMaxU64, 8),
+        DsMaxSrc2F32 => (AtomicMaxF32, 4),    DsMaxSrc2F64 => (AtomicMaxF64, 8),
+        DsAndSrc2B32 => (AtomicAndB32, 4),    DsAndSrc2B64 => (AtomicAndB64, 8),
+        DsOrSrc2B32 => (AtomicOrB32, 4),      DsOrSrc2B64 => (AtomicOrB64, 8),
+        DsXorSrc2B32 => (AtomicXorB32, 4),    DsXorSrc2B64 => (AtomicXorB64, 8),
+        DsStoreSrc2B32 => (AtomicSwapB32, 4), DsStoreSrc2B64 => (AtomicSwapB64, 8),
+        _ => return None,
+    })
+}
+
+/// Replaces the value at an address and gives the old one, which out of bounds is zero.
+fn update_at(
+    space: &impl Space,
+    wave: &mut Wave,
+    context: &mut Context,
+    (address, size): (u32, usize),
+    new: impl Fn(u64) -> u64,
+) -> u64 {
+    let window = space.lane(wave, context, 0, address & !(size as u32 - 1), size, Intent::Write);
+    window.ok().flatten().and_then(|window| window.update(new)).unwrap_or(0)
+}
+
+fn first_active(wave: &Wave, source: &Source) -> Option<u32> {
+    lanes_of(wave.exec()).next().map(|lane| wave.lane(source, lane))
+}
+
+fn broadcast(wave: &mut Wave, result: Vgpr, value: u32) {
+    lanes_of(wave.exec()).for_each(|lane| wave[result].lanes_mut()[lane] = value);
+}
+
+impl Lowering {
+    pub(super) fn data_share(&mut self) -> Lowered {
+        use Op::*;
+        let (op, mut offset) = (self.inst.op(), self.inst.modifier(Modifier::Offset) as u32);
+        let mut address = self.source(Slot::Addr(0))?;
+        match op {
+            DsNop => return Ok(()),
+            DsPermuteB32 | DsBpermuteB32 | DsBpermuteFiB32 => return self.permute(),
+            DsSwizzleB32 => return self.swizzle(),
+            DsOrderedCount => return self.ordered_count(),
+            _ if self.inst.is(Trait::Gws) => return self.wave_sync(),
+            _ if self.inst.is(Trait::LaneAddress) => address = self.lane_addresses(4, 0xffff),
+            // These work out their own addresses.
+            _ if between_addresses(op).is_some() || matches!(op, DsAppend | DsConsume) => {
+                (address, offset) = (Source::ZERO, 0)
+            }
+            _ => {}
+        }
+        if self.inst.flag(Modifier::Gds) {
+            return self.shared_access(Gds { address, offset, is_bounded: true, hint: Cell::new(0) });
+        }
+        let is_bounded = self.inst.target().has(Feature::M0BoundsLds) && !matches!(op, DsAppend | DsConsume);
+        let limit = if is_bounded { Scalar::register(Sgpr::M0) } else { Lds::UNLIMITED };
+        self.shared_access(Lds { address, offset, limit })
+    }
+
+    /// Some bits of `m0`, plus a stride for each lane.
+    pub(super) fn lane_addresses(&mut self, stride: u32, base_mask: u32) -> Source {
+        let (addresses, sources) = (
+            self.temporary_vectors(),
+            [Source::vector(Vgpr::LANE_NUMBERS), Source::uniform(Scalar::register(Sgpr::M0))],
+        );
+        self.map_into(addresses, &sources, move |lane: u32, m0: u32| {
+            lane.wrapping_mul(stride).wrapping_add(m0 & base_mask)
+        });
+        Source::vector(addresses)
+    }
+
+    fn shared_access(&mut self, space: impl Space) -> Lowered {
+        let (op, offset) = (self.inst.op(), self.inst.modifier(Modifier::Offset) as u32);
+        if let Op::DsAppend | Op::DsConsume = op {
+            let (result, base_mask) = (self.destination()?, if self.inst.flag(Modifier::Gds) { 0 } else { 0xffff });
+            self.step(move |wave, context| {
+                let (lanes, address) = (i64::from(wave.exec().count_ones()), (wave[Sgpr::M0] & base_mask) + offset);
+                let change = if op == Op::DsAppend { lanes } else { -lanes };
+                let old = update_at(&space, wave, context, (address, 4), |old| old.wrapping_add_signed(change));
+                broadcast(wave, result, old as u32);
+                Flow::Next
+            });
+            return Ok(());
+        }
+        let Some((op, size)) = between_addresses(op) else { return self.access(space) };
+        let (update, address) =
+            (atomic::update(op, &self.inst, self.mode).ok_or(NO_SEMANTICS)?, self.source(Slot::Addr(0))?);
+        self.step(move |wave, context| {
+            for lane in lanes_of(wave.exec()) {
+                // The other address is a signed number of dwords away, which is in the offset or above the address.
+                let word = wave.lane(&address, lane);
+                let (own, distance) = if offset >> 15 == 1 { (word & 0x1_ffff, word) } else { (word, offset << 17) };
+                let other = own.wrapping_add_signed((distance as i32 >> 17) * 4);
+                let data = update_at(&space, wave, context, (other, size), |old| old);
+                update_at(&space, wave, context, (own, size), |old| update(old, data, 0));
+            }
+            Flow::Next
+        });
+        Ok(())
+    }
+
+    /// A wave that must wait runs the instruction again on its next turn.
+    fn wave_sync(&mut self) -> Lowered {
+        let (op, address, data) = (self.inst.op(), self.address, self.source(Slot::Src(0))?);
+        let offset = self.inst.modifier(Modifier::Offset) as usize;
+        self.step(move |wave, context| {
+            let mut resources = context.memory.data_share().resources();
+            let number = ((wave[Sgpr::M0] >> 16) as usize + offset) % resources.len();
+            let (resource, value) = (&mut resources[number], first_active(wave, &data).unwrap_or(0));
+            let is_released = wave.queued_since.is_some_and(|releases| releases != resource.releases);
+            let waits = match op {
+                _ if is_released => false,
+                Op::DsGwsBarrier if wave.queued_since.is_some() => true,
+                Op::DsGwsBarrier if resource.counter > 0 => {
+                    resource.counter -= 1;
+                    true
+                }
+                Op::DsGwsSemaP if resource.counter == 0 => true,
+                _ => {
+                    (resource.counter, resource.releases) = match op {
+                        Op::DsGwsInit => (value, resource.releases),
+                        Op::DsGwsBarrier => (value, resource.releases + 1),
+                        Op::DsGwsSemaP => (resource.counter - 1, resource.releases),
+                        Op::DsGwsSemaV => (resource.counter.saturating_add(1), resource.releases),
+                        Op::DsGwsSemaBr => (resource.counter.saturating_add(value), resource.releases),
+                        _ => (0, resource.releases + 1),
+                    };
+                    false
+                }
+            };
+            (wave.queued_since, wave.pc) = (waits.then_some(resource.releases), address);
+            if waits { Flow::Yield } else { Flow::Next }
+        });
+        Ok(())
+    }
+
+    /// An atomic on GDS that waves do in the order in which they were launched.
+    fn ordered_count(&mut self) -> Lowered {
+        let (result, data, address) = (self.destination()?, self.source(Slot::Addr(0))?, self.address);
+        let offset = self.inst.modifier(Modifier::Offset) as u32;
+        let (releases, swaps) = (offset >> 8 & 1 == 1, offset >> 12 & 1 == 1);
+        if offset >> 13 != 0 {
+            return Err(Unimplemented(Some("wrapping, or more than one dword,")));
+        }
+        let gds = Gds { address: Source::ZERO, offset: 0, is_bounded: false, hint: Cell::new(0) };
+        self.step(move |wave, context| {
+            let turn = &context.memory.data_share().turn;
+            if turn.load(SeqCst) < wave.turn {
+                wave.pc = address;
+                return Flow::Yield;
+            }
+            let value = u64::from(first_active(wave, &data).unwrap_or(0));
+            let old = update_at(&gds, wave, context, (offset & 0xfc, 4), |old| if swaps { value } else { old + value });
+            broadcast(wave, result, old as u32);
+            if releases {
+                turn.fetch_max(wave.next_turn, SeqCst);
+            }
+            Flow::Next
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,90 @@
+//! The mode register, and what else a wave can ask of the chip that it runs on.
+
+use wavesmith_isa::controls::{HardwareBits, HardwareRegister};
+use wavesmith_isa::{Op, Slot};
+use wavesmith_semantics::Mode;
+
+use super::{Lowered, Lowering, NO_SEMANTICS, Unimplemented};
+use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE, WAVE_SCRATCH};
+use crate::step::Flow;
+use crate::wave::{Sgpr, Wave};
+
+const GET_REALTIME: u16 = 131;
+/// The wave's queue, and its place on the chip. There is one of each.
+const GET_IDS: [u16; 3] = [128, 129, 135];
+
+const NO_SUCH_REGISTER: Unimplemented = Unimplemented(Some("this hardware register"));
+
+impl Lowering {
+    pub(super) fn hardware(&mut self) -> Lowered {
+        use Op::*;
+        let (first, second) = (self.scalar(Slot::Src(0))?, self.scalar(Slot::Src(1))?);
+        let (immediate, result) = (self.immediate(Slot::Src(0)), self.scalar_result(Slot::Dst(0)));
+        let bits = HardwareBits::decode(immediate);
+        let set_index = move |wave: &mut Wave| wave[Sgpr::M0] = wave[Sgpr::M0] & !0xff | wave.word(first) & 0xff;
+        let set_enables = |enables: u64| {
+            move |wave: &mut Wave| wave[Sgpr::M0] = wave[Sgpr::M0] & !0xf000 | (enables as u32 & 15) << 12
+        };
+        match self.inst.op() {
+            SRoundMode => self.set_mode(Mode::ROUNDING_BITS, move |_| immediate.into()),
+            SDenormMode => self.set_mode(Mode::DENORMAL_BITS, move |_| immediate.into()),
+            SSetvskip => {
+                self.set_mode(Mode::SKIPS_VECTORS, move |wave| wave.word(first).wrapping_shr(wave.word(second)))
+            }
+            SSetGprIdxIdx => self.effect(set_index),
+            SSetGprIdxMode => self.effect(set_enables(first.constant)),
+            SSetGprIdxOff => self.set_mode(Mode::INDEXES_VGPRS, |_| 0),
+            SSetGprIdxOn => {
+                self.effect(set_index);
+                self.effect(set_enables(second.constant));
+                self.set_mode(Mode::INDEXES_VGPRS, |_| 1);
+            }
+            SSetregB32 | SSetregImm32B32 => match bits.meaning(self.inst.target()).ok_or(NO_SUCH_REGISTER)? {
+                HardwareRegister::Mode => self.set_mode(bits.mask(), move |wave| wave.word(second)),
+                // Scratch instructions find the lane's memory without it, nothing is ever in flight to be scheduled,
+                // and the others cannot be written.
+                _ => {}
+            },
+            SGetregB32 => {
+                let register = bits.meaning(self.inst.target()).ok_or(NO_SUCH_REGISTER)?;
+                self.effect(move |wave| wave[result] = (read(wave, register) & bits.mask()) >> bits.offset);
+            }
+            SSendmsgRtnB32 | SSendmsgRtnB64 => {
+                let (is_clock, is_wide) = (immediate == GET_REALTIME, self.inst.op() == SSendmsgRtnB64);
+                if !is_clock && !GET_IDS.contains(&immediate) {
+                    return Err(Unimplemented(Some("this message")));
+                }
+                self.effect(move |wave| {
+                    let answer = if is_clock { wave.clock() } else { 0 };
+                    if is_wide { wave.set_pair(result, answer) } else { wave[result] = answer as u32 }
+                });
+            }
+            _ => return Err(NO_SEMANTICS),
+        }
+        Ok(())
+    }
+
+    /// The rest of the block was lowered for the old mode, so a real change leaves it.
+    fn set_mode(&mut self, mask: u32, value: impl Fn(&Wave) -> u32 + 'static) {
+        let (next, old) = (self.next_address(), self.mode.0);
+        self.step(move |wave, _| {
+            let new = old & !mask | value(wave) << mask.trailing_zeros() & mask;
+            (wave[Sgpr::MODE], wave.pc) = (new, next);
+            if new == old { Flow::Next } else { Flow::Jump }
+        });
+    }
+}
+
+fn read(wave: &Wave, register: HardwareRegister) -> u32 {
+    const IS_VALID: u32 = 1 << 16;
+    match register {
+        HardwareRegister::Mode => wave[Sgpr::MODE],
+        HardwareRegister::Status => {
+            wave[Sgpr::SCC] | u32::from(wave.exec() == 0) << 9 | u32::from(wave.mask(Sgpr::VCC) == 0) << 10 | IS_VALID
+        }
+        HardwareRegister::Whereabouts | HardwareRegister::Outstanding | HardwareRegister::Scheduling => 0,
+        HardwareRegister::Apertures => (SHARED_APERTURE >> 32 | PRIVATE_APERTURE >> 48) as u32,
+        HardwareRegister::ScratchBase(dword) => (WAVE_SCRATCH >> (32 * dword)) as u32,
+        HardwareRegister::Cycles { low, mask } => (wave.clock() >> low) as u32 & mask,
+    }
+}

@@ -1,0 +1,139 @@
+//! Instructions whose operands hold two numbers, of which `op_sel` and `op_sel_hi` choose.
+
+use std::marker::PhantomData;
+
+use wavesmith_isa::{Data, Modifier, Number, Op, Operand, Slot, SourceModifiers};
+use wavesmith_semantics::float::clamp;
+use wavesmith_semantics::{Half, LaneFn, Mode, Visitor, ops};
+
+use super::{Lowered, Lowering, NO_SEMANTICS};
+use crate::lanewise::{Packed, Pick};
+use crate::step::Step;
+use crate::vectors::VectorUnit;
+use crate::wave::{Scalar, Sgpr, Source, Vgpr};
+
+const F16: Data = Data { number: Number::Float, bits: 16, count: 1 };
+const F32: Data = Data { bits: 32, ..F16 };
+
+#[derive(Clone, Copy)]
+struct PackedOperands {
+    unit: VectorUnit,
+    sources: [Source; 3],
+    picks: [[Pick; 3]; 2],
+    value: Vgpr,
+}
+
+impl Visitor for PackedOperands {
+    type Output = Step;
+
+    fn visit<S: 'static, F: LaneFn<S>>(self, function: F) -> Step {
+        let Self { unit, sources, picks, value } = self;
+        unit.compile(Packed { function, sources, picks, value, signature: PhantomData })
+    }
+}
+
+impl Lowering {
+    /// Whether the low or high result takes the high part of a source, and whether it negates it.
+    fn choice(&self, source: usize, for_high: bool) -> (bool, bool) {
+        let (part, negated) =
+            if for_high { (Modifier::OpSelHi, Modifier::NegHi) } else { (Modifier::OpSel, Modifier::NegLo) };
+        let bit = |modifier| self.inst.modifier(modifier) >> source & 1 == 1;
+        let can_choose = self.inst.form().modifier(Modifier::OpSelHi).is_some();
+        (if can_choose { bit(part) } else { for_high }, bit(negated))
+    }
+
+    fn picks(&self, for_high: bool) -> [Pick; 3] {
+        let choices = [0, 1, 2].map(|source| self.choice(source, for_high));
+        choices.map(|(high, negated)| Pick { shift: 16 * u32::from(high), flip: u32::from(negated) << 15 })
+    }
+
+    pub(super) fn packed_halves(&mut self, [a, b, c, _]: [Source; 4], value: Vgpr) -> Lowered {
+        let picks = [false, true].map(|for_high| self.picks(for_high));
+        let step =
+            ops::packed(&self.inst, self.mode, PackedOperands { unit: self.unit, sources: [a, b, c], picks, value });
+        self.steps.push(step.ok_or(NO_SEMANTICS)?);
+        Ok(())
+    }
+
+    pub(super) fn clamp_both_halves(&mut self, value: Vgpr) {
+        if self.inst.flag(Modifier::Clamp) {
+            let (picks, nan_to_zero) =
+                ([0, 16].map(|shift| [Pick { shift, flip: 0 }; 3]), self.mode.has(Mode::DX10_CLAMP));
+            let operands = PackedOperands { unit: self.unit, sources: [Source::vector(value); 3], picks, value };
+            self.steps.push(operands.visit(move |half: Half| clamp(half, nan_to_zero)));
+        }
+    }
+
+    /// Two instructions on dwords, of which the first must not overwrite a source of the second.
+    pub(super) fn packed_dwords(&mut self, plain: [Source; 4], value: Vgpr) -> Lowered {
+        let moves = self.inst.op() == Op::VPkMovB32;
+        let [low, high] = [false, true].map(|for_high| {
+            [0, 1, 2, 3].map(|index| {
+                let (is_high, negated) = self.choice(index, for_high && !moves);
+                let source =
+                    self.change_sign(if is_high { plain[index].high() } else { plain[index] }, F32, false, negated);
+                if moves || self.data_type(Slot::Src(index as u8)).is_none() {
+                    source
+                } else {
+                    self.flush_source(source, F32)
+                }
+            })
+        });
+        let held = if high.iter().any(|source| source.is(value)) { self.temporary_vectors() } else { value };
+        for (half, (sources, result)) in [(low, held), (high, value.plus(1))].into_iter().enumerate() {
+            if moves {
+                self.copy(result, sources[half]);
+            } else {
+                self.apply(sources, result, Sgpr::SINK)?;
+                self.finish_float(result, F32);
+            }
+        }
+        if held != value {
+            self.copy(value, Source::vector(held));
+        }
+        Ok(())
+    }
+
+    /// A multiply-add of f32s, in which any source may come as an f16, and the result may go as one.
+    pub(super) fn mixed(&mut self, mut sources: [Source; 4], value: Vgpr) -> Lowered {
+        for (index, source) in sources.iter_mut().enumerate().take(3) {
+            let field = self.inst.form().operand(Slot::Src(index as u8)).ok_or(NO_SEMANTICS)?;
+            let ((is_high, _), (is_half, _)) = (self.choice(index, false), self.choice(index, true));
+            if let Some(Operand::Inline(inline)) = self.inst.read(field).filter(|_| !is_half) {
+                *source = Source::uniform(Scalar::constant(inline.bits(F32)));
+            }
+            if is_half && is_high {
+                *source = self.map(*source, |word: u32| word >> 16);
+            }
+            *source = self.flush_source(*source, if is_half { F16 } else { F32 });
+            if is_half {
+                *source = self.map(*source, |half: Half| half.0);
+            }
+            let SourceModifiers { abs, neg, .. } = self.inst.source_modifiers(field);
+            *source = self.change_sign(*source, F32, abs, neg);
+        }
+        self.apply(sources, value, Sgpr::SINK)?;
+        if self.data_type(Slot::Dst(0)) == Some(F16) {
+            let narrowed = ops::narrowing(self.mode, self.operands(&[Source::vector(value)], value));
+            self.steps.push(narrowed);
+        }
+        Ok(())
+    }
+
+    pub(super) fn inner_product(&mut self, mut sources: [Source; 4], value: Vgpr) -> Lowered {
+        let (factors, [low, high]) =
+            (self.data_type(Slot::Src(0)).ok_or(NO_SEMANTICS)?, [false, true].map(|high| self.picks(high)));
+        for index in (0..2).filter(|_| factors.bits == 16) {
+            let (low, high) = (low[index], high[index]);
+            let flip = if factors.is_float() { low.flip | high.flip << 16 } else { 0 };
+            if (low.shift, high.shift, flip) != (0, 16, 0) {
+                let arrange = move |word: u32| (word >> low.shift & 0xffff | word >> high.shift << 16) ^ flip;
+                sources[index] = self.map(sources[index], arrange);
+            }
+        }
+        if self.data_type(Slot::Src(2)) == Some(F32) {
+            sources[2] = self.change_sign(sources[2], F32, high[2].flip != 0, low[2].flip != 0);
+        }
+        self.apply(sources, value, Sgpr::SINK)
+    }
+}
