@@ -7,4 +7,4 @@ if ! dpkg -s $packages >/dev/null 2>&1; then
     apt-get install -y --no-install-recommends $packages
 fi
 [ -x .venv/bin/pip ] || python3 -m venv .venv
-.venv/bin/pip install --quiet 'numpy>=2' pyopencl 'ruff==0.14.*' 'mypy==1.18.*'
+.venv/bin/pip install --quiet 'numpy>=2' pyopencl 'triton==3.9.0' 'ruff==0.14.*' 'mypy==1.18.*'

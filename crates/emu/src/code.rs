@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use wavesmith_isa::{File, Inst, Target, Trait};
 use wavesmith_semantics::Mode;
 
+use crate::dispatch::Translation;
 use crate::fault::Cause;
 use crate::lower::{Unimplemented, indexes_vgprs, lower};
 use crate::program::Program;
@@ -14,8 +15,13 @@ use crate::wave::{Vgpr, Wave};
 /// A block runs on past branches that are not taken, so blocks overlap. This bounds how much.
 const MAX_BLOCK_LENGTH: usize = 128;
 /// When a thread holds this many steps it forgets them all, so that memory stays bounded whatever the code does.
-const MAX_CACHED_STEPS: usize = 1 << 19;
+const MAX_CACHED_STEPS: usize = 1 << 18;
+/// What the memory of a translated block counts for.
+#[cfg(target_arch = "x86_64")]
+const STEPS_IN_A_PAGE: usize = 128;
 const RECENT_BLOCKS: usize = 1024;
+/// How often a block is entered before it is translated, which costs about as much as running it that often.
+const HOT: u32 = 64;
 
 /// Instructions from one address on, lowered for one float mode.
 struct Block {
@@ -25,6 +31,8 @@ struct Block {
     positions: Vec<u8>,
     /// The address of each instruction, and then of the next.
     addresses: Vec<u64>,
+    /// How many more times it is entered before it is translated. Zero is never.
+    countdown: u32,
 }
 
 /// Why a wave's turn is over.
@@ -44,6 +52,8 @@ pub(crate) struct Code<'p> {
     program: &'p Program,
     target: Target,
     unit: VectorUnit,
+    /// The countdown of a new block.
+    patience: u32,
     blocks: Vec<Block>,
     by_start: HashMap<(u64, Mode), usize>,
     /// By the low bits of an address, the block that was last found there.
@@ -54,20 +64,28 @@ pub(crate) struct Code<'p> {
 }
 
 impl<'p> Code<'p> {
-    pub fn new(program: &'p Program, target: Target, unit: VectorUnit) -> Self {
+    pub fn new(program: &'p Program, target: Target, unit: VectorUnit, translation: Translation) -> Self {
+        let patience = match translation {
+            Translation::Hot if unit.can_translate() => HOT,
+            Translation::Always if unit.can_translate() => 1,
+            _ => 0,
+        };
         let (blocks, by_start, cached_steps, written) = Default::default();
-        Self { program, target, unit, blocks, by_start, recent: Box::new([0; _]), cached_steps, written }
+        Self { program, target, unit, patience, blocks, by_start, recent: Box::new([0; _]), cached_steps, written }
     }
 
     /// Runs a wave for about `turn` instructions, and never past `limit` in its life.
     pub fn run(&mut self, wave: &mut Wave, context: &mut Context, turn: u64, limit: u64) -> Pause {
         let turn_end = wave.executed.saturating_add(turn);
         while wave.executed < turn_end {
-            let block = self.block((wave.pc, wave.mode()));
+            let (start, plain) = ((wave.pc, wave.mode()), &mut None);
+            let mut block = self.block(start);
             let (mut steps, mut length) = (&block.steps[..], block.addresses.len() - 1);
             if limit - wave.executed < length as u64 {
+                // Translated steps do not stop between any two instructions.
+                block = plain.insert(self.build(start, false));
                 length = (limit - wave.executed) as usize;
-                steps = &steps[..block.positions.partition_point(|&position| usize::from(position) < length)];
+                steps = &block.steps[..block.positions.partition_point(|&position| usize::from(position) < length)];
                 if length == 0 {
                     return Pause::Limit;
                 }
@@ -100,7 +118,13 @@ impl<'p> Code<'p> {
         if self.blocks.get(self.recent[slot] as usize).is_none_or(|block| block.start != start) {
             self.recent[slot] = self.find_or_build(start) as u32;
         }
-        &self.blocks[self.recent[slot] as usize]
+        let index = self.recent[slot] as usize;
+        match self.blocks[index].countdown {
+            0 => {}
+            1 => self.blocks[index] = Block { countdown: 0, ..self.build(start, true) },
+            _ => self.blocks[index].countdown -= 1,
+        }
+        &self.blocks[index]
     }
 
     #[inline(never)]
@@ -111,7 +135,7 @@ impl<'p> Code<'p> {
         if self.cached_steps > MAX_CACHED_STEPS {
             (self.blocks, self.by_start, self.cached_steps) = Default::default();
         }
-        let block = self.build(start);
+        let block = self.build(start, false);
         self.cached_steps += block.steps.len() + 1;
         self.by_start.insert(start, self.blocks.len());
         self.blocks.push(block);
@@ -119,33 +143,39 @@ impl<'p> Code<'p> {
     }
 
     /// What cannot be run becomes a step that faults, so that it matters only if a wave gets there.
-    fn build(&mut self, start @ (mut address, mode): (u64, Mode)) -> Block {
-        let mut block = Block { start, steps: Vec::new(), positions: Vec::new(), addresses: vec![address] };
-        for position in 0..MAX_BLOCK_LENGTH {
-            let lowered = self.program.instruction(address, self.target).and_then(|inst| {
+    #[inline(never)]
+    fn build(&mut self, start @ (mut address, mode): (u64, Mode), translates: bool) -> Block {
+        let (mut lowered, mut addresses) = (Vec::new(), vec![address]);
+        while lowered.len() < MAX_BLOCK_LENGTH {
+            let next = self.program.instruction(address, self.target).and_then(|inst| {
                 let steps =
                     lower(&inst, address, mode, self.unit).map_err(|Unimplemented(what)| Cause::Unimplemented(what));
-                steps.map(|steps| (inst, steps))
+                steps.map(|steps| (Some(inst), steps))
             });
-            let goes_on = match lowered {
-                Ok((inst, steps)) => {
-                    self.note_writes(&inst, mode);
-                    block.steps.extend(steps);
-                    address += inst.size() as u64;
-                    !inst.is(Trait::EndsBlock) && !inst.is(Trait::Pauses)
-                }
-                Err(cause) => {
-                    block.steps.push(Box::new(move |_, context| context.fail(cause.clone(), None)));
-                    false
-                }
-            };
-            block.positions.resize(block.steps.len(), position as u8);
-            block.addresses.push(address);
-            if !goes_on {
+            let (inst, steps) = next.unwrap_or_else(|cause| {
+                let fault: Step = Box::new(move |_, context| context.fail(cause.clone(), None));
+                (None, vec![fault])
+            });
+            inst.inspect(|inst| self.note_writes(inst, mode));
+            address += inst.map_or(0, |inst| inst.size() as u64);
+            addresses.push(address);
+            lowered.push((inst, steps));
+            if inst.is_none_or(|inst| inst.is(Trait::EndsBlock) || inst.is(Trait::Pauses)) {
                 break;
             }
         }
-        block
+        let (positions, steps) = match translates {
+            #[cfg(target_arch = "x86_64")]
+            true => match crate::translate::translate(lowered, mode) {
+                Some(steps) => {
+                    self.cached_steps += STEPS_IN_A_PAGE;
+                    steps.into_iter().unzip()
+                }
+                None => return self.build(start, false),
+            },
+            _ => (0..).zip(lowered).flat_map(|(position, (_, steps))| std::iter::repeat(position).zip(steps)).unzip(),
+        };
+        Block { start, steps, positions, addresses, countdown: self.patience }
     }
 
     fn note_writes(&mut self, inst: &Inst, mode: Mode) {

@@ -50,6 +50,17 @@ pub struct Dispatch<'a> {
     pub threads: NonZeroUsize,
     pub limits: Limits,
     pub vector_unit: VectorUnit,
+    pub translation: Translation,
+}
+
+/// When vector arithmetic is translated to the host's own code, on a host that has AVX2. Results are the same.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Translation {
+    Never,
+    /// Once it has run often.
+    #[default]
+    Hot,
+    Always,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

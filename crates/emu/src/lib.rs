@@ -18,10 +18,12 @@ mod program;
 mod schedule;
 mod start;
 mod step;
+#[cfg(target_arch = "x86_64")]
+mod translate;
 mod vectors;
 mod wave;
 
-pub use dispatch::{Dispatch, Entry, Event, Grid, LaunchError, Limits, Progress, Statistics, Stop};
+pub use dispatch::{Dispatch, Entry, Event, Grid, LaunchError, Limits, Progress, Statistics, Stop, Translation};
 pub use fault::{Cause, Fault, Intent};
 pub use memory::{Memory, Neighbour};
 pub use program::Program;

@@ -23,7 +23,16 @@ const CHUNKS: usize = MAX_LANES / CHUNK;
 type Floats = [f32; CHUNK];
 
 /// Room for the unpacked factors, and for the result while C may still be needed.
+#[repr(transparent)]
 pub(crate) struct Workspace([[Vector; MAX_ITEMS]; 3]);
+
+impl Workspace {
+    /// Generated code leaves its masks at the start.
+    #[cfg(target_arch = "x86_64")]
+    pub fn words(&self) -> &[u64] {
+        cast_slice(&self.0[0])
+    }
+}
 
 impl Default for Workspace {
     fn default() -> Self {

@@ -127,7 +127,7 @@ struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     fn new(dispatch: &'a Dispatch, launch: &'a Launch, memory: &'a Memory, board: &'a Board, first: u64) -> Self {
-        let code = Code::new(dispatch.program, launch.target, dispatch.vector_unit);
+        let code = Code::new(dispatch.program, launch.target, dispatch.vector_unit, dispatch.translation);
         let context = Context::new(memory.view());
         Self { dispatch, launch, board, code, context, claimed: first..first + 1, finished: 0, tally: Tally::default() }
     }

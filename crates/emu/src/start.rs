@@ -61,7 +61,8 @@ impl Launch {
         if !target.has(Feature::Emulated) {
             return Err(LaunchError::Target(target.processor));
         }
-        let grid = dispatch.grid;
+        // Hardware has halves of registers whether or not the source named them.
+        let (target, grid) = (Target { true16: target.has(Feature::True16), ..target }, dispatch.grid);
         let limit = kernel.and_then(|kernel| kernel.max_workgroup_size).unwrap_or(u32::MAX).min(MAX_GROUP_SIZE);
         if !(1..=limit.into()).contains(&product(grid.group)) {
             return Err(LaunchError::GroupSize { asked: product(grid.group), limit });

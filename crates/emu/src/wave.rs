@@ -88,6 +88,10 @@ impl Scalar {
     pub const fn register(register: Sgpr) -> Self {
         Self { register, constant: 0 }
     }
+
+    pub fn is_constant(self) -> bool {
+        (Sgpr::ZERO.0..Sgpr::FIRST_TEMPORARY.0).contains(&self.register.0)
+    }
 }
 
 /// A source of vector code, of one or two registers.
@@ -114,6 +118,11 @@ impl Source {
         self.vector == register.0
     }
 
+    #[cfg(target_arch = "x86_64")]
+    pub fn register(self) -> Option<Vgpr> {
+        (!self.is_uniform()).then_some(Vgpr(self.vector))
+    }
+
     pub fn is_uniform(self) -> bool {
         usize::from(self.vector) >= Vgpr::COUNT
     }
@@ -121,8 +130,7 @@ impl Source {
     /// The source that is one of its dwords. A constant stands for every one.
     #[inline(always)]
     pub fn dword(self, number: usize) -> Self {
-        let is_constant = self.scalar.register == Sgpr::ZERO;
-        let register = if is_constant { Sgpr::ZERO } else { self.scalar.register.plus(number as u8) };
+        let register = if self.scalar.is_constant() { Sgpr::ZERO } else { self.scalar.register.plus(number as u8) };
         Self { vector: self.vector + number as u16, scalar: Scalar { register, ..self.scalar } }
     }
 
@@ -277,6 +285,10 @@ impl Wave {
         self.vectors
             .get(usize::from(source.vector))
             .map_or_else(|| self.word(source.scalar), |vector| vector.lanes()[lane])
+    }
+
+    pub fn all_lanes(&self, source: &Source) -> [u32; MAX_LANES] {
+        self.vectors.get(usize::from(source.vector)).map_or([self.word(source.scalar); _], |vector| *vector.lanes())
     }
 
     pub fn lane_pair(&self, source: &Source, lane: usize) -> u64 {

@@ -191,6 +191,18 @@ pub(crate) fn split<F: Float>(value: F) -> (F, i32) {
     (F::from_f64(mantissa), if mantissa.is_finite() { exponent } else { 0 })
 }
 
+/// One step of Newton's method takes the quotient to within a hair of half a unit, at a third of the cost of f64.
+#[inline(always)]
+pub(crate) fn reciprocal_root(value: f32) -> f32 {
+    let x = flush(value);
+    let guess = x.sqrt().recip();
+    let high = -x * guess;
+    let error = (-x).mul_add(guess, -high).mul_add(guess, high.mul_add(guess, 1.0));
+    let better = (guess * 0.5).mul_add(error, guess);
+    // Zero and infinity have no error to correct.
+    if better.is_nan() { guess } else { better }.canonical()
+}
+
 /// The sine of this many whole turns. Reducing first keeps multiples of a half turn exact.
 pub(crate) fn sine(turns: f64) -> f64 {
     let within = turns - turns.round();

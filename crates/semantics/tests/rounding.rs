@@ -1,11 +1,11 @@
 //! Our rounding against `rustc_apfloat`, an independent implementation.
 
-use rustc_apfloat::ieee::{BFloat, Float8E4M3FN, Float8E5M2, Double, Half as ApHalf, Single};
+use rustc_apfloat::ieee::{BFloat, Double, Float8E4M3FN, Float8E5M2, Half as ApHalf, Single};
 use rustc_apfloat::{Float as ApFloat, FloatConvert, Round};
 use wavesmith_isa::Element;
-use wavesmith_semantics::minifloat::Minifloat;
 use wavesmith_semantics::float::Float;
 use wavesmith_semantics::half::{narrow, widen};
+use wavesmith_semantics::minifloat::Minifloat;
 use wavesmith_semantics::soft::Rounder;
 use wavesmith_semantics::{Half, Rounding};
 

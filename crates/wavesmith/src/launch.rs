@@ -30,6 +30,19 @@ pub enum Message {
     Warning(crate::Diagnostic),
 }
 
+/// When vector arithmetic is translated to the host's own code, on a host that has AVX2. Results are the same.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Translation {
+    /// Everything is interpreted.
+    Never,
+    /// Once it has run often.
+    #[default]
+    Hot,
+    /// Before it first runs, which is slower, and is for testing the translator.
+    Always,
+}
+
 /// What a run did.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -53,13 +66,14 @@ pub struct Launch<'a> {
     lds: u32,
     jobs: Option<NonZeroUsize>,
     limits: Limits,
+    translation: Translation,
     on_progress: Box<dyn FnMut(Progress) + Send + 'a>,
     on_message: Box<dyn FnMut(Message) + Send + 'a>,
 }
 
 impl<'a> Launch<'a> {
     pub(crate) fn new(kernel: Kernel<'a>) -> Self {
-        let (args, limits) = Default::default();
+        let (args, limits, translation) = Default::default();
         Self {
             kernel,
             extent: vec![1],
@@ -69,6 +83,7 @@ impl<'a> Launch<'a> {
             lds: 0,
             jobs: None,
             limits,
+            translation,
             on_progress: Box::new(drop),
             on_message: Box::new(drop),
         }
@@ -117,6 +132,11 @@ impl<'a> Launch<'a> {
         self
     }
 
+    /// When to translate, by default once code is hot.
+    pub fn translation(self, translation: Translation) -> Self {
+        Self { translation, ..self }
+    }
+
     /// Has `report` called several times a second, on the thread that calls [`Launch::run`].
     pub fn on_progress(self, report: impl FnMut(Progress) + Send + 'a) -> Self {
         Self { on_progress: Box::new(report), ..self }
@@ -157,6 +177,11 @@ impl<'a> Launch<'a> {
             threads,
             limits: self.limits,
             vector_unit: VectorUnit::default(),
+            translation: match self.translation {
+                Translation::Never => emu::Translation::Never,
+                Translation::Hot => emu::Translation::Hot,
+                Translation::Always => emu::Translation::Always,
+            },
         };
         let mut report = |event| match event {
             Event::Progress(emu::Progress { finished_groups, groups }) => {

@@ -32,6 +32,6 @@ pub use arguments::Arg;
 pub use disassembly::{Disassembler, disassemble_raw};
 pub use error::{Diagnostic, Error, ErrorKind, Location};
 pub use kernel::{Kernel, Parameter, ParameterKind, Resources};
-pub use launch::{Launch, Message, Progress, Statistics};
+pub use launch::{Launch, Message, Progress, Statistics, Translation};
 pub use module::Module;
 pub use options::{Options, Target};

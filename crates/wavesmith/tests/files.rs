@@ -112,7 +112,9 @@ fn register_after(body: &str, target: &str, register: &str) -> Vec<u32> {
     std::fs::write(folder.path().join("body.s"), source).unwrap();
     let (lanes, flag) = if is_wide { (64, "--wave64") } else { (32, "") };
     let buffers = "--arg zeros:u32:64 --arg range:u32:1024 --lds 4096 --save 0=lanes";
-    wavesmith(&format!("run body.s --mcpu {processor} {flag} --block {lanes} --timeout 60 {buffers}")).in_folder(folder.path()).succeeds();
+    wavesmith(&format!("run body.s --mcpu {processor} {flag} --grid 1 --block {lanes} --timeout 60 {buffers}"))
+        .in_folder(folder.path())
+        .succeeds();
     std::fs::read(folder.path().join("lanes")).unwrap().as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
 }
 
@@ -122,8 +124,11 @@ fn lanes(text: &str) {
         if body.contains("; targets:") {
             on = targets(body);
         }
-        for (place, values) in body.lines().filter(|line| line.starts_with("; v")).filter_map(|line| line[2..].split_once(": ")) {
-            let (register, first) = place.split_once(" from ").map_or((place, 0), |(register, first)| (register, first.parse().unwrap()));
+        for (place, values) in
+            body.lines().filter(|line| line.starts_with("; v")).filter_map(|line| line[2..].split_once(": "))
+        {
+            let (register, first) =
+                place.split_once(" from ").map_or((place, 0), |(register, first)| (register, first.parse().unwrap()));
             let wanted: Vec<_> = values.split(' ').map(word).collect();
             for target in &on {
                 let found = &register_after(body, target, register)[first..][..wanted.len()];
@@ -154,7 +159,7 @@ fn main() {
                 Some("encode") => encode(&text),
                 Some("errors") => errors(&path, &text),
                 Some("lanes") => lanes(&text),
-Some("run") => run(&path, &text),
+                Some("run") => run(&path, &text),
                 _ => example(&text),
             }
             Ok(())

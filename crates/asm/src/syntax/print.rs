@@ -165,7 +165,7 @@ fn write_operand(
         (_, true, false) => ("-", ""),
         (_, false, false) => ("", ""),
     };
-    out.extend(open.chars());
+    open.chars().for_each(|mark| out.push(mark));
     match (operand, field.ty, symbol) {
         (Operand::Reg(reg), ..) if origin.is_decoded() => {
             write_register(llvm::register_as_decoded(inst, field, reg), out)
@@ -190,7 +190,7 @@ fn write_operand(
         (Operand::Off, ..) => *out += "off",
         _ => write_constant(inst, field, operand, origin, out),
     }
-    out.extend(close.chars());
+    close.chars().for_each(|mark| out.push(mark));
 }
 
 /// The same as `Display`, without its cost.

@@ -12,7 +12,7 @@ use crate::fault::{Cause, Intent};
 use crate::memory::{Element, Window};
 use crate::step::{Context, Flow};
 use crate::vectors::{CHUNK, Chunk, Vectors, Work, for_active_chunks, lanes_of};
-use crate::wave::{Source, Vgpr, Wave};
+use crate::wave::{MAX_LANES, Source, Vgpr, Wave};
 
 /// Up to four registers, each with how far past the lane's address its element lies.
 #[derive(Clone, Copy, Default)]
@@ -149,9 +149,29 @@ pub(crate) struct Atomic<S> {
 }
 
 impl<S: Space> Atomic<S> {
+    /// The quick way for dwords that no other thread can reach. It gives the lanes that it has left.
+    fn words_in_lds(&self, wave: &mut Wave, context: &mut Context) -> u64 {
+        let Some((window, origin)) = self.space.window(wave, context, 0, Intent::Write) else { return wave.exec() };
+        let [addresses, first, second] =
+            [self.space.lanes()[0], &self.operands[0], &self.operands[1]].map(|source| wave.all_lanes(source));
+        let (mut left, mut unwanted) = (wave.exec(), [0; MAX_LANES]);
+        let results = self.result.map_or(&mut unwanted, |result| wave[result].lanes_mut());
+        for lane in lanes_of(left) {
+            let offset = addresses[lane].wrapping_sub(origin as u32).wrapping_add(self.within) as usize;
+            if offset + 4 > window.size() {
+                break;
+            }
+            let old: u32 = window.read(offset);
+            window.write(offset, (self.update)(old.into(), first[lane].into(), second[lane].into()) as u32);
+            (results[lane], left) = (old, left & (left - 1));
+        }
+        left
+    }
+
     pub fn run(&self, wave: &mut Wave, context: &mut Context) -> Flow {
-        let size = if self.is_wide { 8 } else { 4 };
-        for lane in lanes_of(wave.exec()) {
+        let (size, lanes) = (if self.is_wide { 8 } else { 4 }, wave.exec());
+        let lanes = if S::IS_LDS && !self.is_wide { self.words_in_lds(wave, context) } else { lanes };
+        for lane in lanes_of(lanes) {
             let read =
                 |source| if self.is_wide { wave.lane_pair(source, lane) } else { wave.lane(source, lane).into() };
             let (first, second) = (read(&self.operands[0]), read(&self.operands[1]));

@@ -32,6 +32,8 @@ pub(crate) trait Space: Clone + 'static {
     /// Whether a lane's address has a second dword.
     const IS_WIDE: bool = false;
 
+    const IS_LDS: bool = false;
+
     /// The quick way starts here, with the memory that lane `first` is in, and the origin: what a lane holds if it
     /// points at the start of that.
     #[inline(always)]
@@ -146,6 +148,8 @@ impl Lds {
 }
 
 impl Space for Lds {
+    const IS_LDS: bool = true;
+
     fn address(&self, wave: &Wave, lane: usize) -> u64 {
         wave.lane(&self.address, lane).wrapping_add(self.offset).into()
     }

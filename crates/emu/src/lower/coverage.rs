@@ -3,14 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
-use wavesmith_isa::{Builder, File, Form, Inst, Op, Operand, Processor, Reg, Slot, Special, Target, Trait, Type};
-use wavesmith_semantics::Mode;
+use wavesmith_isa::{
+    Builder, File, Form, Half, Inline, Inst, Op, Operand, Processor, Reg, Slot, Special, Target, Trait, Type,
+};
+use wavesmith_semantics::{Mode, ops};
 
 use super::lower;
+use super::tests::Exists;
 use crate::VectorUnit;
 
-const TARGETS: [&str; 12] =
-    ["gfx700", "gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1010", "gfx1030", "gfx1100", "gfx1201"];
+const TARGETS: [&str; 12] = [
+    "gfx700", "gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1010", "gfx1030", "gfx1100",
+    "gfx1201",
+];
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/instructions.md");
 /// What follows this line in the page is generated.
 const MARK: &str = "<!-- `BLESS=1 cargo test -p wavesmith-emu` writes the rest of this page. -->\n";
@@ -41,6 +46,7 @@ fn instance(form: &'static Form, target: Target) -> Inst {
         let mut candidates = vec![Operand::Reg(Reg::special(Special::VccLo, count))];
         candidates.retain(|_| field.ty == Type::LaneMask);
         candidates.extend(registers.map(Operand::Reg).into_iter().filter(|_| count > 0));
+        candidates.push(Operand::Half(registers[0], Half::Low));
         let immediate = match form.op() {
             Op::SBarrierWait => 0xffff,
             Op::SSendmsgRtnB32 | Op::SSendmsgRtnB64 => 131,
@@ -48,7 +54,7 @@ fn instance(form: &'static Form, target: Target) -> Inst {
         };
         match (form.op(), field.slot) {
             (Op::SBarrierSignal | Op::SBarrierSignalIsfirst | Op::SGetBarrierState, Slot::Src(0)) => {
-                candidates = Vec::from_iter(wavesmith_isa::Inline::integer(-1).map(Operand::Inline));
+                candidates = Vec::from_iter(Inline::integer(-1).map(Operand::Inline));
             }
             _ if matches!(field.ty, Type::Immediate(_)) => candidates = vec![Operand::Immediate(immediate)],
             _ => {}
@@ -56,6 +62,14 @@ fn instance(form: &'static Form, target: Target) -> Inst {
         _ = candidates.into_iter().any(|operand| builder.operand(field, operand).is_ok());
     }
     *builder.draft()
+}
+
+/// Half of a dual issue cannot be lowered alone, and needs no more than its lane function.
+fn executes(inst: &Inst) -> bool {
+    match inst.is(Trait::Dual) {
+        true => ops::vector(inst, Mode::default(), Exists).is_some(),
+        false => lower(inst, 0, Mode::default(), VectorUnit::default()).is_ok(),
+    }
 }
 
 #[test]
@@ -67,7 +81,7 @@ fn every_compute_instruction_executes_and_the_page_says_so() {
         let (mut all, mut lacking) = (BTreeSet::new(), BTreeSet::new());
         for form in Form::all(target.processor) {
             all.insert(form.stem());
-            if lower(&instance(form, target), 0, Mode::default(), VectorUnit::default()).is_err() && lacking.insert(form.stem()) {
+            if !executes(&instance(form, target)) && lacking.insert(form.stem()) {
                 let stem = if form.is(Trait::Image) && !form.is(Trait::Ray) { "image_*" } else { form.stem() };
                 let targets = missing.entry(excuse(form).unwrap_or("")).or_default().entry(stem).or_default();
                 targets.extend((targets.last() != Some(&name)).then_some(name));

@@ -39,12 +39,13 @@ impl Lowering {
                 self.effect(set_enables(second.constant));
                 self.set_mode(Mode::INDEXES_VGPRS, |_| 1);
             }
-            SSetregB32 | SSetregImm32B32 => match bits.meaning(self.inst.target()).ok_or(NO_SUCH_REGISTER)? {
-                HardwareRegister::Mode => self.set_mode(bits.mask(), move |wave| wave.word(second)),
-                // Scratch instructions find the lane's memory without it, nothing is ever in flight to be scheduled,
-                // and the others cannot be written.
-                _ => {}
-            },
+            SSetregB32 | SSetregImm32B32 => {
+                // Of the others, scratch instructions find the lane's memory without its base, nothing is ever in
+                // flight to be scheduled, and the rest cannot be written.
+                if bits.meaning(self.inst.target()).ok_or(NO_SUCH_REGISTER)? == HardwareRegister::Mode {
+                    self.set_mode(bits.mask(), move |wave| wave.word(second));
+                }
+            }
             SGetregB32 => {
                 let register = bits.meaning(self.inst.target()).ok_or(NO_SUCH_REGISTER)?;
                 self.effect(move |wave| wave[result] = (read(wave, register) & bits.mask()) >> bits.offset);

@@ -59,11 +59,13 @@ impl Lowering {
         };
         match inst.op() {
             // There are no caches, so keeping the host in order is all that is left of these.
-            BufferWbinvl1 | BufferWbinvl1Sc | BufferWbinvl1Vol | BufferInvl2 | BufferGl0Inv | BufferGl1Inv
-            | BufferInv | BufferWbl2 | GlobalInv | GlobalWb | GlobalWbinv => {
+            BufferWbinvl1 | BufferWbinvl1Sc | BufferWbinvl1Vol | BufferInvl2 | BufferGl1Inv | BufferInv
+            | BufferWbl2 | GlobalInv | GlobalWb | GlobalWbinv => {
                 self.effect(|_| fence(Ordering::SeqCst));
                 Ok(())
             }
+            // That cache is the workgroup's own, and a workgroup stays on one thread.
+            BufferGl0Inv => Ok(()),
             _ if inst.is(Trait::Image) => Err(NO_SEMANTICS),
             _ if inst.is(Trait::Ds) => self.data_share(),
             _ if inst.is(Trait::Buffer) => self.buffer(address),

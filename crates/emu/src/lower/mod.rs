@@ -22,13 +22,15 @@ mod relative;
 mod scalar;
 mod scalar_memory;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod tiles;
 mod vector;
 
 use wavesmith_isa::{Inst, Slot, Trait};
 use wavesmith_semantics::Mode;
 
+#[cfg(target_arch = "x86_64")]
+pub(crate) use self::operands::PlainOperands;
 use crate::fault::Cause;
 use crate::step::{Context, Flow, Step};
 use crate::vectors::VectorUnit;
@@ -43,16 +45,7 @@ const NO_SEMANTICS: Unimplemented = Unimplemented(None);
 
 /// The steps of an instruction at `address`, for waves in the given mode.
 pub(crate) fn lower(inst: &Inst, address: u64, mode: Mode, unit: VectorUnit) -> Lowered<Vec<Step>> {
-    let mut lowering = Lowering {
-        inst: *inst,
-        address,
-        mode,
-        unit,
-        steps: Vec::new(),
-        stand_ins: Vec::new(),
-        free_vector: Vgpr::FIRST_TEMPORARY,
-        free_scalar: Sgpr::FIRST_TEMPORARY,
-    };
+    let mut lowering = Lowering::new(inst, address, mode, unit);
     match () {
         () if inst.is(Trait::Smem) => lowering.scalar_memory(),
         () if inst.is(Trait::Scalar) => lowering.control(),
@@ -82,6 +75,11 @@ struct Lowering {
 }
 
 impl Lowering {
+    fn new(inst: &Inst, address: u64, mode: Mode, unit: VectorUnit) -> Self {
+        let (free_vector, free_scalar) = (Vgpr::FIRST_TEMPORARY, Sgpr::FIRST_TEMPORARY);
+        Self { inst: *inst, address, mode, unit, steps: Vec::new(), stand_ins: Vec::new(), free_vector, free_scalar }
+    }
+
     /// Adds a step that may leave the block.
     fn step(&mut self, step: impl Fn(&mut Wave, &mut Context) -> Flow + 'static) {
         self.steps.push(Box::new(step));

@@ -1,6 +1,6 @@
 //! From an instruction's operands to the wave's registers.
 
-use wavesmith_isa::{Data, File, Number, Operand, Reg, Slot, Special, Trait};
+use wavesmith_isa::{Data, File, Inst, Number, Operand, Reg, Slot, Special, Trait, Type};
 
 use super::{Lowered, Lowering, NO_SEMANTICS, Unimplemented};
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
@@ -21,6 +21,25 @@ fn sgpr(reg: Reg) -> Sgpr {
         (Some(special), _) => Sgpr::special(special),
         (_, File::Ttmp) => Sgpr::FIRST_TTMP.plus(reg.index as u8),
         _ => Sgpr(reg.index as u8),
+    }
+}
+
+/// The registers of a vector instruction.
+#[cfg(target_arch = "x86_64")]
+pub(crate) struct PlainOperands {
+    pub sources: [Source; 3],
+    pub value: Option<Vgpr>,
+    pub masks: [Option<Sgpr>; 2],
+}
+
+#[cfg(target_arch = "x86_64")]
+impl PlainOperands {
+    /// `None` if a source takes a step to read.
+    pub fn of(inst: &Inst) -> Option<Self> {
+        let mut lowering = Lowering::new(inst, 0, Default::default(), crate::VectorUnit::BASELINE);
+        let [a, b, c] = [0, 1, 2].map(|index| lowering.source(Slot::Src(index)).ok());
+        let (value, masks) = (lowering.vector_register(Slot::Dst(0)), lowering.mask_results());
+        lowering.steps.is_empty().then_some(Self { sources: [a?, b?, c?], value, masks })
     }
 }
 
@@ -87,6 +106,13 @@ impl Lowering {
             None => !reg.is_vector(),
         };
         self.inst.operand(slot).and_then(Operand::reg).filter(is_writable).map_or(Sgpr::SINK, sgpr)
+    }
+
+    /// A comparison can write `exec` as well as the mask that it names.
+    pub(super) fn mask_results(&self) -> [Option<Sgpr>; 2] {
+        let mut masks =
+            self.inst.form().operands().iter().filter(|field| field.is_result() && field.ty == Type::LaneMask);
+        [masks.next(), masks.next()].map(|field| field.map(|field| self.scalar_result(field.slot)))
     }
 
     /// The value of an operand that is part of the instruction.

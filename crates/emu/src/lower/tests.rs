@@ -1,6 +1,8 @@
 //! Holds the handlers to the lane functions. It walks the table, so a new row is covered with no new test.
 
-use wavesmith_isa::{Builder, Feature, File, Form, Inst, Operand, Processor, Reg, Slot, Special, Target, Trait, Type};
+use wavesmith_isa::{
+    Builder, Feature, File, Form, Inline, Inst, Operand, Processor, Reg, Slot, Special, Target, Trait, Type,
+};
 use wavesmith_semantics::half::{narrow, widen};
 use wavesmith_semantics::{LaneFn, Mode, Results, Value, Visitor, Width, ops};
 
@@ -12,6 +14,39 @@ use crate::{Memory, VectorUnit};
 
 const MODE: Mode = Mode(Mode::DENORMAL_BITS | Mode::IEEE);
 const RESULT: u16 = 16;
+/// How many VGPRs a random wave has values in.
+pub(crate) const REGISTERS: usize = RESULT as usize + 2;
+
+/// Finds only whether there is a lane function.
+#[derive(Clone, Copy)]
+pub(crate) struct Exists;
+
+impl Visitor for Exists {
+    type Output = ();
+
+    fn visit<S, F: LaneFn<S>>(self, _: F) {}
+}
+
+/// An instruction with random operands from so few registers that they often meet, and now and then a modifier.
+pub(crate) fn crowded_instruction(form: &'static Form, target: Target, random: &mut fastrand::Rng) -> Option<Inst> {
+    let mut builder = Builder::new(form, target);
+    for field in form.shown_operands() {
+        let count = builder.draft().width(field)?;
+        let mut candidate = || match random.u8(..10) {
+            0 => Operand::Reg(Reg::special(Special::VccLo, count)),
+            1 => Operand::Reg(Reg::new(File::Sgpr, random.u16(..4) * u16::from(count), count)),
+            2 => Operand::Inline(Inline::integer(random.i64(-2..40)).unwrap()),
+            _ => Operand::Reg(Reg::new(File::Vgpr, random.u16(..RESULT), count)),
+        };
+        (0..20).find(|_| builder.operand(field, candidate()).is_ok())?;
+    }
+    let mut bytes: Vec<u8> = builder.draft().words().iter().flat_map(|word| word.to_le_bytes()).collect();
+    if bytes.len() == 8 && random.bool() {
+        let bit = [8, 9, 10, 48, 49, 50, 51, 52, 53, 61, 62, 63][random.usize(..12)];
+        bytes[bit / 8] ^= 1 << (bit % 8);
+    }
+    Inst::decode(&bytes, target).ok()
+}
 
 /// Source `n` is in `v[2n]` and up, the result is in `v16` and up, and every mask is `vcc`.
 fn plain_instruction(form: &'static Form, target: Target) -> Option<Inst> {
@@ -63,14 +98,15 @@ impl Visitor for OneLane {
     }
 }
 
-fn random_wave(target: Target, random: &mut fastrand::Rng) -> Wave {
+pub(crate) fn random_wave(target: Target, random: &mut fastrand::Rng) -> Wave {
     const EDGES: [u32; 12] =
         [0, 1, 31, 32, 0x7c00, 0x8000, 0x3c00, 0x3f80_0000, 0x7f80_0000, 0x7ff0_0000, 1 << 31, u32::MAX];
     let mut wave = Wave::new(target.wave_size);
-    for lane in wave.vectors[..usize::from(RESULT) + 2].iter_mut().flat_map(|vector| vector.lanes_mut()) {
+    for lane in wave.vectors[..REGISTERS].iter_mut().flat_map(|vector| vector.lanes_mut()) {
         *lane = if random.bool() { random.u32(..) } else { EDGES[random.usize(..EDGES.len())] };
     }
     let exec = [u64::MAX, random.u64(..), random.u64(..) & 0xffff_0000_ffff_0000, 0xffff][random.usize(..4)];
+    wave.scalars[..16].fill_with(|| random.u32(..));
     wave.set_mask(Sgpr::EXEC, exec);
     wave.set_mask(Sgpr::VCC, random.u64(..));
     wave
@@ -84,13 +120,13 @@ fn check(inst: &Inst, unit: VectorUnit, random: &mut fastrand::Rng) -> bool {
         return false;
     }
     let mut wave = random_wave(inst.target(), random);
-    let (before, exec, vcc) = (wave.vectors[..usize::from(RESULT) + 2].to_vec(), wave.exec(), wave.mask(Sgpr::VCC));
+    let (before, exec, vcc) = (wave.vectors[..REGISTERS].to_vec(), wave.exec(), wave.mask(Sgpr::VCC));
     let Ok(steps) = lower(inst, 0, MODE, unit) else { return false };
     let memory = Memory::default();
     let mut context = Context::new(memory.view());
     if !steps.iter().all(|step| step(&mut wave, &mut context) == Flow::Next) {
-return false;
-}
+        return false;
+    }
 
     let masks =
         inst.writes().filter_map(|written| written.reg.as_special()).map(|special| wave.mask(Sgpr::special(special)));
@@ -156,7 +192,11 @@ fn random_instructions_never_panic() {
         let mut wave = random_wave(target, &mut random);
         for _ in 0..5000 {
             let Ok(inst) = Inst::decode(&random.u128(..).to_le_bytes(), target) else { continue };
-            let Ok(steps) = lower(&inst, 0, Mode(random.u32(..) & (0x3ff | Mode::INDEXES_VGPRS)), VectorUnit::default()) else { continue };
+            let Ok(steps) =
+                lower(&inst, 0, Mode(random.u32(..) & (0x3ff | Mode::INDEXES_VGPRS)), VectorUnit::default())
+            else {
+                continue;
+            };
             wave.set_mask(Sgpr::EXEC, random.u64(..) | if random.bool() { u64::MAX } else { 0 });
             ran += usize::from(steps.iter().all(|step| step(&mut wave, &mut context) == Flow::Next));
             assert_eq!([wave.pair(Sgpr::ZERO), wave.pair(Sgpr::ZERO.plus(2))], [0, 0], "{inst:?}");

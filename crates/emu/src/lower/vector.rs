@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use wavesmith_isa::lanes::{Select, Unused};
-use wavesmith_isa::{Op, Slot, Trait, Type};
+use wavesmith_isa::{Op, Slot, Trait};
 use wavesmith_semantics::{LaneFn, Visitor, ops};
 
 use super::{Lowered, Lowering, NO_SEMANTICS};
@@ -104,9 +104,7 @@ impl Lowering {
             sources[2] = Source::vector(Vgpr::LANE_NUMBERS);
         }
 
-        let mut masks =
-            self.inst.form().operands().iter().filter(|field| field.is_result() && field.ty == Type::LaneMask);
-        let [mask, copy] = [masks.next(), masks.next()].map(|field| field.map(|field| self.scalar_result(field.slot)));
+        let [mask, copy] = self.mask_results();
         let value = destination.filter(|_| !self.writes_part()).unwrap_or_else(|| self.temporary_vectors());
         self.compute(sources, value, mask.unwrap_or(Sgpr::SINK))?;
         if let Some(destination) = destination {

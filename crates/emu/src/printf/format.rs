@@ -116,3 +116,20 @@ fn value(kind: char, bits: u8, bytes: &[u8]) -> Arg<'static> {
         _ => Arg::Float(f64::from_bits(word)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The wanted texts are those of the C standard and of OpenCL's.
+    #[test]
+    fn arguments_are_read_as_each_language_stores_them() {
+        let hip = [-7i64 as u64, u64::from_le_bytes(*b"hey\0\0\0\0\0"), 2.5f64.to_bits(), -4i32 as u32 as u64, 511];
+        let arguments = Arguments { bytes: bytemuck::cast_slice(&hip), sizes: None };
+        assert_eq!(format("%03ld|%5.2s|%.1e|%*hhx|%%|%d|%y", arguments), "-07|   he|2.5e+00|ff  |%|%d|%y");
+
+        let opencl = [1f32.to_bits(), 2f32.to_bits(), 0.5f32.to_bits(), 0, u32::from(b'x')];
+        let arguments = Arguments { bytes: bytemuck::cast_slice(&opencl), sizes: Some(&[16, 4]) };
+        assert_eq!(format("%.1v3hlf %c", arguments), "1.0,2.0,0.5 x");
+    }
+}

@@ -10,6 +10,8 @@ mod chunk;
 
 use wavesmith_semantics::half;
 
+#[cfg(target_arch = "x86_64")]
+pub(crate) use self::chunk::spread_table;
 pub(crate) use self::chunk::{CHUNK, Chunk, for_active_chunks, lanes_of};
 use crate::step::{Context, Flow, Step};
 use crate::wave::Wave;
@@ -125,6 +127,8 @@ enum Kind {
 }
 
 impl VectorUnit {
+    pub const BASELINE: Self = Self(Kind::Baseline);
+
     /// From the plainest to the best.
     pub fn available() -> Vec<Self> {
         let kinds = [
@@ -141,6 +145,10 @@ impl VectorUnit {
             #[cfg(target_arch = "x86_64")]
             Kind::Avx2(_) => "avx2",
         }
+    }
+
+    pub(crate) fn can_translate(self) -> bool {
+        !matches!(self.0, Kind::Baseline)
     }
 
     pub(crate) fn compile(self, work: impl Work) -> Step {

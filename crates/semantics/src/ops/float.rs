@@ -3,7 +3,7 @@
 use wavesmith_isa::{Inst, Op};
 
 use super::rounder;
-use crate::float::{Float, cosine, fraction, is_of_class, sine, split};
+use crate::float::{Float, cosine, fraction, is_of_class, reciprocal_root, sine, split};
 use crate::geometry::piece_of_two_over_pi;
 use crate::integer::comparison;
 use crate::soft::Rounder;
@@ -55,7 +55,7 @@ fn kind_of(op: Op) -> Option<Kind> {
         VTruncF16 | VTruncF32 | VTruncF64 | STruncF16 | STruncF32 => Whole(f64::trunc),
         VRndneF16 | VRndneF32 | VRndneF64 | SRndneF16 | SRndneF32 => Whole(f64::round_ties_even),
         VRcpF16 | VRcpF32 | VRcpIflagF32 | VRcpF64 | VSRcpF16 | VSRcpF32 => Approximate(f64::recip),
-        VRsqF16 | VRsqF32 | VRsqF64 | VSRsqF16 | VSRsqF32 => Approximate(|x| x.sqrt().recip()),
+        VRsqF16 | VRsqF64 | VSRsqF16 => Approximate(|x| x.sqrt().recip()),
         VSqrtF16 | VSqrtF32 | VSqrtF64 | VSSqrtF16 | VSSqrtF32 => Approximate(f64::sqrt),
         VExpF16 | VExpF32 | VExpLegacyF32 | VSExpF16 | VSExpF32 => Approximate(libm::exp2),
         VLogF16 | VLogF32 | VLogLegacyF32 | VSLogF16 | VSLogF32 => Approximate(libm::log2),
@@ -68,6 +68,9 @@ fn kind_of(op: Op) -> Option<Kind> {
 
 pub(super) fn float<V: Visitor>(inst: &Inst, mode: Mode, v: V) -> Option<V::Output> {
     use Op::*;
+    if matches!(inst.op(), VRsqF32 | VSRsqF32) {
+        return Some(v.visit(reciprocal_root));
+    }
     if let Some(kind) = kind_of(inst.op()) {
         return Some(match inst.form().operand(wavesmith_isa::Slot::Src(0))?.ty.data()?.bits {
             16 => of_width::<Half, V>(kind, inst, mode, v),

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use wavesmith::{Kernel, Message, Statistics};
+use wavesmith::{Kernel, Message, Statistics, Translation};
 
 use self::array::Array;
 use self::expect::Tolerance;
@@ -22,6 +22,13 @@ use crate::output;
 
 /// A run that is over sooner shows no progress.
 const QUIET_TIME: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum When {
+    Never,
+    Hot,
+    Always,
+}
 
 const ARGUMENT_HELP: &str = "\
 Arguments, one --arg for each of the kernel's, in order:
@@ -69,6 +76,9 @@ pub struct Run {
     /// Host threads [default: one for each core]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// When to translate vector arithmetic to the host's code; the results are the same
+    #[arg(long, value_name = "WHEN", default_value = "hot")]
+    translate: When,
     /// Stop with status 3 if a wave would run more instructions than this
     #[arg(long, value_name = "N")]
     max_steps: Option<u64>,
@@ -201,7 +211,11 @@ impl Run {
 
     fn launch(&self, kernel: Kernel, arguments: &mut [Prepared]) -> Result<Statistics, wavesmith::Error> {
         let mut launch = arguments.iter_mut().fold(kernel.launch(), |launch, argument| launch.arg(argument.lend()));
-        launch = launch.block(&self.block.0).lds(self.lds);
+        launch = launch.block(&self.block.0).lds(self.lds).translation(match self.translate {
+            When::Never => Translation::Never,
+            When::Hot => Translation::Hot,
+            When::Always => Translation::Always,
+        });
         launch = self.grid.iter().fold(launch, |launch, groups| launch.grid(&groups.0));
         launch = self.global.iter().fold(launch, |launch, items| launch.global(&items.0));
         launch = self.jobs.into_iter().fold(launch, |launch, jobs| launch.jobs(jobs));

@@ -16,9 +16,9 @@
 ; v8: 0x01240114
 ; v9: 0x00210121
 
-; The first and second 53 bits of 2/pi.
+; The first and second 53 bits of 2/pi, which starts a2f9836e4e441529fc2757d1f534 in hexadecimal.
     v_trig_preop_f64 v[2:3], 1.0, v0
-; v2: 0x6dc9c882 0xa53f84e8
+; v2: 0x6dc9c882 0x9d5f47d4
 ; v3: 0x3fe45f30 0x3c94a7f0
 
     v_mov_b32 v2, -4.0

@@ -21,7 +21,7 @@
     s_mov_b32 m0, 16
     v_lshlrev_b32 v1, 2, v0
     global_load_dword v1, s[2:3] offset:8 lds
-    ds_read_addtid_b32 v2 offset:28
+    ds_read_addtid_b32 v2 offset:12
     s_mov_b32 m0, 28
     ds_append v3
 ; v2: 3 4 5

@@ -68,3 +68,10 @@ again:
     s_subvector_loop_end s8, again
 after:
 ; v1 from 31: 1 2
+
+; targets: gfx1100 gfx1201
+    v_mov_b32 v1, 7
+    v_mov_b16 v1.h, v0.l
+    v_swap_b16 v1.l, v2.h
+; v1: 0 0x10000
+; v2: 0x70000

@@ -1,8 +1,8 @@
 ; test: run
 ; targets: gfx1201
 ; Only the first wave signals. Alone it goes on, and with another both wait for ever.
-; run: --block 32 --arg zeros:u32:32 --expect 0=range:u32:32:1:0
-; run: --block 64 --arg zeros:u32:64
+; run: --grid 1 --block 32 --arg zeros:u32:32 --expect 0=range:u32:32:1:0
+; run: --grid 1 --block 64 --arg zeros:u32:64
 ; status: 1
 ; says: not all have signalled
 ; says: s_barrier_wait

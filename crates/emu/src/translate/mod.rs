@@ -1,0 +1,176 @@
+//! The translator. In a block that has become hot, each run of common vector arithmetic becomes one step of host code,
+//! which keeps values in the host's registers from one instruction to the next. All other steps stay as they are.
+#![expect(unsafe_code, reason = "calls generated code")]
+
+mod graph;
+mod meaning;
+#[cfg(test)]
+mod tests;
+mod x86;
+
+use std::rc::Rc;
+
+use memmap2::{Mmap, MmapMut};
+use wavesmith_isa::{Inst, Op, OperandField, Reg, Special, Trait, Type};
+use wavesmith_semantics::Mode;
+
+use self::graph::Graph;
+use self::x86::{Assembly, MAX_MASKS, SPILL_SIZE};
+use crate::product::Workspace;
+use crate::step::{Flow, Step};
+use crate::vectors::spread_table;
+use crate::wave::{Sgpr, Vector, Vgpr};
+
+/// A run ends when its graph has this many nodes, which leaves room to spill them all and those of a few more.
+const MAX_NODES: usize = 320;
+const _: () = assert!(8 * MAX_MASKS + 2 * MAX_NODES * SPILL_SIZE <= size_of::<Workspace>());
+
+/// A step, or some generated code that is not yet in place.
+enum Piece {
+    Step(Step),
+    Code { entry: usize, masks: Vec<Sgpr> },
+}
+
+/// The instructions that are being gathered into one graph.
+#[derive(Default)]
+struct Run {
+    graph: Graph,
+    /// The position of the last.
+    position: Option<u8>,
+    scalars_read: Vec<Reg>,
+    scalars_written: Vec<Reg>,
+}
+
+fn overlaps(registers: &[Reg], other: Reg) -> bool {
+    registers.iter().any(|register| register.overlaps(other))
+}
+
+impl Run {
+    /// Whether a scalar instruction can go before the run, so as not to end it.
+    fn can_be_passed_by(&self, inst: &Inst) -> bool {
+        let goes_on = !inst.form().is_any([
+            Trait::Branch,
+            Trait::EndsBlock,
+            Trait::Pauses,
+            Trait::Relative,
+            Trait::Store,
+            Trait::Atomic,
+        ]);
+        let mut written = inst.writes().map(|written| written.reg).peekable();
+        goes_on
+            && inst.is(Trait::Scalar)
+            && written.peek().is_some()
+            && written.all(|reg| !overlaps(&self.scalars_read, reg) && !overlaps(&self.scalars_written, reg) && reg.as_special() != Some(Special::Mode))
+            && !inst.reads().any(|reg| overlaps(&self.scalars_written, reg))
+            // These read `vcc` and `exec` under other names.
+            && !inst.reads().any(|reg| matches!(reg.as_special(), Some(Special::Vccz | Special::Execz)))
+            && inst.op() != Op::SGetregB32
+    }
+
+    /// Masks reach their registers only at the end, so until then one can be read only as the same mask.
+    fn can_take(&self, inst: &Inst) -> bool {
+        let is_stale = |field: &OperandField| {
+            let Some(reg) = inst.read(field).and_then(|operand| operand.reg()).filter(|_| !field.is_result()) else {
+                return false;
+            };
+            let is_mask = field.ty == Type::LaneMask;
+            self.scalars_written.iter().any(|&written| written.overlaps(reg) && !(is_mask && written == reg))
+        };
+        self.graph.nodes.len() + self.graph.vectors.len() * 2 < MAX_NODES
+            && self.graph.masks.len() + 2 <= MAX_MASKS
+            && !meaning::has_new_exec(&self.graph)
+            && !inst.form().operands().iter().any(is_stale)
+    }
+
+    fn take(&mut self, inst: &Inst, position: u8, mode: Mode) -> bool {
+        let halves = [Some(*inst), inst.is(Trait::Dual).then(|| inst.partner()).flatten()];
+        let is_taken = inst.is(Trait::Vector)
+            && halves.iter().flatten().all(|half| self.can_take(half))
+            && meaning::extend(&mut self.graph, inst, mode).is_some();
+        for half in halves.iter().flatten().filter(|_| is_taken) {
+            self.position = Some(position);
+            self.scalars_read.extend(half.reads().filter(|reg| !reg.is_vector()));
+            self.scalars_written.extend(half.writes().map(|written| written.reg).filter(|reg| !reg.is_vector()));
+        }
+        is_taken
+    }
+
+    fn finish(&mut self, assembly: &mut Assembly) -> Option<(u8, Piece)> {
+        let Self { graph, position, .. } = std::mem::take(self);
+        let masks = graph.masks.iter().map(|&(register, _)| register).collect();
+        Some((position?, Piece::Code { entry: assembly.function(&graph), masks }))
+    }
+}
+
+/// From the instructions of a block with their steps, to steps with the position of the instruction that each ends at.
+/// `None` if the host refuses to make memory executable. It must have AVX2 and FMA.
+pub(crate) fn translate(lowered: Vec<(Option<Inst>, Vec<Step>)>, mode: Mode) -> Option<Vec<(u8, Step)>> {
+    let (mut assembly, mut run, mut pieces) = (Assembly::default(), Run::default(), Vec::new());
+    let is_redirected = mode.has(Mode::INDEXES_VGPRS | Mode::SKIPS_VECTORS);
+    for (position, (inst, steps)) in (0..).zip(lowered).filter(|(_, (_, steps))| !steps.is_empty()) {
+        let inst = inst.filter(|_| !is_redirected);
+        if inst.is_some_and(|inst| run.take(&inst, position, mode)) {
+            continue;
+        }
+        if !inst.is_some_and(|inst| run.can_be_passed_by(&inst)) {
+            pieces.extend(run.finish(&mut assembly));
+            if inst.is_some_and(|inst| run.take(&inst, position, mode)) {
+                continue;
+            }
+        }
+        pieces.extend(steps.into_iter().map(|step| (position, Piece::Step(step))));
+    }
+    pieces.extend(run.finish(&mut assembly));
+
+    let loaded = Loaded::new(&assembly).map(Rc::new)?;
+    let step = |piece| match piece {
+        Piece::Step(step) => step,
+        Piece::Code { entry, masks } => loaded.step(entry, masks),
+    };
+    Some(pieces.into_iter().map(|(position, piece)| (position, step(piece))).collect())
+}
+
+/// Constants and then code, in memory that can be run but not written.
+struct Loaded {
+    memory: Mmap,
+    code: usize,
+}
+
+type Function = unsafe extern "sysv64" fn(*mut Vector, *const u32, *const u8, u64, *mut Workspace, *const u32);
+
+impl Loaded {
+    fn new(assembly: &Assembly) -> Option<Self> {
+        let bytes = [bytemuck::cast_slice(&assembly.constants), &assembly.code[..], &[0xcc]].concat();
+        let mut memory = MmapMut::map_anon(bytes.len()).ok()?;
+        memory.copy_from_slice(&bytes);
+        Some(Self { memory: memory.make_exec().ok()?, code: size_of_val(&assembly.constants[..]) })
+    }
+
+    fn step(self: &Rc<Self>, entry: usize, masks: Vec<Sgpr>) -> Step {
+        // SAFETY: `Assembly::function` put a function with this signature there.
+        let function = unsafe { std::mem::transmute::<*const u8, Function>(self.memory[self.code + entry..].as_ptr()) };
+        let (constants, keeps_it_mapped) = (self.memory.as_ptr(), Rc::clone(self));
+        Box::new(move |wave, context| {
+            let (exec, _) = (wave.exec(), &keeps_it_mapped);
+            // SAFETY: the host has AVX2 and FMA. The code reaches only the lanes in `exec` of VGPRs and AGPRs, scalar
+            // registers, its constants, a row of the table, and a slot of the workspace for each mask and node.
+            unsafe {
+                function(
+                    wave.vectors.as_mut_ptr(),
+                    wave.scalars.as_ptr(),
+                    constants,
+                    exec,
+                    &mut *context.workspace,
+                    spread_table(),
+                )
+            };
+            for (&register, &bits) in masks.iter().zip(context.workspace.words()) {
+                wave.set_mask(register, bits & exec);
+            }
+            Flow::Next
+        })
+    }
+}
+
+// An instruction can name no register past the AGPRs, even as the second of a pair.
+const _: () = assert!(Vgpr::FIRST_AGPR.0 + 256 < Vgpr::FIRST_TEMPORARY.0);
