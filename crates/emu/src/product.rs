@@ -1,9 +1,11 @@
 //! The handler of matrix products.
 //!
 //! Both factors are first unpacked to f32, item by item, which holds every format but f64 exactly. Sums are then fused
-//! multiply-adds in the order of their terms. Integer products stay below 2^24, so they are exact too.
+//! multiply-adds in the order of their terms. Integer products stay below 2^22, so they are exact too.
 
-use bytemuck::{cast, cast_slice, cast_slice_mut};
+use std::ops::Range;
+
+use bytemuck::{cast_slice, cast_slice_mut};
 use wavesmith_isa::{Element, Product, Spot};
 use wavesmith_semantics::float::{Float, flush_bits};
 use wavesmith_semantics::minifloat::{block_scale, nearest_bf16, value_of};
@@ -20,19 +22,13 @@ const SCALE_BLOCK: usize = 32;
 const ROWS: usize = 4;
 const CHUNKS: usize = MAX_LANES / CHUNK;
 
-type Floats = [f32; CHUNK];
+/// The first of [`ROWS`] items of the result, and a chunk of them.
+type Tile = (usize, usize);
+type Sums = [Chunk; ROWS];
 
-/// Room for the unpacked factors, and for the result while C may still be needed.
+/// Room for the unpacked factors, and for the result while C may still be needed. Generated code spills here.
 #[repr(transparent)]
 pub(crate) struct Workspace([[Vector; MAX_ITEMS]; 3]);
-
-impl Workspace {
-    /// Generated code leaves its masks at the start.
-    #[cfg(target_arch = "x86_64")]
-    pub fn words(&self) -> &[u64] {
-        cast_slice(&self.0[0])
-    }
-}
 
 impl Default for Workspace {
     fn default() -> Self {
@@ -120,6 +116,9 @@ pub(crate) struct Multiply {
     across: Vec<[[u8; 2]; CHUNKS]>,
     /// What is kept of the bits of C, and what is then flipped.
     addend_masks: [u32; 2],
+    /// The bit at which each item of the result starts.
+    offsets: Vec<usize>,
+    first_index: usize,
     saturates: bool,
 }
 
@@ -135,6 +134,8 @@ impl Multiply {
             factors: [0, 1].map(|which| Factor::new(&product, which, matrices.factors[which], flushes)),
             across: (0..product.results()).map(across).collect(),
             addend_masks: [!abs, neg],
+            offsets: (0..product.results()).map(|item| product.result_offset(item)).collect(),
+            first_index: product.first_index(),
             product,
             matrices,
             saturates,
@@ -144,7 +145,7 @@ impl Multiply {
     /// An item of C, as f32 or i32.
     #[inline(always)]
     fn addend(&self, unit: impl Vectors, wave: &Wave, item: usize, chunk: usize) -> Chunk {
-        let offset = self.product.result_offset(item);
+        let offset = self.offsets[item];
         let dwords = wave.chunk(unit, &self.matrices.addend.dword(offset / 32), chunk);
         // A constant stands for every element.
         let shift = if self.matrices.addend.is_uniform() { 0 } else { offset as u32 % 32 };
@@ -156,96 +157,112 @@ impl Multiply {
         unit.xor(unit.and(values, unit.splat(self.addend_masks[0])), unit.splat(self.addend_masks[1]))
     }
 
-    /// Adds these terms to the sums of a chunk of [`ROWS`] items.
+    /// The elements of B that the terms for a chunk of the result share.
+    #[inline(always)]
+    fn columns(&self, b: &[Chunk], (first, chunk): Tile, k: usize) -> Chunk {
+        b[usize::from(u16::from(self.across[first][chunk][1]) + self.factors[1].along[k]) / CHUNK
+            % (MAX_ITEMS * CHUNKS)]
+    }
+
+    /// Adds these terms to the sums of a tile, where each chunk is part of one row of a dense product.
     #[inline(always)]
     fn add_terms(
         &self,
+        unit: impl Vectors,
+        (a, b): (&[u32], &[Chunk]),
+        tile: Tile,
+        terms: Range<usize>,
+        sums: Sums,
+    ) -> Sums {
+        let row = |row: usize| usize::from(self.across[tile.0 + row][tile.1][0]);
+        let (rows, column) = ([row(0), row(1), row(2), row(3)], self.across[tile.0][tile.1][1]);
+        let (a, b) = (&a[..MAX_ITEMS * MAX_LANES], &b[..MAX_ITEMS * CHUNKS]);
+        let [mut first, mut second, mut third, mut fourth] = sums;
+        for (&of_a, &of_b) in self.factors[0].along[terms.clone()].iter().zip(&self.factors[1].along[terms]) {
+            // The remainders change nothing, but spare the checks of bounds.
+            let b = b[usize::from(u16::from(column) + of_b) / CHUNK % b.len()];
+            let a = |row: usize| a[(rows[row] + usize::from(of_a)) % a.len()];
+            (first, second) = (unit.fma(unit.splat(a(0)), b, first), unit.fma(unit.splat(a(1)), b, second));
+            (third, fourth) = (unit.fma(unit.splat(a(2)), b, third), unit.fma(unit.splat(a(3)), b, fourth));
+        }
+        [first, second, third, fourth]
+    }
+
+    /// The same where A is sparse, or where each four lanes are a block of their own.
+    #[inline(always)]
+    fn add_odd_terms(
+        &self,
+        unit: impl Vectors,
         wave: &Wave,
-        [a, b]: [&[f32]; 2],
-        (first, chunk): (usize, usize),
-        terms: std::ops::Range<usize>,
-        sums: &mut [Floats; ROWS],
-    ) {
-        let ([of_a, of_b], column) = (&self.factors, usize::from(self.across[first][chunk][1]));
-        let rows = [0, 1, 2, 3].map(|row| usize::from(self.across[first + row][chunk][0]));
-        let columns = |k: usize| -> Floats {
-            *b[column + usize::from(of_b.along[k])..].first_chunk().expect("it is a whole chunk")
-        };
-        #[inline(always)]
-        fn fuse(sums: &mut Floats, a: Floats, b: Floats) {
-            for lane in 0..CHUNK {
-                sums[lane] = a[lane].mul_add(b[lane], sums[lane]);
+        (a, b): (&[u32], &[Chunk]),
+        tile: Tile,
+        mut sums: Sums,
+    ) -> Sums {
+        for (item, sums) in (tile.0..).zip(&mut sums) {
+            let row = usize::from(self.across[item][tile.1][0]);
+            let rows = [0, 4, 8, 12].map(|lane| {
+                if self.product.is_sparse {
+                    row
+                } else {
+                    self.product.across(Spot { item, lane: tile.1 * CHUNK + lane })[0]
+                }
+            });
+            for (k, along) in self.factors[0].along.iter().map(|&along| usize::from(along)).enumerate() {
+                let (a, k) = if self.product.is_sparse {
+                    let (item, lane) = ((row + along) / MAX_LANES, (row + along) % MAX_LANES);
+                    let index = wave.lane(&self.matrices.indices, lane) >> (self.first_index + 2 * item) & 3;
+                    (unit.splat(a[row + along]), k / 2 * 4 + index as usize)
+                } else {
+                    (Chunk::of(|lane| a[rows[lane / 4] + along]), k)
+                };
+                *sums = unit.fma(a, self.columns(b, tile, k), *sums);
             }
         }
-        if self.product.size < CHUNK {
-            // Each four lanes are a block of their own.
-            for (row, sums) in sums.iter_mut().enumerate() {
-                let rows = [0, 4, 8, 12]
-                    .map(|lane| self.product.across(Spot { item: first + row, lane: chunk * CHUNK + lane })[0]);
-                for k in terms.clone() {
-                    fuse(sums, std::array::from_fn(|lane| a[rows[lane / 4] + usize::from(of_a.along[k])]), columns(k));
-                }
-            }
-        } else if self.product.is_sparse {
-            let first_index = self.product.first_index();
-            for k in terms {
-                for (sums, row) in sums.iter_mut().zip(rows) {
-                    let at = row + usize::from(of_a.along[k]);
-                    let index =
-                        wave.lane(&self.matrices.indices, at % MAX_LANES) >> (first_index + 2 * (at / MAX_LANES)) & 3;
-                    fuse(sums, [a[at]; CHUNK], columns(k / 2 * 4 + index as usize));
-                }
-            }
-        } else {
-            // Held apart from the array, the sums stay in the host's registers.
-            let [mut first, mut second, mut third, mut fourth] = *sums;
-            for k in terms {
-                let (along, b) = (usize::from(of_a.along[k]), columns(k));
-                fuse(&mut first, [a[rows[0] + along]; CHUNK], b);
-                fuse(&mut second, [a[rows[1] + along]; CHUNK], b);
-                fuse(&mut third, [a[rows[2] + along]; CHUNK], b);
-                fuse(&mut fourth, [a[rows[3] + along]; CHUNK], b);
-            }
-            *sums = [first, second, third, fourth];
-        }
+        sums
     }
 
     /// Adds the sums of one block of terms, times the scales of their rows and columns.
     fn add_scaled(
         &self,
         wave: &Wave,
-        (first, chunk): (usize, usize),
+        scales: &[(Source, u32); 2],
+        (first, chunk): Tile,
         block: usize,
-        sums: &[Floats; ROWS],
-        totals: &mut [Floats; ROWS],
+        sums: &Sums,
+        totals: &mut Sums,
     ) {
-        let Some(scales) = &self.matrices.scales else { return };
         let scale = |which: usize, lane: usize| {
             block_scale((wave.lane(&scales[which].0, lane + block * self.product.size) >> scales[which].1) as u8)
         };
         let of_columns: [f64; CHUNK] =
             std::array::from_fn(|lane| scale(1, usize::from(self.across[first][chunk][1]) + lane));
+        let value = |chunk: &Chunk, lane: usize| f64::from(f32::from_bits(chunk.lanes()[lane]));
         for (row, (totals, sums)) in totals.iter_mut().zip(sums).enumerate() {
             let of_row = scale(0, self.across[first + row][chunk][0].into());
-            for lane in 0..CHUNK {
-                totals[lane] = (f64::from(totals[lane]) + f64::from(sums[lane]) * of_row * of_columns[lane]) as f32;
-            }
+            *totals = Chunk::of(|lane| {
+                ((value(totals, lane) + value(sums, lane) * of_row * of_columns[lane]) as f32).to_bits()
+            });
         }
     }
 
     #[inline(always)]
-    fn finish(&self, addend: Chunk, sums: Floats) -> Chunk {
-        let addend = |lane: usize| addend.lanes()[lane] as i32;
-        match (self.product.result.is_integer(), self.saturates) {
-            (true, true) => Chunk::of(|lane| addend(lane).saturating_add(sums[lane] as i32) as u32),
-            (true, false) => Chunk::of(|lane| addend(lane).wrapping_add(sums[lane] as i32) as u32),
-            (false, _) => Chunk::of(|lane| f32::from_f64(sums[lane].into()).to_bits()),
+    fn finish(&self, unit: impl Vectors, addend: Chunk, sums: Chunk) -> Chunk {
+        if !self.product.result.is_integer() {
+            let (magnitude, infinity) = (unit.and(sums, unit.splat(!0 >> 1)), unit.splat(f32::INFINITY.to_bits()));
+            return unit.blend(unit.splat(0x7fc0_0000), sums, unit.equal(unit.max(magnitude, infinity), infinity));
+        }
+        // The sum is whole and below 2^22, so adding this leaves it in the low bits.
+        let (bias, one) = (unit.splat(12_582_912f32.to_bits()), unit.splat(1f32.to_bits()));
+        let sums = unit.sub(unit.fma(sums, one, bias), bias);
+        match self.saturates {
+            true => Chunk::of(|lane| (addend.lanes()[lane] as i32).saturating_add(sums.lanes()[lane] as i32) as u32),
+            false => unit.add(addend, sums),
         }
     }
 
     #[inline(always)]
     fn store(&self, unit: impl Vectors, wave: &mut Wave, item: usize, chunk: usize, values: Chunk) {
-        let offset = self.product.result_offset(item);
+        let offset = self.offsets[item];
         let (old, shift) = (&mut wave[self.matrices.result.plus((offset / 32) as u16)].0[chunk], offset % 32);
         let halves = match self.product.result {
             Element::F16 => unit.narrow(values),
@@ -262,27 +279,34 @@ impl Work for Multiply {
         let [a, b, results] = &mut context.workspace.0;
         self.factors[0].unpack(unit, wave, a);
         self.factors[1].unpack(unit, wave, b);
-        let (factors, chunks) = ([cast_slice(a), cast_slice(b)], wave.size.lanes() as usize / CHUNK);
+        let (factors, chunks) = ((cast_slice(a), cast_slice(b)), wave.size.lanes() as usize / CHUNK);
         let (terms, items) = (self.factors[0].along.len(), self.across.len());
-        let starts_at_zero = self.product.result.is_integer() || self.matrices.scales.is_some();
-        let block = if self.matrices.scales.is_some() { SCALE_BLOCK } else { terms };
+        let (is_odd, zeros) = (self.product.is_sparse || self.product.size < CHUNK, [Chunk::ZERO; ROWS]);
         for first in (0..items).step_by(ROWS) {
             for chunk in 0..chunks {
-                let mut addends = [Chunk::ZERO; ROWS];
+                let (tile, mut addends) = ((first, chunk), zeros);
                 for (row, addend) in addends.iter_mut().enumerate() {
                     *addend = self.addend(unit, wave, first + row, chunk);
                 }
-                let mut totals: [Floats; ROWS] = cast(addends);
-                for start in (0..terms).step_by(block) {
-                    let mut sums = if starts_at_zero { [[0.0; CHUNK]; ROWS] } else { totals };
-                    self.add_terms(wave, factors, (first, chunk), start..start + block, &mut sums);
-                    match self.matrices.scales {
-                        Some(_) => self.add_scaled(wave, (first, chunk), start / block, &sums, &mut totals),
-                        None => totals = sums,
+                let mut totals = if self.product.result.is_integer() { zeros } else { addends };
+                match &self.matrices.scales {
+                    None if is_odd => totals = self.add_odd_terms(unit, wave, factors, tile, totals),
+                    None => totals = self.add_terms(unit, factors, tile, 0..terms, totals),
+                    Some(scales) => {
+                        for block in 0..terms / SCALE_BLOCK {
+                            let sums = self.add_terms(
+                                unit,
+                                factors,
+                                tile,
+                                block * SCALE_BLOCK..(block + 1) * SCALE_BLOCK,
+                                zeros,
+                            );
+                            self.add_scaled(wave, scales, tile, block, &sums, &mut totals);
+                        }
                     }
                 }
                 for row in 0..ROWS {
-                    results[first + row].0[chunk] = self.finish(addends[row], totals[row]);
+                    results[first + row].0[chunk] = self.finish(unit, addends[row], totals[row]);
                 }
             }
         }

@@ -67,6 +67,7 @@ impl<'m> Context<'m> {
     }
 
     #[cold]
+    #[inline(never)]
     pub fn fail(&mut self, cause: Cause, lane: Option<usize>) -> Flow {
         self.fault = Some((cause, lane));
         Flow::Fault

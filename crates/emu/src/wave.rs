@@ -118,7 +118,6 @@ impl Source {
         self.vector == register.0
     }
 
-    #[cfg(target_arch = "x86_64")]
     pub fn register(self) -> Option<Vgpr> {
         (!self.is_uniform()).then_some(Vgpr(self.vector))
     }
@@ -146,7 +145,7 @@ pub(crate) struct Wave {
     pub scalars: [u32; 257],
     pub vectors: Box<[Vector; Vgpr::COUNT]>,
     pub size: WaveSize,
-    all_lanes: u64,
+
     pub pc: u64,
     /// How many instructions it had run when it entered the current block.
     pub executed: u64,
@@ -172,7 +171,7 @@ impl Wave {
             scalars,
             vectors: vectors.expect("the length is right"),
             size,
-            all_lanes: size.mask(),
+
             pc: 0,
             executed: 0,
             scratch: Vec::new(),
@@ -185,9 +184,11 @@ impl Wave {
         wave
     }
 
+    /// The dwords are often written one by one, and a single load of both would wait for those stores to retire. The
+    /// index wraps so that the compiler cannot join the two loads.
     #[inline(always)]
     pub fn pair(&self, first: Sgpr) -> u64 {
-        bytemuck::pod_read_unaligned(bytemuck::cast_slice(&self.scalars[first.0.into()..][..2]))
+        u64::from(self[first]) | u64::from(self[Sgpr(first.0.wrapping_add(1))]) << 32
     }
 
     #[inline(always)]
@@ -208,7 +209,7 @@ impl Wave {
     /// A bit for each lane, which takes one register or two.
     #[inline(always)]
     pub fn mask(&self, first: Sgpr) -> u64 {
-        self.pair(first) & self.all_lanes
+        if self.size == WaveSize::Wave64 { self.pair(first) } else { self[first].into() }
     }
 
     #[inline(always)]
@@ -285,10 +286,6 @@ impl Wave {
         self.vectors
             .get(usize::from(source.vector))
             .map_or_else(|| self.word(source.scalar), |vector| vector.lanes()[lane])
-    }
-
-    pub fn all_lanes(&self, source: &Source) -> [u32; MAX_LANES] {
-        self.vectors.get(usize::from(source.vector)).map_or([self.word(source.scalar); _], |vector| *vector.lanes())
     }
 
     pub fn lane_pair(&self, source: &Source, lane: usize) -> u64 {

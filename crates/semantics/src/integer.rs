@@ -87,13 +87,14 @@ pub fn found(count: u32, bits: u32) -> u32 {
 /// Each byte of `selectors` picks a byte of the two values, the sign of one of their halves, or a constant.
 #[inline(always)]
 pub fn permute_bytes(high: u32, low: u32, selectors: u32) -> u32 {
-    let both = u64::from(high) << 32 | u64::from(low);
-    u32::from_le_bytes(selectors.to_le_bytes().map(|selector| match selector {
-        0..8 => (both >> (8 * selector)) as u8,
-        8..12 => ((both >> (16 * (selector - 8) + 8)) as i8 >> 7) as u8,
-        12 => 0,
-        _ => 0xff,
-    }))
+    let byte = |shift: u32| {
+        let selector = selectors >> shift & 0xff;
+        let index = if selector < 8 { selector } else { 2 * (selector & 3) + 1 };
+        let picked = if index < 4 { low } else { high } >> (8 * (index & 3)) & 0xff;
+        let constant = if selector == 12 || selector < 12 && picked < 0x80 { 0 } else { 0xff };
+        (if selector < 8 { picked } else { constant }) << shift
+    };
+    byte(0) | byte(8) | byte(16) | byte(24)
 }
 
 #[inline(always)]

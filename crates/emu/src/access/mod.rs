@@ -152,18 +152,23 @@ impl<S: Space> Atomic<S> {
     /// The quick way for dwords that no other thread can reach. It gives the lanes that it has left.
     fn words_in_lds(&self, wave: &mut Wave, context: &mut Context) -> u64 {
         let Some((window, origin)) = self.space.window(wave, context, 0, Intent::Write) else { return wave.exec() };
+        let registers = [self.space.lanes()[0], &self.operands[0], &self.operands[1]].map(|source| source.register());
+        let ([Some(address), Some(first), second], mut left) = (registers, wave.exec()) else { return wave.exec() };
         let [addresses, first, second] =
-            [self.space.lanes()[0], &self.operands[0], &self.operands[1]].map(|source| wave.all_lanes(source));
-        let (mut left, mut unwanted) = (wave.exec(), [0; MAX_LANES]);
-        let results = self.result.map_or(&mut unwanted, |result| wave[result].lanes_mut());
-        for lane in lanes_of(left) {
-            let offset = addresses[lane].wrapping_sub(origin as u32).wrapping_add(self.within) as usize;
+            [address, first, second.unwrap_or(first)].map(|register| wave[register].lanes());
+        let (shift, update, mut olds) = (self.within.wrapping_sub(origin as u32), self.update, [0; MAX_LANES]);
+        while left != 0 {
+            let lane = left.trailing_zeros() as usize % MAX_LANES;
+            let offset = addresses[lane].wrapping_add(shift) as usize;
             if offset + 4 > window.size() {
                 break;
             }
-            let old: u32 = window.read(offset);
-            window.write(offset, (self.update)(old.into(), first[lane].into(), second[lane].into()) as u32);
-            (results[lane], left) = (old, left & (left - 1));
+            olds[lane] = window.read(offset);
+            window.write(offset, update(olds[lane].into(), first[lane].into(), second[lane].into()) as u32);
+            left &= left - 1;
+        }
+        if let Some(result) = self.result {
+            lanes_of(wave.exec() ^ left).for_each(|lane| wave[result].lanes_mut()[lane] = olds[lane]);
         }
         left
     }

@@ -24,12 +24,14 @@ fn sgpr(reg: Reg) -> Sgpr {
     }
 }
 
-/// The registers of a vector instruction.
+/// The registers of an arithmetic instruction.
 #[cfg(target_arch = "x86_64")]
+#[derive(Clone, Copy)]
 pub(crate) struct PlainOperands {
     pub sources: [Source; 3],
     pub value: Option<Vgpr>,
     pub masks: [Option<Sgpr>; 2],
+    pub scalars: [Sgpr; 2],
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -39,7 +41,8 @@ impl PlainOperands {
         let mut lowering = Lowering::new(inst, 0, Default::default(), crate::VectorUnit::BASELINE);
         let [a, b, c] = [0, 1, 2].map(|index| lowering.source(Slot::Src(index)).ok());
         let (value, masks) = (lowering.vector_register(Slot::Dst(0)), lowering.mask_results());
-        lowering.steps.is_empty().then_some(Self { sources: [a?, b?, c?], value, masks })
+        let scalars = [0, 1].map(|index| lowering.scalar_result(Slot::Dst(index)));
+        lowering.steps.is_empty().then_some(Self { sources: [a?, b?, c?], value, masks, scalars })
     }
 }
 

@@ -92,18 +92,29 @@ impl Lowering {
     }
 
     fn scalar_load(&mut self) -> Lowered {
-        let (address, first, dwords) =
-            (self.scalar_address()?, self.scalar_result(Slot::Dst(0)), self.scalar_dwords(Slot::Dst(0))?);
+        match self.scalar_dwords(Slot::Dst(0))? {
+            1 => self.load_dwords::<1>(),
+            2 => self.load_dwords::<2>(),
+            3 => self.load_dwords::<3>(),
+            4 => self.load_dwords::<4>(),
+            8 => self.load_dwords::<8>(),
+            _ => self.load_dwords::<16>(),
+        }
+    }
+
+    fn load_dwords<const DWORDS: usize>(&mut self) -> Lowered {
+        let (address, first) = (self.scalar_address()?, self.scalar_result(Slot::Dst(0)));
         let (here, lacks_apertures) = (self.address, !self.inst.target().has(Feature::ApertureRegisters));
         self.step(move |wave, context| {
-            match address.window(wave, context, 4 * dwords, Intent::Read) {
-                Ok(window) => {
-                    let (present, rest) = wave.scalars[first.0.into()..][..dwords]
-                        .split_at_mut(window.map_or(0, |window| window.size() / 4));
-                    window.inspect(|window| {
-                        present.iter_mut().enumerate().for_each(|(at, word)| *word = window.read(4 * at))
-                    });
-                    rest.iter_mut().for_each(|word| *word = 0);
+            let found = address.window(wave, context, 4 * DWORDS, Intent::Read);
+            let registers = &mut wave.scalars[first.0.into()..][..DWORDS];
+            match found {
+                Ok(Some(window)) if window.size() == 4 * DWORDS => {
+                    registers.copy_from_slice(&window.read::<[u32; DWORDS]>(0))
+                }
+                Ok(part) => {
+                    let read = |at: usize| part.filter(|part| 4 * at < part.size()).map_or(0, |part| part.read(4 * at));
+                    registers.copy_from_slice(&std::array::from_fn::<_, DWORDS, _>(read));
                 }
                 // In a function that is not inlined, clang reads the apertures through a null pointer to the hidden
                 // arguments. What it means is plain, so the wave goes on, and the user is told.

@@ -58,7 +58,7 @@ impl Meaning<'_> {
                 Type::LaneMask if source.scalar.is_constant() => return None,
                 Type::LaneMask => [self.graph.read_mask(source.scalar.register); 2],
                 ty => {
-                    let (ty, low) = (ty.data().filter(|ty| ty.bits >= 32)?, self.graph.read(source));
+                    let (ty, low) = (ty.data()?, self.graph.read(source));
                     let high = if ty.total_bits() == 64 { self.graph.read(source.high()) } else { low };
                     [self.modified(low, ty, self.inst.part(field.slot), self.inst.source_modifiers(field))?, high]
                 }

@@ -1,9 +1,10 @@
-//! The translator. In a block that has become hot, each run of common vector arithmetic becomes one step of host code,
-//! which keeps values in the host's registers from one instruction to the next. All other steps stay as they are.
+//! The translator. In a block that has become hot, common arithmetic becomes host code. A run of vector instructions
+//! keeps its values in the host's registers from one instruction to the next. All other steps stay as they are.
 #![expect(unsafe_code, reason = "calls generated code")]
 
 mod graph;
 mod meaning;
+mod scalar;
 #[cfg(test)]
 mod tests;
 mod x86;
@@ -11,32 +12,60 @@ mod x86;
 use std::rc::Rc;
 
 use memmap2::{Mmap, MmapMut};
-use wavesmith_isa::{Inst, Op, OperandField, Reg, Special, Trait, Type};
+use wavesmith_isa::{Inst, Op, OperandField, Reg, Special, Trait, Type, WaveSize};
 use wavesmith_semantics::Mode;
 
 use self::graph::Graph;
-use self::x86::{Assembly, MAX_MASKS, SPILL_SIZE};
+use self::scalar::ScalarCode;
+use self::x86::{Assembly, MASK_SIZE, MAX_MASKS, SPILL_SIZE};
 use crate::product::Workspace;
 use crate::step::{Flow, Step};
 use crate::vectors::spread_table;
-use crate::wave::{Sgpr, Vector, Vgpr};
+use crate::wave::{Vector, Vgpr};
 
 /// A run ends when its graph has this many nodes, which leaves room to spill them all and those of a few more.
 const MAX_NODES: usize = 320;
-const _: () = assert!(8 * MAX_MASKS + 2 * MAX_NODES * SPILL_SIZE <= size_of::<Workspace>());
+const _: () = assert!(MASK_SIZE * MAX_MASKS + 2 * MAX_NODES * SPILL_SIZE <= size_of::<Workspace>());
 
-/// A step, or some generated code that is not yet in place.
+/// A step, or the offset of a generated function that is not yet in place.
 enum Piece {
     Step(Step),
-    Code { entry: usize, masks: Vec<Sgpr> },
+    Function(usize),
+}
+
+/// A block so far. Generated code goes on in one function until a step comes between.
+#[derive(Default)]
+struct Output {
+    assembly: Assembly,
+    pieces: Vec<(u8, Piece)>,
+}
+
+impl Output {
+    fn is_in_function(&self) -> bool {
+        matches!(self.pieces.last(), Some((_, Piece::Function(_))))
+    }
+
+    fn code(&mut self, position: u8) -> &mut Assembly {
+        if !self.is_in_function() {
+            self.pieces.push((position, Piece::Function(self.assembly.begin())));
+        }
+        &mut self.assembly
+    }
+
+    fn steps(&mut self, position: u8, steps: Vec<Step>) {
+        if self.is_in_function() {
+            self.assembly.end();
+        }
+        self.pieces.extend(steps.into_iter().map(|step| (position, Piece::Step(step))));
+    }
 }
 
 /// The instructions that are being gathered into one graph.
 #[derive(Default)]
 struct Run {
     graph: Graph,
-    /// The position of the last.
-    position: Option<u8>,
+    /// The position of the last, and the size of its wave.
+    last: Option<(u8, WaveSize)>,
     scalars_read: Vec<Reg>,
     scalars_written: Vec<Reg>,
 }
@@ -88,24 +117,24 @@ impl Run {
             && halves.iter().flatten().all(|half| self.can_take(half))
             && meaning::extend(&mut self.graph, inst, mode).is_some();
         for half in halves.iter().flatten().filter(|_| is_taken) {
-            self.position = Some(position);
+            self.last = Some((position, inst.target().wave_size));
             self.scalars_read.extend(half.reads().filter(|reg| !reg.is_vector()));
             self.scalars_written.extend(half.writes().map(|written| written.reg).filter(|reg| !reg.is_vector()));
         }
         is_taken
     }
 
-    fn finish(&mut self, assembly: &mut Assembly) -> Option<(u8, Piece)> {
-        let Self { graph, position, .. } = std::mem::take(self);
-        let masks = graph.masks.iter().map(|&(register, _)| register).collect();
-        Some((position?, Piece::Code { entry: assembly.function(&graph), masks }))
+    fn finish(&mut self, output: &mut Output) {
+        if let Self { graph, last: Some((position, size)), .. } = std::mem::take(self) {
+            output.code(position).run(&graph, size);
+        }
     }
 }
 
 /// From the instructions of a block with their steps, to steps with the position of the instruction that each ends at.
 /// `None` if the host refuses to make memory executable. It must have AVX2 and FMA.
 pub(crate) fn translate(lowered: Vec<(Option<Inst>, Vec<Step>)>, mode: Mode) -> Option<Vec<(u8, Step)>> {
-    let (mut assembly, mut run, mut pieces) = (Assembly::default(), Run::default(), Vec::new());
+    let (mut output, mut run) = (Output::default(), Run::default());
     let is_redirected = mode.has(Mode::INDEXES_VGPRS | Mode::SKIPS_VECTORS);
     for (position, (inst, steps)) in (0..).zip(lowered).filter(|(_, (_, steps))| !steps.is_empty()) {
         let inst = inst.filter(|_| !is_redirected);
@@ -113,21 +142,25 @@ pub(crate) fn translate(lowered: Vec<(Option<Inst>, Vec<Step>)>, mode: Mode) -> 
             continue;
         }
         if !inst.is_some_and(|inst| run.can_be_passed_by(&inst)) {
-            pieces.extend(run.finish(&mut assembly));
+            run.finish(&mut output);
             if inst.is_some_and(|inst| run.take(&inst, position, mode)) {
                 continue;
             }
         }
-        pieces.extend(steps.into_iter().map(|step| (position, Piece::Step(step))));
+        match inst.as_ref().and_then(ScalarCode::of) {
+            Some(code) => code.emit(output.code(position)),
+            None => output.steps(position, steps),
+        }
     }
-    pieces.extend(run.finish(&mut assembly));
+    run.finish(&mut output);
+    output.steps(0, Vec::new());
 
-    let loaded = Loaded::new(&assembly).map(Rc::new)?;
+    let loaded = Loaded::new(&output.assembly).map(Rc::new)?;
     let step = |piece| match piece {
         Piece::Step(step) => step,
-        Piece::Code { entry, masks } => loaded.step(entry, masks),
+        Piece::Function(entry) => loaded.step(entry),
     };
-    Some(pieces.into_iter().map(|(position, piece)| (position, step(piece))).collect())
+    Some(output.pieces.into_iter().map(|(position, piece)| (position, step(piece))).collect())
 }
 
 /// Constants and then code, in memory that can be run but not written.
@@ -136,7 +169,7 @@ struct Loaded {
     code: usize,
 }
 
-type Function = unsafe extern "sysv64" fn(*mut Vector, *const u32, *const u8, u64, *mut Workspace, *const u32);
+type Function = unsafe extern "sysv64" fn(*mut Vector, *mut u32, *const u8, u64, *mut Workspace, *const u32);
 
 impl Loaded {
     fn new(assembly: &Assembly) -> Option<Self> {
@@ -146,27 +179,16 @@ impl Loaded {
         Some(Self { memory: memory.make_exec().ok()?, code: size_of_val(&assembly.constants[..]) })
     }
 
-    fn step(self: &Rc<Self>, entry: usize, masks: Vec<Sgpr>) -> Step {
-        // SAFETY: `Assembly::function` put a function with this signature there.
+    fn step(self: &Rc<Self>, entry: usize) -> Step {
+        // SAFETY: `Output` began a function with this signature there, and ended it.
         let function = unsafe { std::mem::transmute::<*const u8, Function>(self.memory[self.code + entry..].as_ptr()) };
-        let (constants, keeps_it_mapped) = (self.memory.as_ptr(), Rc::clone(self));
+        let (constants, loaded) = (self.memory.as_ptr(), Rc::clone(self));
         Box::new(move |wave, context| {
-            let (exec, _) = (wave.exec(), &keeps_it_mapped);
-            // SAFETY: the host has AVX2 and FMA. The code reaches only the lanes in `exec` of VGPRs and AGPRs, scalar
+            let _keeps_it_mapped = &loaded;
+            let (vectors, scalars) = (wave.vectors.as_mut_ptr(), wave.scalars.as_mut_ptr());
+            // SAFETY: the host has AVX2, FMA and BMI2. The code reaches only the 64 lanes of VGPRs and AGPRs, scalar
             // registers, its constants, a row of the table, and a slot of the workspace for each mask and node.
-            unsafe {
-                function(
-                    wave.vectors.as_mut_ptr(),
-                    wave.scalars.as_ptr(),
-                    constants,
-                    exec,
-                    &mut *context.workspace,
-                    spread_table(),
-                )
-            };
-            for (&register, &bits) in masks.iter().zip(context.workspace.words()) {
-                wave.set_mask(register, bits & exec);
-            }
+            unsafe { function(vectors, scalars, constants, 0, &mut *context.workspace, spread_table()) };
             Flow::Next
         })
     }

@@ -8,22 +8,27 @@
 //! | `rcx` | what is left of `exec` |
 //! | `r8` | the masks that are written, and then the values that are spilled |
 //! | `r9` | for each byte, its bits as eight words |
-//! | `r10` | how many bytes of `exec` are done |
+//! | `r10`, `r11` | how many bytes of `exec` are done, and how many bits |
+
+use wavesmith_isa::WaveSize;
 
 use super::graph::{Binary, Graph, Id, Node, Unary};
-use crate::wave::Vector;
+use crate::wave::{Scalar, Sgpr, Vector};
 
-const RAX: u8 = 0;
+pub(super) const RAX: u8 = 0;
+pub(super) const RCX: u8 = 1;
 const RDX: u8 = 2;
 const RSI: u8 = 6;
 const RDI: u8 = 7;
 const R8: u8 = 8;
 const R9: u8 = 9;
 const R10: u8 = 10;
+
 /// The last of the sixteen is for instructions that take two steps.
 const SPARE: u8 = 15;
 
 pub(super) const MAX_MASKS: usize = 16;
+pub(super) const MASK_SIZE: usize = 8;
 pub(super) const SPILL_SIZE: usize = 32;
 
 /// A register, or a base with an index and a displacement.
@@ -36,6 +41,7 @@ enum Place {
 /// The implied prefix, the opcode map and the opcode of a VEX instruction.
 type Opcode = (u8, u8, u8);
 
+const WIDE: u8 = 8;
 const LOAD: Opcode = (0, 1, 0x10);
 const STORE: Opcode = (0, 1, 0x11);
 
@@ -77,28 +83,66 @@ pub(super) struct Assembly {
 }
 
 impl Assembly {
-    /// Adds a function, and gives its offset.
-    pub fn function(&mut self, graph: &Graph) -> usize {
+    /// Starts a function, and gives its offset.
+    pub fn begin(&mut self) -> usize {
         self.code.resize(self.code.len().next_multiple_of(16), 0xcc);
-        let entry = self.code.len();
-        self.code.extend([0x45, 0x31, 0xd2]); // xor r10d, r10d
+        self.code.len()
+    }
+
+    pub fn end(&mut self) {
+        self.code.extend([0xc5, 0xf8, 0x77, 0xc3]); // vzeroupper; ret
+    }
+
+    pub fn load_scalar(&mut self, register: u8, source: Scalar) {
+        if source.is_constant() {
+            self.code.push(0xb8 | register);
+            self.code.extend((source.constant as u32).to_le_bytes());
+        } else {
+            self.general(0, &[0x8b], register, scalar(source.register));
+        }
+    }
+
+    pub fn store_scalar(&mut self, destination: Sgpr, register: u8) {
+        self.general(0, &[0x89], register, scalar(destination));
+    }
+
+    /// Sets the host's carry to the lowest bit of a register.
+    pub fn carry_from(&mut self, source: Sgpr) {
+        self.general(0, &[0x0f, 0xba], 4, scalar(source)); // bt
+        self.code.push(0);
+    }
+
+    /// Adds the loop that computes a graph for every active lane.
+    pub fn run(&mut self, graph: &Graph, size: WaveSize) {
+        self.load_scalar(RCX, Scalar::register(Sgpr::EXEC));
+        if size == WaveSize::Wave64 {
+            self.load_scalar(RAX, Scalar::register(Sgpr::EXEC.plus(1)));
+            self.code.extend([0x48, 0xc1, 0xe0, 0x20, 0x48, 0x09, 0xc1]); // shl rax, 32; or rcx, rax
+        }
+        self.code.extend([0x45, 0x31, 0xd2, 0x45, 0x31, 0xdb]); // xor r10d, r10d; xor r11d, r11d
+        (0..graph.masks.len()).for_each(|slot| self.general(WIDE, &[0x89], R10, mask(slot)));
         let top = self.code.len();
         self.code.extend([0x80, 0xf9, 0xff]); // cmp cl, 255
         let to_partial = self.jump(&[0x0f, 0x85]); // jne
         Body::new(self, graph).emit();
         let next = self.code.len();
-        self.code.extend([0x48, 0x83, 0xc7, 0x20, 0x49, 0xff, 0xc2, 0x48, 0xc1, 0xe9, 0x08]); // add rdi, 32; inc r10; shr rcx, 8
+        self.code.extend([0x48, 0x83, 0xc7, 0x20, 0x49, 0xff, 0xc2]); // add rdi, 32; inc r10
+        self.code.extend([0x41, 0x83, 0xc3, 0x08, 0x48, 0xc1, 0xe9, 0x08]); // add r11d, 8; shr rcx, 8
         let again = self.jump(&[0x0f, 0x85]); // jnz
-        self.code.extend([0xc5, 0xf8, 0x77, 0xc3]); // vzeroupper; ret
+        let done = self.jump(&[0xe9]); // jmp
         let partial = self.code.len();
         self.code.extend([0x84, 0xc9]); // test cl, cl
         let if_idle = self.jump(&[0x0f, 0x84]); // jz
         Body::new(self, &graph.under_exec()).emit();
         let back = self.jump(&[0xe9]); // jmp
-        for (end, destination) in [(to_partial, partial), (again, top), (if_idle, next), (back, next)] {
+        for (end, destination) in [(to_partial, partial), (again, top), (done, back), (if_idle, next), (back, next)] {
             self.code[end - 4..end].copy_from_slice(&(destination as i32 - end as i32).to_le_bytes());
         }
-        entry
+        self.code.extend([0x49, 0xc1, 0xe2, 0x05, 0x4c, 0x29, 0xd7]); // shl r10, 5; sub rdi, r10
+        for (slot, &(register, _)) in graph.masks.iter().enumerate() {
+            self.general(WIDE, &[0x8b], RAX, mask(slot));
+            self.general(if size == WaveSize::Wave64 { WIDE } else { 0 }, &[0x89], RAX, scalar(register));
+        }
     }
 
     /// Gives where the jump ends, for its distance to be filled in.
@@ -138,11 +182,11 @@ impl Assembly {
         self.operands(register, place);
     }
 
-    /// An instruction between `rax` and a byte of memory.
-    fn with_rax(&mut self, opcode: &[u8], place: Place) {
-        self.code.push(0x40 | Self::extensions(RAX, place));
+    /// An instruction on a general register, of 32 bits or [`WIDE`].
+    fn general(&mut self, width: u8, opcode: &[u8], register: u8, place: Place) {
+        self.code.push(0x40 | width | Self::extensions(register, place));
         self.code.extend(opcode);
-        self.operands(RAX, place);
+        self.operands(register, place);
     }
 
     fn constant(&mut self, value: u32) -> Place {
@@ -221,7 +265,8 @@ impl<'a> Body<'a> {
                 Action::StoreMask(slot, id) => {
                     let value = self.register(id);
                     self.out.vex((0, 1, 0x50), RAX, 0, Place::Register(value)); // vmovmskps
-                    self.out.with_rax(&[0x88], Place::Memory(R8, Some(R10), 8 * slot)); // mov
+                    self.out.code.extend([0x20, 0xc8, 0xc4, 0xe2, 0xa1, 0xf7, 0xc0]); // and al, cl; shlx rax, rax, r11
+                    self.out.general(WIDE, &[0x09], RAX, mask(slot)); // or
                     self.uses[id].pop();
                 }
             }
@@ -238,7 +283,7 @@ impl<'a> Body<'a> {
             Node::Vector(register) => Some(vector(register)),
             Node::Constant(value) => Some(self.out.constant(value)),
             Node::Scalar(_) | Node::Mask(_) => None,
-            _ => Some(Place::Memory(R8, None, 8 * MAX_MASKS + SPILL_SIZE * id)),
+            _ => Some(Place::Memory(R8, None, MASK_SIZE * MAX_MASKS + SPILL_SIZE * id)),
         }
     }
 
@@ -265,13 +310,11 @@ impl<'a> Body<'a> {
         match (self.graph.nodes[id], self.home(id)) {
             (_, Some(home)) => self.out.vex(LOAD, register, 0, home),
             (Node::Mask(first), _) => {
-                self.out.with_rax(&[0x0f, 0xb6], Place::Memory(RSI, Some(R10), 4 * usize::from(first))); // movzx
+                self.out.general(0, &[0x0f, 0xb6], RAX, Place::Memory(RSI, Some(R10), 4 * usize::from(first))); // movzx
                 self.out.code.extend([0xc1, 0xe0, 0x05]); // shl eax, 5
                 self.out.vex(LOAD, register, 0, Place::Memory(R9, Some(RAX), 0));
             }
-            (Node::Scalar(number), _) => {
-                self.out.vex((1, 2, 0x58), register, 0, Place::Memory(RSI, None, 4 * usize::from(number)))
-            } // vpbroadcastd
+            (Node::Scalar(number), _) => self.out.vex((1, 2, 0x58), register, 0, scalar(Sgpr(number))), // vpbroadcastd
             _ => unreachable!("every other node has a home"),
         }
         register
@@ -339,4 +382,12 @@ impl<'a> Body<'a> {
 
 fn vector(register: u16) -> Place {
     Place::Memory(RDI, None, size_of::<Vector>() * usize::from(register))
+}
+
+fn scalar(register: Sgpr) -> Place {
+    Place::Memory(RSI, None, 4 * usize::from(register.0))
+}
+
+fn mask(slot: usize) -> Place {
+    Place::Memory(R8, None, MASK_SIZE * slot)
 }

@@ -76,6 +76,13 @@ impl Vectors for Avx2 {
     }
 
     #[inline(always)]
+    fn fma(self, a: Chunk, b: Chunk, c: Chunk) -> Chunk {
+        let [a, b, c]: [[__m256; 2]; 3] = cast([a, b, c]);
+        // SAFETY: `self` proves that the host has FMA.
+        cast(unsafe { [_mm256_fmadd_ps(a[0], b[0], c[0]), _mm256_fmadd_ps(a[1], b[1], c[1])] })
+    }
+
+    #[inline(always)]
     fn spread(self, bits: u16) -> Chunk {
         // SAFETY: `self` proves that the host has AVX.
         unsafe { opaque(Chunk::spread(bits)) }

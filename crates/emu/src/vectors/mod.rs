@@ -46,6 +46,13 @@ pub(crate) trait Vectors: Copy + 'static {
         Chunk::of(|_| word)
     }
 
+    /// `a * b + c` on f32s, rounded once. A NaN is whichever the host makes.
+    #[inline(always)]
+    fn fma(self, a: Chunk, b: Chunk, c: Chunk) -> Chunk {
+        let value = |chunk: Chunk, lane: usize| f32::from_bits(chunk.lanes()[lane]);
+        Chunk::of(|lane| value(a, lane).mul_add(value(b, lane), value(c, lane)).to_bits())
+    }
+
     /// All ones in each lane whose bit is set.
     #[inline(always)]
     fn spread(self, bits: u16) -> Chunk {
