@@ -146,7 +146,7 @@ impl Inst {
         // The hardware reads a GWS operand as the low half of a pair.
         let as_read = if self.is(Trait::Gws) && reg.is_vector() { Reg { count: 2, ..reg } } else { reg };
         let alignment = as_read.alignment(self.target);
-        let is_misaligned = !reg.index.is_multiple_of(alignment) && !(self.is(Trait::Unaligned) && field.is_result());
+        let is_misaligned = !(reg.index.is_multiple_of(alignment) || self.is(Trait::Unaligned) && field.is_result());
         let reads_high = || {
             let high_halves = self.modifier(Modifier::OpSel) | self.modifier(Modifier::OpSelHi);
             matches!(field.slot, Slot::Src(source) if high_halves >> source & 1 == 1)

@@ -228,6 +228,12 @@ impl Target {
         }
     }
 
+    /// Whether a load of half a register clears the other half, as it does when registers have ECC. Code for CDNA that
+    /// does not say counts on it, since those chips run with ECC on.
+    pub fn half_loads_clear(self) -> bool {
+        self.sramecc == Setting::On || self.sramecc == Setting::Any && self.has(Feature::Agprs)
+    }
+
     /// How many lanes can exchange values through `ds_permute_b32` and `ds_bpermute_b32`.
     pub fn permute_lanes(self) -> u32 {
         if matches!(self.generation(), 10 | 11) { 32 } else { self.wave_size.lanes() }

@@ -22,6 +22,8 @@ struct Registers {
     count: usize,
     /// For 16-bit data, the bit at which the first channel starts and how far apart the channels are.
     halves: Option<(usize, usize)>,
+    /// The rest of a register is cleared when its first channel is loaded.
+    clears: bool,
 }
 
 impl Registers {
@@ -47,7 +49,7 @@ impl Registers {
         let half = if is_integer { value & 0xffff } else { narrow(value) };
         *word = match self.halves {
             None => value,
-            Some((_, 32)) => half,
+            Some(_) if self.clears && (shift == 0 || channel == 0) => half << shift,
             Some(_) => *word & !(0xffff << shift) | half << shift,
         };
     }
@@ -67,7 +69,8 @@ impl Lowering {
             _ => (ty.bits == 16).then_some((0, step)),
         };
         let first = stand_in.or(self.vector_register(slot)).ok_or(NO_SEMANTICS)?;
-        let registers = Registers { first, count: ty.count.into(), halves };
+        let registers =
+            Registers { first, count: ty.count.into(), halves, clears: step == 32 || target.half_loads_clear() };
         let own_format =
             self.inst.form().modifier(Modifier::Format).map(|field| self.inst.read_modifier(field) as usize);
         let formats: Vec<_> = BufferFormat::all(target).map(Channels::of).collect();

@@ -151,7 +151,8 @@ impl Lowering {
         } else {
             self.load(space, size, runs, dwords);
             if data != named {
-                self.insert(data, named, part, Unused::Preserve);
+                let unused = if self.inst.target().half_loads_clear() { Unused::Zero } else { Unused::Preserve };
+                self.insert(data, named, part, unused);
             }
         }
         Ok(())

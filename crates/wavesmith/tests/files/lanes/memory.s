@@ -83,3 +83,14 @@
     v_mov_b32 v2, 0
     global_atomic_pk_add_f16 v3, v2, v1, s[2:3] th:TH_ATOMIC_RETURN
 ; v3: 0 0x3c004000 0x40004400
+
+; targets: gfx900 gfx1201
+    v_mov_b32 v1, 7
+    global_load_short_d16_hi v1, v1, s[2:3] offset:1
+; v1: 0x20007
+
+; targets: gfx90a
+; With ECC the other half is cleared.
+    v_mov_b32 v1, 7
+    global_load_short_d16_hi v1, v1, s[2:3] offset:1
+; v1: 0x20000
