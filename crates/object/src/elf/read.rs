@@ -1,5 +1,7 @@
 //! Reads an object, trusting no size or index in it.
 
+use std::cell::Cell;
+
 use object::LittleEndian as Le;
 use object::elf::{self, FileHeader64, SectionHeader64, Sym64};
 use object::read::elf::{Crel, FileHeader as _, SectionHeader as _, SectionTable, Sym as _, SymbolTable};
@@ -14,6 +16,10 @@ use crate::{
 };
 
 type Header = FileHeader64<Le>;
+
+/// Names and tables can share bytes, and so come to far more than their file. This many times its size is allowed.
+const MAX_EXPANSION: usize = 16;
+const SMALLEST_BUDGET: usize = 16 << 20;
 
 fn damaged(what: &str) -> Error {
     Error::Damaged(what.into())
@@ -84,7 +90,8 @@ impl Object {
         }
         let (target, linked) = (target_in(bytes)?, header.e_type(Le) != elf::ET_REL);
         let object = Self { target, os, version, linked, sections: Vec::new(), symbols: Vec::new() };
-        let mut reader = Reader { bytes, table: header.sections(Le, bytes)?, indexes: Vec::new(), object };
+        let budget = bytes.len().saturating_mul(MAX_EXPANSION).max(SMALLEST_BUDGET).into();
+        let mut reader = Reader { bytes, table: header.sections(Le, bytes)?, indexes: Vec::new(), budget, object };
         reader.read_sections()?;
         reader.read_symbols_and_relocations()?;
         reader.read_groups()?;
@@ -103,10 +110,22 @@ struct Reader<'a> {
     table: SectionTable<'a, Header>,
     /// What each section of the file became. The tables that describe the others become nothing.
     indexes: Vec<Option<usize>>,
+    /// How many more bytes of names and tables may be read.
+    budget: Cell<usize>,
     object: Object,
 }
 
 impl<'a> Reader<'a> {
+    fn spend(&self, size: usize) -> Result<(), Error> {
+        let too_much = || Error::Damaged(format!("its names and tables come to over {MAX_EXPANSION} times its size"));
+        self.budget.set(self.budget.get().checked_sub(size).ok_or_else(too_much)?);
+        Ok(())
+    }
+
+    fn name(&self, bytes: &[u8]) -> Result<String, Error> {
+        self.spend(bytes.len()).map(|()| String::from_utf8_lossy(bytes).into())
+    }
+
     fn read_sections(&mut self) -> Result<(), Error> {
         let mut total = 0;
         for header in self.table.iter() {
@@ -124,7 +143,7 @@ impl<'a> Reader<'a> {
             {
                 return Err(damaged("a section has an impossible size, address or alignment"));
             }
-            let name = String::from_utf8_lossy(self.table.section_name(Le, header)?);
+            let name = self.name(self.table.section_name(Le, header)?)?;
             self.indexes.push(Some(self.object.sections.len()));
             self.object.sections.push(Section {
                 address,
@@ -151,6 +170,7 @@ impl<'a> Reader<'a> {
     fn read_groups(&mut self) -> Result<(), Error> {
         for header in self.table.iter() {
             let Some((flags, members)) = header.group(Le, self.bytes)? else { continue };
+            self.spend(size_of_val(members))?;
             let group = Group { signature: header.sh_info(Le) as usize, comdat: flags == elf::GRP_COMDAT };
             if group.signature >= self.object.symbols.len() {
                 return Err(damaged("a group of sections has no name"));
@@ -186,7 +206,7 @@ impl<'a> Reader<'a> {
         let bindings = [Binding::Global, Binding::Weak];
         let visibilities = [Visibility::Internal, Visibility::Hidden, Visibility::Protected];
         Ok(Symbol {
-            name: String::from_utf8_lossy(table.symbol_name(Le, entry)?).into(),
+            name: self.name(table.symbol_name(Le, entry)?)?,
             definition,
             size: entry.st_size(Le),
             kind: kinds.into_iter().find(|&kind| kind as u8 == entry.st_type().0).unwrap_or_default(),
@@ -208,6 +228,9 @@ impl<'a> Reader<'a> {
             (_, Some((entries, symbols))) => (entries.iter().map(|it| Crel::from_rel(it, Le)).collect(), symbols),
             (None, None) => return Ok(()),
         };
+        // In a linked object, each is looked for in every section.
+        let search = if self.object.linked { self.object.sections.len() } else { 0 };
+        self.spend(entries.len().saturating_mul(size_of::<Crel>() + search))?;
         for entry in entries.iter().filter(|entry| entry.r_type.0 != 0) {
             let (number, mut symbol) = (entry.r_type.0, entry.r_sym as usize);
             let kind =

@@ -19,6 +19,8 @@ use crate::{
 
 const REL_SIZE: u64 = 16;
 const RELA_SIZE: u64 = 24;
+/// Of the program headers, one is for the first segment, two are for the loader's tables, and one is for the notes.
+const LATER_SEGMENTS: usize = PROGRAM_HEADERS - 4;
 
 impl From<object::write::Error> for Error {
     fn from(error: object::write::Error) -> Self {
@@ -29,6 +31,7 @@ impl From<object::write::Error> for Error {
 impl Object {
     /// A shared object if it is linked, and a relocatable one if not.
     pub fn to_elf(&self) -> Result<Vec<u8>, Error> {
+        self.check_layout()?;
         let prefix = if self.lists_addends() { ".rela" } else { ".rel" };
         let relocation_names: Vec<_> =
             self.sections.iter().map(|section| format!("{prefix}{}", section.name)).collect();
@@ -37,6 +40,29 @@ impl Object {
         let plan = Plan::reserve(self, &relocation_names, &mut writer)?;
         plan.write(&mut writer)?;
         Ok(bytes)
+    }
+
+    /// Addresses that came from another linker, or from a damaged file, may not suit the file that we would write.
+    fn check_layout(&self) -> Result<(), Error> {
+        let mut mapped: Vec<_> = self.sections.iter().filter(|section| self.maps(section)).collect();
+        mapped.sort_by_key(|section| section.address);
+        let (mut end, mut rank, mut changes) = (HEADERS_SIZE, 0, 0);
+        for section in mapped {
+            if std::mem::replace(&mut rank, segment_rank(section)) != rank {
+                changes += 1;
+            }
+            if section.address < end || changes > LATER_SEGMENTS {
+                let why =
+                    format!("cannot write the code object: there is no room for `{}` at its address", section.name);
+                return Err(Error::Unsupported(why));
+            }
+            end = section.address + section.size();
+        }
+        Ok(())
+    }
+
+    fn maps(&self, section: &Section) -> bool {
+        self.linked && section.flags.has(SectionFlags::LOADED)
     }
 
     /// Other runtimes than HSA's expect an addend in the field that it is for.
@@ -70,6 +96,8 @@ struct Plan<'a> {
     /// In the order of the file.
     sections: Vec<PlacedSection<'a>>,
     section_indexes: Vec<SectionIndex>,
+    /// An empty section has an offset too, which can put this past the last byte of their data.
+    sections_end: u64,
     /// Local ones first, as ELF requires.
     symbols: Vec<(usize, Option<StringId>)>,
     symbol_indexes: Vec<u32>,
@@ -85,6 +113,7 @@ impl<'a> Plan<'a> {
             group_numbers: HashMap::default(),
             sections: Vec::new(),
             section_indexes: vec![SectionIndex(0); object.sections.len()],
+            sections_end: 0,
             symbols: Vec::new(),
             symbol_indexes: vec![0; object.symbols.len()],
             segments: Vec::new(),
@@ -97,6 +126,7 @@ impl<'a> Plan<'a> {
         writer.reserve_null_section_index();
         plan.reserve_groups(writer);
         plan.reserve_sections(relocation_names, writer);
+        plan.sections_end = writer.reserved_len();
         plan.reserve_symbols(writer);
         if object.linked {
             plan.reserve_dynamic(writer)?;
@@ -135,16 +165,15 @@ impl<'a> Plan<'a> {
     }
 
     fn reserve_sections(&mut self, relocation_names: &'a [String], writer: &mut Writer<'a>) {
-        let is_mapped = |section: &Section| self.object.linked && section.flags.has(SectionFlags::LOADED);
         let mut order: Vec<_> = self.object.sections.iter().enumerate().collect();
-        order.sort_by_key(|(_, section)| if is_mapped(section) { section.address } else { u64::MAX });
+        order.sort_by_key(|(_, section)| if self.object.maps(section) { section.address } else { u64::MAX });
         if self.object.linked {
             self.segments.push(segment(elf::PT_LOAD, elf::PF_R, 0, 0, HEADERS_SIZE));
         }
         let mut rank = 0;
         for (number, section) in order {
             let size = section.data.len() as u64;
-            let offset = if is_mapped(section) {
+            let offset = if self.object.maps(section) {
                 if std::mem::replace(&mut rank, segment_rank(section)) != rank {
                     let offset =
                         writer.reserved_len() + section.address.wrapping_sub(writer.reserved_len()) % PAGE_SIZE;
@@ -241,6 +270,7 @@ impl<'a> Plan<'a> {
             }
             writer.write(&data);
         }
+        writer.pad_until(self.sections_end);
         if let Some(dynamic) = &self.dynamic {
             self.write_dynamic(dynamic, writer)?;
         }
@@ -259,7 +289,6 @@ impl<'a> Plan<'a> {
                 writer.write_relocation(has_addends, &Rel { r_offset: offset, r_sym, r_type, r_addend: addend });
             }
         }
-        writer.pad_until(self.sections_end().max(writer.offset()));
         writer.write_null_symbol();
         for &(symbol, name) in &self.symbols {
             writer.write_symbol(&self.entry(symbol, writer.string_offset(name)));
@@ -269,12 +298,6 @@ impl<'a> Plan<'a> {
         writer.write_shstrtab();
         self.write_section_headers(writer);
         Ok(())
-    }
-
-    /// An empty section has an offset too, which its alignment can put past the last byte written.
-    fn sections_end(&self) -> u64 {
-        let stored = self.sections.iter().filter(|placed| placed.section.address == 0);
-        stored.map(|placed| placed.offset).max().unwrap_or(0)
     }
 
     fn relocations_header(&self, sh_name: u32, symbols: SectionIndex, sh_offset: u64, count: usize) -> SectionHeader {

@@ -1,0 +1,46 @@
+//! Kinds of damaged and hostile input that once got past a reader.
+
+use object::LittleEndian as Le;
+use object::elf::{FileHeader64, SHT_SYMTAB, SectionHeader64, Sym64};
+use object::read::elf::{FileHeader as _, SectionHeader as _};
+use wavesmith::{Module, Options};
+
+fn gfx900() -> Options {
+    Options::new().target("gfx900".parse().unwrap())
+}
+
+fn code_object(source: &str) -> Vec<u8> {
+    Module::assemble(source, &gfx900()).unwrap().to_bytes().unwrap()
+}
+
+fn section_headers(file: &mut [u8]) -> &mut [SectionHeader64<Le>] {
+    let header = FileHeader64::<Le>::parse(&*file).unwrap();
+    let (start, count) = (header.e_shoff(Le) as usize, header.e_shnum(Le).into());
+    object::slice_from_bytes_mut(&mut file[start..], count).unwrap().0
+}
+
+#[test]
+fn sections_that_overlap_or_lie_on_the_headers_are_not_written() {
+    let whole = code_object("s_endpgm\n.rodata\n.zero 64\n.section .more,\"a\"\n.zero 64");
+    let first = section_headers(&mut whole.clone())[1].sh_addr(Le);
+    for address in [0, first + 8] {
+        let mut file = whole.clone();
+        section_headers(&mut file)[2].sh_addr.set(Le, address);
+        let error = Module::from_bytes(&file, &gfx900()).unwrap().to_bytes().unwrap_err();
+        assert!(error.to_string().contains("no room for `.more`"), "{error}");
+    }
+}
+
+#[test]
+fn symbols_cannot_share_a_long_name_without_end() {
+    let labels: String = (0..1000).map(|number| format!("label{number}:\n")).collect();
+    let mut file = code_object(&format!("{}:\n{labels}s_endpgm", "x".repeat(100_000)));
+    let table = section_headers(&mut file).iter().find(|section| section.sh_type(Le) == SHT_SYMTAB).unwrap();
+    let (start, size) = table.file_range(Le).unwrap();
+    let symbols: &mut [Sym64<Le>] =
+        object::slice_from_all_bytes_mut(&mut file[start as usize..][..size as usize]).unwrap();
+    let long_name = symbols[1].st_name;
+    symbols[1..].iter_mut().for_each(|symbol| symbol.st_name = long_name);
+    let error = Module::from_bytes(&file, &gfx900()).unwrap_err();
+    assert!(error.to_string().contains("16 times its size"), "{error}");
+}
