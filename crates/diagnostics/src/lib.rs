@@ -4,10 +4,12 @@
 //! rendered long after the tool that made it is gone.
 
 mod diagnostic;
+mod file;
 mod render;
 mod source;
 
 pub use diagnostic::{Diagnostic, Label, Severity};
+pub use file::{read_file, read_stream};
 pub use render::Style;
 pub use source::{Position, Source, Span};
 

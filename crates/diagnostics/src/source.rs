@@ -2,6 +2,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use encoding_rs::UTF_8;
+
 /// A named text, such as a file.
 pub struct Source {
     name: String,
@@ -25,14 +27,15 @@ impl Source {
         Self::after(0, name.into(), text.into())
     }
 
-    /// Bytes that are not UTF-8, such as accents in a Latin-1 comment, become replacement characters.
+    /// UTF-8, or UTF-16 after its byte order mark. Other bytes, such as accents in a Latin-1 comment, become
+    /// replacement characters.
     pub fn from_bytes(name: impl Into<String>, bytes: Vec<u8>) -> Arc<Self> {
         Self::part_of_file(name, bytes, 0)
     }
 
     /// The same for some whole lines of a file that is read piece by piece.
     pub fn part_of_file(name: impl Into<String>, bytes: Vec<u8>, lines_before: usize) -> Arc<Self> {
-        let text = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
+        let text = String::from_utf8(bytes).unwrap_or_else(|error| UTF_8.decode(error.as_bytes()).0.into());
         Self::after(lines_before, name.into(), text)
     }
 

@@ -3,6 +3,15 @@ use wavesmith_asm as asm;
 use crate::{Error, ErrorKind, Kernel, Module, Options};
 
 /// How to write a disassembly. Whatever it says, the result assembles again.
+///
+/// ```
+/// use wavesmith::{Disassembler, Options};
+///
+/// let code = 0x7e02_0302u32.to_le_bytes();
+/// let source = Disassembler::new().raw(&code, &Options::new().target("gfx900".parse()?))?;
+/// assert!(source.contains("v_mov_b32_e32 v1, v2"));
+/// # Ok::<(), wavesmith::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
 pub struct Disassembler {
@@ -58,9 +67,4 @@ impl Disassembler {
         let target = options.target_and_wave_size().ok_or_else(needed)?;
         asm::disassemble_raw(code, target, self.style).map_err(|error| Error::plain(ErrorKind::Input, error))
     }
-}
-
-/// Disassembles bare instructions for the target in `options`.
-pub fn disassemble_raw(code: &[u8], options: &Options) -> Result<String, Error> {
-    Disassembler::new().raw(code, options)
 }

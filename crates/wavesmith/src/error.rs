@@ -21,6 +21,15 @@ pub enum ErrorKind {
 }
 
 /// One or more diagnostics, of which at least one is an error.
+///
+/// ```
+/// use wavesmith::{ErrorKind, Module, Options};
+///
+/// let error = Module::assemble("s_nop 0\nv_mov_b32 v0", &Options::new().target("gfx900".parse()?)).unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::Input);
+/// assert_eq!(error.diagnostics()[0].location().unwrap().line, 2);
+/// # Ok::<(), wavesmith::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Error {
     kind: ErrorKind,
@@ -61,6 +70,7 @@ impl Error {
     }
 
     /// Whether one of those says what this error does, as for an access out of bounds or a deadlock.
+    #[doc(hidden)]
     pub fn is_among_findings(&self) -> bool {
         self.is_among_findings
     }

@@ -6,6 +6,7 @@ use wavesmith_diagnostics::{self as diagnostics, Source};
 use wavesmith_finalizer as finalizer;
 use wavesmith_hsail as hsail;
 
+use crate::file::File;
 use crate::module::bad_input;
 use crate::{Error, ErrorKind, Module, Options};
 
@@ -48,24 +49,12 @@ impl Hsail {
 
     /// The same, from a file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let name = path.as_ref().display().to_string();
-        Self::read(&name, std::fs::read(path).map_err(|error| bad_input(&name, error))?)
-    }
-
-    /// Whether some bytes start as BRIG does.
-    pub fn is_brig(bytes: &[u8]) -> bool {
-        hsail::is_brig(bytes)
-    }
-
-    /// Whether a file is meant to be HSAIL and not assembly.
-    pub(crate) fn is_meant(path: &Path, bytes: &[u8]) -> bool {
-        let is_named =
-            path.extension().is_some_and(|it| it.eq_ignore_ascii_case("hsail") || it.eq_ignore_ascii_case("brig"));
-        is_named || Self::is_brig(bytes)
+        let File { name, bytes, .. } = File::read(path.as_ref())?;
+        Self::read(&name, bytes)
     }
 
     pub(crate) fn read(name: &str, bytes: Vec<u8>) -> Result<Self, Error> {
-        let module = if Self::is_brig(&bytes) {
+        let module = if hsail::is_brig(&bytes) {
             hsail::read_brig(name, &bytes)
         } else {
             hsail::parse(&Source::from_bytes(name, bytes))

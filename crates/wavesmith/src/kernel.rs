@@ -4,6 +4,22 @@ use wavesmith_object::{self as object, ArgumentKind, descriptor};
 use crate::{Launch, Module};
 
 /// A kernel of a [`Module`].
+///
+/// ```
+/// use wavesmith::{Hsail, Options};
+///
+/// let program = Hsail::parse("
+///     module &m:1:0:$full:$large:$default;
+///     kernel &scale(kernarg_u64 %values, kernarg_f32 %factor) { ret; };
+/// ")?;
+/// let module = program.finalize(&Options::new().target("gfx1100".parse()?))?;
+///
+/// let kernel = module.kernel(Some("scale"))?;
+/// let factor = kernel.parameters().unwrap()[1];
+/// assert_eq!((factor.name, factor.offset, factor.size), (Some("factor"), 8, 4));
+/// assert_eq!(kernel.resources().unwrap().wave_size, 32);
+/// # Ok::<(), wavesmith::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Kernel<'m> {
     pub(crate) module: &'m Module,

@@ -17,6 +17,17 @@
 //! assert_eq!(multiples, [0, 7, 14, 21]);
 //! # Ok::<(), wavesmith::Error>(())
 //! ```
+//!
+//! | to | start from |
+//! |---|---|
+//! | assemble, or read a code object or a host binary | [`Module`], [`Options`] |
+//! | compile HSAIL or BRIG | [`Hsail`] |
+//! | disassemble | [`Disassembler`] |
+//! | see a kernel's parameters and resources | [`Kernel`] |
+//! | run it, with or without checks | [`Launch`], [`Arg`] |
+//! | find defects without running, and fix them | [`Checker`] |
+//!
+//! The crates whose names start with `wavesmith-` are its parts, and may change in any release.
 #![warn(missing_docs)]
 
 mod arguments;
@@ -26,6 +37,7 @@ mod error;
 #[doc(hidden)]
 pub mod exec;
 mod explain;
+mod file;
 mod hsail;
 mod kernel;
 mod launch;
@@ -35,7 +47,7 @@ mod signal;
 
 pub use arguments::Arg;
 pub use check::{Checked, Checker, Finding, FindingKind, Fixed, Rule, Site, Surplus, Witness};
-pub use disassembly::{Disassembler, disassemble_raw};
+pub use disassembly::Disassembler;
 pub use error::{Diagnostic, Error, ErrorKind, Location};
 pub use hsail::Hsail;
 pub use kernel::{Kernel, Parameter, ParameterKind, Resources};

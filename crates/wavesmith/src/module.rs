@@ -6,9 +6,22 @@ use wavesmith_diagnostics::{self as diagnostics, Severity, Source};
 use wavesmith_isa::Feature;
 use wavesmith_object::{self as object, Object, container};
 
+use crate::file::{File, Kind};
 use crate::{Diagnostic, Disassembler, Error, ErrorKind, Hsail, Kernel, Options, Target};
 
 /// A code object in memory.
+///
+/// ```
+/// use wavesmith::{Module, Options};
+///
+/// let module = Module::assemble("s_endpgm", &Options::new().target("gfx1100".parse()?))?;
+/// assert_eq!(module.text(), 0xbfb0_0000u32.to_le_bytes());
+///
+/// // The file is ready for a runtime to load, and names its own target.
+/// let file = module.to_bytes()?;
+/// assert_eq!(Module::from_bytes(&file, &Options::new())?.target().to_string(), "gfx1100");
+/// # Ok::<(), wavesmith::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Module {
     name: String,
@@ -47,19 +60,26 @@ impl Module {
     }
 
     /// The same, for every code object in the file that `options` allow. There is at least one.
+    ///
+    /// ```no_run
+    /// use wavesmith::{Module, Options};
+    ///
+    /// for module in Module::load_all("librocrand.so", &Options::new())? {
+    ///     println!("{} has {} kernels", module.target(), module.kernels().len());
+    /// }
+    /// # Ok::<(), wavesmith::Error>(())
+    /// ```
     pub fn load_all(path: impl AsRef<Path>, options: &Options) -> Result<Vec<Self>, Error> {
-        let name = path.as_ref().display().to_string();
-        let bytes = std::fs::read(&path).map_err(|error| bad_input(&name, error))?;
-        if Object::is_elf(&bytes) || container::is_container(&bytes) {
-            return Self::from_binary(&name, &bytes, options);
+        let File { name, bytes, kind } = File::read(path.as_ref())?;
+        match kind {
+            Kind::Binary => Self::from_binary(&name, &bytes, options),
+            Kind::Hsail => Ok(vec![Hsail::read(&name, bytes)?.finalize(options)?]),
+            Kind::Assembly => Ok(vec![Self::from_source(&Source::from_bytes(name, bytes), options, true)?]),
         }
-        if Hsail::is_meant(path.as_ref(), &bytes) {
-            return Hsail::read(&name, bytes)?.finalize(options).map(|module| vec![module]);
-        }
-        Self::from_source(&Source::from_bytes(name, bytes), options, true).map(|module| vec![module])
     }
 
     /// The only one of some modules from one file, or else an error that lists them.
+    #[doc(hidden)]
     pub fn only(mut modules: Vec<Self>) -> Result<Self, Error> {
         if modules.len() == 1 {
             return Ok(modules.remove(0));
@@ -166,8 +186,8 @@ impl Module {
     }
 
     /// The version of the code object format.
-    pub fn version(&self) -> u32 {
-        self.object.version.into()
+    pub fn version(&self) -> u8 {
+        self.object.version
     }
 
     /// The bytes of its `.text` section.

@@ -32,6 +32,15 @@ impl fmt::Display for Target {
 }
 
 /// How to read a source.
+///
+/// ```
+/// use wavesmith::{Module, Options};
+///
+/// let options = Options::new().target("gfx90a:xnack-".parse()?).define("UNROLL", 4);
+/// let module = Module::assemble(".rept UNROLL\n v_add_f32 v0, v0, v1\n.endr", &options)?;
+/// assert_eq!(module.text().len(), 16);
+/// # Ok::<(), wavesmith::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Options {

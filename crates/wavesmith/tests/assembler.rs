@@ -2,7 +2,7 @@
 
 mod common;
 
-use wavesmith::{Arg, ErrorKind, Module, Options, disassemble_raw};
+use wavesmith::{Arg, Disassembler, ErrorKind, Module, Options};
 
 fn on(target: &str) -> Options {
     Options::new().target(target.parse().unwrap())
@@ -147,7 +147,7 @@ fn any_bytes_survive_disassembly() {
             random.u32(..) & (random.u32(..) | 0xfff0_0000u32.unbounded_shl(random.u32(..2) * 32))
         };
         let code: Vec<u8> = (0..20_000).flat_map(|_| word(&mut random).to_le_bytes()).chain([1, 2, 3]).collect();
-        let source = disassemble_raw(&code, &on(target)).unwrap();
+        let source = Disassembler::new().raw(&code, &on(target)).unwrap();
         assert!(source.matches("\n\tv_").count() > 1000);
         assert!(Module::assemble(&source, &Options::new()).unwrap().text() == code, "{target}");
     }

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use wavesmith_analysis::{self as analysis, strength};
 use wavesmith_diagnostics::{Diagnostic, Source};
 use wavesmith_isa::Inst;
-use wavesmith_object::{Object, container};
 
 use super::places::{Line, Places};
 use super::{Checked, Checker, Finding, Linked};
+use crate::file::{File, Kind};
 use crate::{Error, ErrorKind, Module, Options};
 
 /// One round is enough unless a line is assembled several times, as in a macro, or is reached from several calls.
@@ -37,16 +37,15 @@ struct Remedy {
 }
 
 pub(super) fn fix(checker: &Checker, path: &Path, options: &Options) -> Result<Fixed, Error> {
-    let name = path.display().to_string();
-    let mut bytes = std::fs::read(path).map_err(|error| Error::plain(ErrorKind::Input, format!("{name}: {error}")))?;
-    let is_hsail =
-        path.extension().is_some_and(|it| it.eq_ignore_ascii_case("hsail") || it.eq_ignore_ascii_case("brig"));
-    if is_hsail || Object::is_elf(&bytes) || container::is_container(&bytes) {
-        let error = Diagnostic::error(format!("{name}: only assembly can be fixed"));
-        return Err(Error::new(
-            ErrorKind::Request,
-            [error.with_help("`wavesmith dis` turns a code object into assembly")],
-        ));
+    let File { name, mut bytes, kind } = File::read(path)?;
+    let refusal = |why: &str, help: &str| {
+        Err(Error::new(ErrorKind::Request, [Diagnostic::error(format!("{name}: {why}")).with_help(help)]))
+    };
+    if kind != Kind::Assembly {
+        return refusal("only assembly can be fixed", "`wavesmith dis` turns a code object into assembly");
+    }
+    if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = bytes[..] {
+        return refusal("a source in UTF-16 cannot be fixed", "save it as UTF-8");
     }
     let (options, mut mended, mut rounds) = (options.clone().relocatable(true).source_lines(true), Vec::new(), 0);
     loop {

@@ -151,6 +151,16 @@ impl Checker {
     }
 
     /// Inserts the waits and nops that an assembly file lacks. The file itself is left as it is.
+    ///
+    /// ```no_run
+    /// use wavesmith::{Checker, Options};
+    ///
+    /// let fixed = Checker::new().fix("kernel.s", &Options::new())?;
+    /// if fixed.rest.findings.is_empty() {
+    ///     std::fs::write("kernel.s", fixed.source)?;
+    /// }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn fix(&self, path: impl AsRef<Path>, options: &Options) -> Result<Fixed, Error> {
         fix::fix(self, path.as_ref(), options)
     }

@@ -9,7 +9,8 @@ use crate::input::{self, Input};
 use crate::output;
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  wavesmith as kernel.s --mcpu gfx90a -o kernel.hsaco")]
+#[command(after_help = "Examples:\n  wavesmith as kernel.s --mcpu gfx90a -o kernel.hsaco\n  \
+                        wavesmith as gemm.s -I include --defsym TILE=32 -c -o gemm.o")]
 pub struct Assemble {
     #[command(flatten)]
     input: Input,
@@ -37,7 +38,7 @@ impl Assemble {
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  wavesmith dis kernel.hsaco -o kernel.s\n  wavesmith dis librocrand.so --mcpu gfx1030 --kernel NAME"
+    after_help = "Examples:\n  wavesmith dis kernel.hsaco -o kernel.s\n  wavesmith dis librocrand.so --mcpu gfx1030 --kernel NAME"
 )]
 pub struct Disassemble {
     #[command(flatten)]
@@ -68,7 +69,7 @@ impl Disassemble {
             Disassembler::new().addresses(self.addresses).encodings(self.encodings).listing(self.listing);
         let text = if self.raw {
             disassembler.raw(&input::read(&self.input.path)?, &self.input.options()?)?
-        } else if self.input.is_brig() {
+        } else if input::is_brig(&self.input.path) {
             Hsail::load(&self.input.path)?.to_string()
         } else {
             let name = self.kernel.as_deref();

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use wavesmith_isa::Target;
 use wavesmith_object::container::{self, Embedded};
 
 use crate::failure::{Failure, Outcome};
 use crate::{input, output};
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  wavesmith extract librocrand.so -o objects")]
+#[command(after_help = "Examples:\n  wavesmith extract librocrand.so -o objects\n  \
+                        wavesmith extract vector_add --mcpu gfx90a -o objects")]
 pub struct Extract {
     /// A host program or library, a static archive, or an offload bundle
     #[arg(value_name = "IN")]
@@ -19,16 +19,17 @@ pub struct Extract {
     output: PathBuf,
     /// Write only the code objects for this target
     #[arg(long, value_name = "TARGET")]
-    mcpu: Option<Target>,
+    mcpu: Option<String>,
 }
 
 impl Extract {
     pub fn execute(self) -> Outcome {
+        let target = self.mcpu.as_deref().map(input::target).transpose()?;
         let failure = |why: &dyn std::fmt::Display| Failure::input(format!("{}: {why}", self.path.display()));
         let bytes = input::read(&self.path)?;
         let found = container::extract(&bytes).map_err(|error| failure(&error))?;
         let is_wanted =
-            |it: &Embedded| self.mcpu.is_none_or(|asked| it.target().is_ok_and(|target| asked.agrees_with(target)));
+            |it: &Embedded| target.is_none_or(|asked| it.target().is_ok_and(|target| asked.agrees_with(target)));
         let wanted = found.iter().enumerate().filter(|(_, it)| is_wanted(it));
         let named: Vec<_> =
             wanted.map(|(index, it)| (self.output.join(format!("{index}.{}.hsaco", it.target_id())), it)).collect();

@@ -58,10 +58,6 @@ impl Finalize {
     /// BRIG has no lines to quote in assembly, so there its text stands in for it.
     fn load(&self, path: &Path) -> Outcome<Hsail> {
         let module = Hsail::load(path)?;
-        Ok(if self.assembly && Hsail::is_brig(&input::read(path)?) {
-            Hsail::parse(&module.to_string())?
-        } else {
-            module
-        })
+        Ok(if self.assembly && input::is_brig(path) { Hsail::parse(&module.to_string())? } else { module })
     }
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use wavesmith::{Hsail, Module, Options};
+use wavesmith::{Module, Options};
 
 use crate::failure::{Failure, Outcome, tell};
 
@@ -49,8 +49,21 @@ pub fn definition(text: &str) -> Result<(String, i64), &'static str> {
     parsed.ok_or("expected a name, `=` and an integer")
 }
 
+/// A target as the inner crates have it, in any spelling that the API takes and with the API's errors.
+pub fn target(id: &str) -> Outcome<wavesmith_isa::Target> {
+    id.parse::<wavesmith::Target>()?.to_string().parse().map_err(Failure::usage)
+}
+
 pub fn read(path: &Path) -> Outcome<Vec<u8>> {
-    std::fs::read(path).map_err(|error| Failure::input(format!("{}: {error}", path.display())))
+    wavesmith_diagnostics::read_file(path).map_err(|error| Failure::input(format!("{}: {error}", path.display())))
+}
+
+/// Only a regular file is asked, since a pipe could not be read again.
+pub fn is_brig(path: &Path) -> bool {
+    let mut start = [0; 8];
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && wavesmith_hsail::is_brig(&start)
 }
 
 impl Input {
@@ -62,14 +75,6 @@ impl Input {
         options = self.index.into_iter().fold(options, Options::index);
         options = self.code_object_version.into_iter().fold(options, Options::version);
         Ok(self.defsym.iter().fold(options, |options, (name, value)| options.define(name, *value)))
-    }
-
-    /// Only a regular file is asked, since a pipe could not be read again.
-    pub fn is_brig(&self) -> bool {
-        let mut start = [0; 8];
-        self.path.is_file()
-            && File::open(&self.path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-            && Hsail::is_brig(&start)
     }
 
     pub fn load_all(&self, adjust: impl FnOnce(Options) -> Options) -> Outcome<Vec<Module>> {
