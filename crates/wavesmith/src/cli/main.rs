@@ -13,6 +13,7 @@ mod output;
 mod report;
 mod run;
 mod sarif;
+mod staging;
 
 use std::path::Path;
 use std::process::ExitCode;

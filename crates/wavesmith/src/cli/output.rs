@@ -2,11 +2,10 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-
-use tempfile::{NamedTempFile, TempPath};
+use std::path::Path;
 
 use crate::failure::{Failure, Outcome};
+use crate::staging::{Staged, folder_of};
 
 pub fn cannot_write(path: &Path, why: impl std::fmt::Display) -> Failure {
     Failure::input(format!("cannot write {}: {why}", path.display()))
@@ -24,10 +23,6 @@ pub fn print(bytes: &[u8]) -> Outcome {
 /// Writes one file. `-` is stdout.
 pub fn write(path: &Path, bytes: &[u8]) -> Outcome {
     write_all(&[(path, vec![bytes])])
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// Finds the commonest reasons for failure before any work is done.
@@ -57,33 +52,25 @@ pub fn write_all(files: &[(&Path, Vec<&[u8]>)]) -> Outcome {
             _ => fs::write(path, parts.concat()).map_err(|error| cannot_write(path, error))?,
         }
     }
-    staged
-        .into_iter()
-        .try_for_each(|(file, path)| file.persist(&path).map_err(|error| cannot_write(&path, error.error)))
+    commit(&staged)
 }
 
-fn stage(path: &Path, parts: &[&[u8]]) -> io::Result<(TempPath, PathBuf)> {
-    let (mut file, path) = create_beside(path)?;
-    parts.iter().try_for_each(|part| file.as_file_mut().write_all(part))?;
-    // It is closed now, since there may be more files than can be open at once.
-    Ok((file.into_temp_path(), path))
+/// The file is closed again, since there may be more than can be open at once.
+fn stage(path: &Path, parts: &[&[u8]]) -> io::Result<Staged> {
+    let (staged, mut file) = Staged::create(path)?;
+    parts.iter().try_for_each(|part| file.write_all(part))?;
+    Ok(staged)
 }
 
-/// Follows a link, and keeps the permissions of the file that it will replace.
-fn create_beside(path: &Path) -> io::Result<(NamedTempFile, PathBuf)> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.into());
-    let file = tempfile::Builder::new().make_in(folder_of(&path), |name| fs::File::create_new(name))?;
-    if let Ok(earlier) = fs::metadata(&path) {
-        file.as_file().set_permissions(earlier.permissions())?;
-    }
-    Ok((file, path))
+fn commit(files: &[Staged]) -> Outcome {
+    Staged::commit(files).map_err(|(path, error)| cannot_write(path, error))
 }
 
 /// One result that is written while it is being made. A file appears only if it is kept.
 pub struct Stream<'a> {
     path: &'a Path,
     writer: Box<dyn Write + Send>,
-    staged: Option<(TempPath, PathBuf)>,
+    staged: Option<Staged>,
     /// The first failure to write.
     outcome: io::Result<()>,
 }
@@ -98,9 +85,8 @@ impl<'a> Stream<'a> {
         } else if is_stream(path) {
             (Box::new(fs::File::create(path).map_err(failed)?), None)
         } else {
-            let (file, destination) = create_beside(path).map_err(failed)?;
-            let (file, temporary) = file.into_parts();
-            (Box::new(file), Some((temporary, destination)))
+            let (staged, file) = Staged::create(path).map_err(failed)?;
+            (Box::new(file), Some(staged))
         };
         Ok(Self { path, writer, staged, outcome: Ok(()) })
     }
@@ -117,9 +103,7 @@ impl<'a> Stream<'a> {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(cannot_write(path, error)),
             _ => drop(writer),
         }
-        let Some((temporary, destination)) = staged else { return Ok(()) };
-        // On ext4, a rename that replaces a file first waits to send the new one to the disk.
-        _ = fs::remove_file(&destination);
-        temporary.persist(&destination).map_err(|error| cannot_write(path, error.error))
+        let Some(staged) = staged else { return Ok(()) };
+        staged.commit_quickly().map_err(|error| cannot_write(path, error))
     }
 }

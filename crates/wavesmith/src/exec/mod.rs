@@ -35,6 +35,8 @@ pub struct Settings {
 #[derive(Serialize, Deserialize)]
 pub struct Capture {
     pub folder: PathBuf,
+    /// Where a capture lies until it is whole.
+    pub staging: PathBuf,
     /// A part of the name.
     pub kernel: Option<String>,
     /// Which of a kernel's dispatches, from 1.

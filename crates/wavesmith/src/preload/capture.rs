@@ -57,7 +57,7 @@ impl Capturer {
         let is_named = |text: &String| name.contains(text) || kernel.name.contains(text);
         if self.wanted.kernel.as_ref().map_or(!is_hips_own(kernel), is_named) {
             let label = format!("{}.{number}", short_name(&name));
-            match save(&self.wanted.folder, &label, |folder| write(folder, file, dispatch, kernel, packet, memory)) {
+            match save(&self.wanted, &label, |folder| write(folder, file, dispatch, kernel, packet, memory)) {
                 Ok(folder) => say(Severity::Note, format!("captured {}", folder.join(LaunchFile::NAME).display())),
                 Err(error) => say(Severity::Error, format!("cannot capture `{name}`: {error}")),
             }
@@ -74,11 +74,11 @@ fn short_name(name: &str) -> String {
 }
 
 /// The folder appears whole or not at all, and never replaces another.
-fn save(parent: &Path, label: &str, fill: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<PathBuf> {
-    let staged = tempfile::tempdir_in(parent)?;
+fn save(wanted: &Capture, label: &str, fill: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<PathBuf> {
+    let staged = tempfile::tempdir_in(&wanted.staging)?;
     fill(staged.path())?;
     for attempt in 1.. {
-        let folder = parent.join(if attempt == 1 { label.into() } else { format!("{label}-{attempt}") });
+        let folder = wanted.folder.join(if attempt == 1 { label.into() } else { format!("{label}-{attempt}") });
         match fs::create_dir(&folder) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
             made => return made.and_then(|()| fs::rename(staged.path(), &folder)).map(|()| folder),

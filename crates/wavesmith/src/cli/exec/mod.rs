@@ -8,13 +8,14 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
+use tempfile::TempDir;
 use wavesmith::exec::{Capture, Settings, Summary};
 use wavesmith_emu::LaunchError;
-use wavesmith_isa::{Feature, Target};
+use wavesmith_isa::Feature;
 
 use crate::failure::{Failure, Outcome, tell};
-use crate::output;
 use crate::report::Report;
+use crate::{input, output};
 
 const EXAMPLES: &str = "\
 It exits with the program's status, or 128 + N if signal N ended that. A finding turns 0 into 1.
@@ -62,7 +63,8 @@ impl Exec {
         let target = self.mcpu.as_deref().map(gpu).transpose()?;
         _ = self.report.checker()?;
         self.stats.iter().flatten().try_for_each(|path| output::check(path))?;
-        let capture = self.capture.as_deref().map(|folder| self.prepare_capture(folder)).transpose()?;
+        let (capture, _staging) =
+            self.capture.as_deref().map(|folder| self.prepare_capture(folder)).transpose()?.unzip();
         let scratch = tempfile::Builder::new().prefix("wavesmith-").tempdir();
         let scratch = scratch.map_err(|error| output::cannot_write(&std::env::temp_dir(), error))?;
         let (checks, counts) = (self.check, self.stats.is_some());
@@ -74,11 +76,14 @@ impl Exec {
         if status == 0 { reported } else { Err(Failure::passed_on(status, reported.err())) }
     }
 
-    /// The program may change its working folder.
-    fn prepare_capture(&self, folder: &Path) -> Outcome<Capture> {
-        let whole = std::fs::create_dir_all(folder).and_then(|()| std::path::absolute(folder));
-        let folder = whole.map_err(|error| output::cannot_write(folder, error))?;
-        Ok(Capture { folder, kernel: self.kernel.clone(), dispatches: self.dispatch.clone() })
+    /// The staging folder is ours to remove, since the program may be killed while it writes there.
+    fn prepare_capture(&self, folder: &Path) -> Outcome<(Capture, TempDir)> {
+        let failed = |error| output::cannot_write(folder, error);
+        // The program may change its working folder.
+        let folder = std::fs::create_dir_all(folder).and_then(|()| std::path::absolute(folder)).map_err(failed)?;
+        let staging = tempfile::tempdir_in(&folder).map_err(failed)?;
+        let (kernel, dispatches) = (self.kernel.clone(), self.dispatch.clone());
+        Ok((Capture { folder, staging: staging.path().into(), kernel, dispatches }, staging))
     }
 
     fn report(&self, journal: &Path) -> Outcome {
@@ -94,13 +99,12 @@ impl Exec {
 }
 
 fn gpu(id: &str) -> Outcome<String> {
-    let id = id.parse::<wavesmith::Target>()?.to_string();
-    match id.parse::<Target>().map_err(Failure::usage)? {
+    match input::target(id)? {
         target if !target.has(Feature::Emulated) => Err(Failure::usage(LaunchError::Target(target.processor))),
         target if target.has(Feature::GenericTarget) => {
             Err(Failure::usage(format!("{id} is a family; name one GPU of it")))
         }
-        _ => Ok(id),
+        target => Ok(target.to_string()),
     }
 }
 

@@ -1,0 +1,83 @@
+//! Files that are written beside their destinations, and are gone if the command fails or is interrupted.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+
+/// What a shell gives for a command that Ctrl-C ended.
+const INTERRUPTED: i32 = 130;
+
+static DRAFTS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+/// An interruption waits for as long as this is held.
+fn drafts() -> MutexGuard<'static, BTreeSet<PathBuf>> {
+    DRAFTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn clean_up_if_interrupted() {
+    static HANDLER: Once = Once::new();
+    // This declines where a signal is being ignored, as under `nohup`, and it then stays ignored.
+    HANDLER.call_once(|| {
+        _ = ctrlc::try_set_handler(|| {
+            let drafts = drafts();
+            drafts.iter().for_each(|draft| _ = fs::remove_file(draft));
+            std::process::exit(INTERRUPTED);
+        })
+    });
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+pub struct Staged {
+    draft: PathBuf,
+    destination: PathBuf,
+}
+
+impl Staged {
+    /// Follows a link, and keeps the permissions of the file that it will replace.
+    pub fn create(path: &Path) -> io::Result<(Self, File)> {
+        clean_up_if_interrupted();
+        let destination = path.canonicalize().unwrap_or_else(|_| path.into());
+        let mut drafts = drafts();
+        let (file, draft) =
+            tempfile::Builder::new().make_in(folder_of(&destination), |name| File::create_new(name))?.keep()?;
+        drafts.insert(draft.clone());
+        drop(drafts);
+
+        let staged = Self { draft, destination };
+        if let Ok(earlier) = fs::metadata(&staged.destination) {
+            file.set_permissions(earlier.permissions())?;
+        }
+        Ok((staged, file))
+    }
+
+    /// Moves files into place, with no interruption between them. An error comes with the file that failed.
+    pub fn commit(files: &[Self]) -> Result<(), (&Path, io::Error)> {
+        let mut drafts = drafts();
+        for Self { draft, destination } in files {
+            fs::rename(draft, destination).map_err(|error| (&**destination, error))?;
+            drafts.remove(draft);
+        }
+        Ok(())
+    }
+
+    /// Removes the earlier file first. On ext4, a rename that replaces one waits to send the new one to the disk.
+    pub fn commit_quickly(&self) -> io::Result<()> {
+        let mut drafts = drafts();
+        _ = fs::remove_file(&self.destination);
+        fs::rename(&self.draft, &self.destination).map(|()| _ = drafts.remove(&self.draft))
+    }
+}
+
+impl Drop for Staged {
+    fn drop(&mut self) {
+        let mut drafts = drafts();
+        if drafts.remove(&self.draft) {
+            _ = fs::remove_file(&self.draft);
+        }
+    }
+}
