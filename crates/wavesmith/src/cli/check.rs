@@ -10,7 +10,14 @@ use crate::input::Input;
 use crate::output;
 use crate::report::{self, Report};
 
+const EXAMPLES: &str = "\
+Examples:
+  wavesmith check kernel.s --mcpu gfx942
+  wavesmith check kernel.s --fix -o fixed.s
+  wavesmith check librocrand.so --allow resource --sarif findings.sarif";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 #[command(mut_arg("path", |path| path.required(false).default_value_if("rules", "true", "-").required_unless_present("rules")))]
 pub struct Check {
     #[command(flatten)]

@@ -8,6 +8,9 @@ use crate::input::Input;
 use crate::output;
 
 #[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  wavesmith info kernel.hsaco\n  wavesmith info librocrand.so --mcpu gfx1030 --json"
+)]
 pub struct Info {
     #[command(flatten)]
     input: Input,

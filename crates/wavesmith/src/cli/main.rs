@@ -18,18 +18,37 @@ mod staging;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::builder::PossibleValuesParser;
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
+use wavesmith_isa::Processor;
 
 /// Assemble, disassemble, compile, run and check AMD GPU kernels on any CPU.
 #[derive(Parser)]
-#[command(version, after_help = EXIT_STATUS)]
+#[command(version, after_help = AFTER_HELP)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
 }
 
-const EXIT_STATUS: &str = "Exit status: 0 success; 1 the input is wrong, the kernel faulted or a result differs; \
-                           2 the command line is wrong; 3 a step or time limit ended the run.";
+const AFTER_HELP: &str = "\
+Examples:
+  wavesmith as kernel.s --mcpu gfx942 -o kernel.hsaco
+  wavesmith check kernel.hsaco
+  wavesmith run kernel.hsaco --grid 4 --block 256 --arg in:x.npy --arg out:y.npy:f32:1024
+  wavesmith exec --check -- ./hip_tests
+
+Exit status:
+  0  success
+  1  the input is wrong, the kernel faulted, a result differs or a check found a defect
+  2  the command line is wrong
+  3  a step or time limit ended the run";
+
+const COMPLETION_EXAMPLES: &str = "\
+Examples:
+  wavesmith completions bash > ~/.local/share/bash-completion/completions/wavesmith
+  wavesmith completions zsh > ~/.zfunc/_wavesmith
+  wavesmith completions fish > ~/.config/fish/completions/wavesmith.fish";
 
 #[derive(Subcommand)]
 enum Command {
@@ -50,11 +69,28 @@ enum Command {
     /// Run an unmodified HIP or HSA program on the emulated GPU
     Exec(exec::Exec),
     /// Stand in for llvm-mc, with its flags and its output
-    #[command(disable_help_flag = true)]
+    #[command(disable_help_flag = true, override_help = mc::USAGE)]
     Mc {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         words: Vec<String>,
     },
+    /// Print a script that completes this command in a shell
+    #[command(after_help = COMPLETION_EXAMPLES)]
+    Completions { shell: Shell },
+}
+
+fn completions(shell: Shell) -> failure::Outcome {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut offer_targets(Cli::command()), "wavesmith", &mut script);
+    output::print(&script)
+}
+
+/// `--mcpu` takes more than these, so only the shell hears of them.
+fn offer_targets(command: clap::Command) -> clap::Command {
+    let names = || PossibleValuesParser::new(Processor::all().map(Processor::name));
+    command.mut_subcommands(|command| {
+        command.mut_args(|flag| if flag.get_id() == "mcpu" { flag.value_parser(names()) } else { flag })
+    })
 }
 
 fn main() -> ExitCode {
@@ -75,6 +111,25 @@ fn main() -> ExitCode {
         Command::Check(command) => command.execute(),
         Command::Exec(command) => command.execute(),
         Command::Mc { words } => mc::execute(&words),
+        Command::Completions { shell } => completions(shell),
     };
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_help_has_examples_that_parse() {
+        let cli = Cli::command();
+        for command in cli.get_subcommands().chain([&cli]) {
+            let help = command.clone().render_long_help().to_string().replace("\\\n", "");
+            let (_, examples) = help.split_once("Example").unwrap_or_else(|| panic!("no examples in\n{help}"));
+            let examples = examples.split(['\n', '&', '>', '|']).filter(|it| it.trim().starts_with("wavesmith "));
+            let parse =
+                |it: &str| Cli::try_parse_from(it.split_whitespace()).unwrap_or_else(|why| panic!("{it}: {why}"));
+            assert_ne!(examples.map(parse).count(), 0, "{help}");
+        }
+    }
 }

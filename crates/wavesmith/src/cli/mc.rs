@@ -7,16 +7,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use wavesmith_asm::{Dialect, Options, SearchPath, disassemble_byte_list};
-use wavesmith_diagnostics::{Diagnostic, Severity, Source, Style};
+use wavesmith_diagnostics::{Diagnostic, Severity, Source, Style, read_stream};
 use wavesmith_isa::{Feature, Setting, Target, WaveSize};
 
 use crate::failure::{Failure, Outcome, tell};
 use crate::{input, output};
 
-const USAGE: &str = "\
+pub const USAGE: &str = "\
 Usage: wavesmith mc -mcpu=GPU [-triple=T] [-arch=amdgcn] [-mattr=+A,-B] [-show-encoding] [-disassemble]
                     [-filetype=asm|obj|null] [-I DIR] [-defsym NAME=VALUE] [-o OUT] [IN]
                     [-amdhsa-code-object-version=N] [-dwarf-version=N] [-no-warn] [-fatal-warnings]
+
+Examples:
+  wavesmith mc -triple=amdgcn -mcpu=gfx900 -show-encoding kernel.s
+  wavesmith mc -mcpu=gfx1100 -filetype=obj -o kernel.o kernel.s
 ";
 
 #[derive(Default)]
@@ -165,10 +169,7 @@ pub fn execute(words: &[String]) -> Outcome {
     if flags.disassemble {
         return disassemble(&flags, target);
     }
-    let source = flags.read(|name, input| {
-        let mut bytes = Vec::new();
-        input.read_to_end(&mut bytes).map(|_| Source::from_bytes(name, bytes))
-    })?;
+    let source = flags.read(|name, input| Ok(Source::from_bytes(name, read_stream(input)?)))?;
     let (bytes, diagnostics) = match flags.file_type.as_deref() {
         None | Some("asm") => assemble(&flags, target, &source, Some(flags.show_encoding))?,
         Some("obj") => assemble(&flags, target, &source, None)?,
