@@ -15,16 +15,11 @@ fn folder() -> TempDir {
     folder
 }
 
-/// A file in version 1 of numpy's format.
-fn npy(dictionary: &str, data: &[u8]) -> Vec<u8> {
-    [
-        b"\x93NUMPY\x01\x00\x76\x00",
-        format!("{{{dictionary}}}").as_bytes(),
-        &vec![b' '; 115 - dictionary.len()],
-        b"\n",
-        data,
-    ]
-    .concat()
+/// A file in a version of numpy's format.
+fn npy(version: u8, dictionary: &str, data: &[u8]) -> Vec<u8> {
+    let header = format!("{{{dictionary}}}\n");
+    let size = &(header.len() as u32).to_le_bytes()[..if version == 1 { 2 } else { 4 }];
+    [b"\x93NUMPY", &[version, 0][..], size, header.as_bytes(), data].concat()
 }
 
 #[test]
@@ -33,7 +28,7 @@ fn arrays_keep_their_type_and_shape_and_become_little_endian() {
     let data = [1f32, 2.0, 3.0, 4.0].map(f32::to_be_bytes);
     fs::write(
         folder.path().join("y.npy"),
-        npy("'descr': '>f4', 'fortran_order': False, 'shape': (2, 2)", data.as_flattened()),
+        npy(1, "'descr': '>f4', 'fortran_order': False, 'shape': (2, 2)", data.as_flattened()),
     )
     .unwrap();
     wavesmith(&format!("{LAUNCH} --arg list:f32:1,1,1,1 --arg inout:y.npy:y.npy --arg u32:4"))
@@ -48,14 +43,77 @@ fn arrays_keep_their_type_and_shape_and_become_little_endian() {
 #[test]
 fn arrays_that_would_be_misread_are_refused_with_the_cause() {
     let folder = folder();
+    let array = |descr: &str, shape: &str| format!("'descr': {descr}, 'fortran_order': False, 'shape': ({shape})");
     let cases = [
-        ("'descr': '<f4', 'fortran_order': True, 'shape': (2, 2)", "Fortran order"),
-        ("'descr': '<f4', 'fortran_order': False, 'shape': (5,)", "shorter"),
+        (array("'<f4'", "2, 2").replace("False", "True"), "Fortran order"),
+        (array("'<f4'", "5,"), "shorter"),
+        (array("'>c8'", "2,"), "big-endian"),
+        (array("'|O'", "2,"), "Python objects"),
+        (array("'<f4'", &"1,".repeat(65)), "more than 64 axes"),
+        (array("'<f4'", &"1,".repeat(100_000)), "more than 10000 bytes"),
+        (array(&"{".repeat(40), "2,"), "nests more than 8 deep"),
+        (array(&format!("['{}', {}", "}".repeat(40), "{".repeat(40)), "2,"), "nests more than 8 deep"),
     ];
     for (dictionary, cause) in cases {
-        fs::write(folder.path().join("x.npy"), npy(dictionary, &[0; 16])).unwrap();
+        fs::write(folder.path().join("x.npy"), npy(2, &dictionary, &[0; 16])).unwrap();
         let call = wavesmith(&format!("{LAUNCH} --arg in:x.npy --arg zeros:f32:4 --arg u32:4"));
-        assert!(call.in_folder(folder.path()).exits(1).stderr.contains(cause));
+        assert!(call.in_folder(folder.path()).exits(1).stderr.contains(cause), "{cause}");
+    }
+    let call = wavesmith(&format!("{LAUNCH} --arg in:x.npz --arg zeros:f32:4 --arg u32:4"));
+    assert!(call.in_folder(folder.path()).exits(1).stderr.contains("an archive of arrays"));
+}
+
+#[test]
+fn every_version_and_shape_of_array_is_read() {
+    let folder = folder();
+    for (descr, shape, data, printed) in
+        [("|b1", "2,", &[1, 0][..], "[1, 0]"), ("<i2", "", &[0xfe, 0xff], "-2"), ("<f4", "0, 3", &[], "[]")]
+    {
+        for version in 1..=3 {
+            let dictionary = format!("'descr': '{descr}', 'fortran_order': False, 'shape': ({shape})");
+            fs::write(folder.path().join("x.npy"), npy(version, &dictionary, data)).unwrap();
+            let call = wavesmith(&format!("{LAUNCH} --arg in:x.npy --arg u64:0 --arg u32:0 --print x"));
+            assert_eq!(call.in_folder(folder.path()).succeeds().stdout, format!("x = {printed}\n"));
+        }
+    }
+}
+
+#[test]
+fn a_source_saved_on_windows_gives_the_same_bytes() {
+    let folder = folder();
+    for (name, target) in [("saxpy.s", "gfx900"), ("sum.s", "gfx1030"), ("collatz.hsail", "gfx1100")] {
+        let assemble = |source: &[u8]| {
+            fs::write(folder.path().join(name), source).unwrap();
+            wavesmith(&format!("as {name} --mcpu {target} -o out")).in_folder(folder.path()).succeeds();
+            fs::read(folder.path().join("out")).unwrap()
+        };
+        let plain = fs::read_to_string(root().join("examples").join(name)).unwrap();
+        let marked = format!("\u{feff}// gr\u{f6}\u{df}e\n{plain}").replace('\n', "\r\n");
+        let utf_16 = |bytes: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(bytes).collect();
+        let code_page = marked.chars().skip(1).map(|letter| letter as u8).collect();
+        for saved in [marked.clone().into_bytes(), utf_16(u16::to_le_bytes), utf_16(u16::to_be_bytes), code_page] {
+            assert!(assemble(&saved) == assemble(plain.as_bytes()), "{name}, starting with {:x?}", &saved[..4]);
+        }
+    }
+}
+
+#[test]
+fn what_goes_to_a_pipe_has_no_colour_or_progress() {
+    let folder = folder();
+    fs::write(folder.path().join("loop.s"), "again: s_add_u32 s9, s9, 1\ns_branch again").unwrap();
+    let [help, error, long_run] =
+        ["--help", "as absent.s -o out", "run loop.s --mcpu gfx900 --grid 9 --block 1 --timeout 1"]
+            .map(|command| wavesmith(command).in_folder(folder.path()).ends().1);
+    for printed in [help.stdout, error.stderr, long_run.stderr] {
+        assert!(!printed.is_empty() && !printed.contains(['\x1b', '\r']), "{printed:?}");
+    }
+}
+
+#[test]
+fn completions_know_the_flags_and_the_targets() {
+    for shell in ["bash", "zsh", "fish"] {
+        let script = wavesmith("completions").arg(shell).succeeds().stdout;
+        assert!(script.contains("max-steps") && script.contains("gfx1201"), "{shell}");
     }
 }
 

@@ -22,7 +22,7 @@ pub fn root() -> PathBuf {
 
 pub fn wavesmith(words: &str) -> Call {
     let mut command = Command::new(env!("CARGO_BIN_EXE_wavesmith"));
-    command.args(words.split_whitespace());
+    command.args(words.split_whitespace()).env_remove("CLICOLOR_FORCE");
     Call(command)
 }
 

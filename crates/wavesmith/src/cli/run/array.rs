@@ -6,6 +6,8 @@ use npyz::DType;
 use super::element::{Element, Number};
 use crate::failure::{Failure, Outcome};
 
+/// As many as numpy allows.
+pub const MAX_AXES: usize = 64;
 /// The most bytes in one buffer.
 const MAX_SIZE: u64 = 1 << 36;
 /// A longer array is printed by its ends, of half this many each.

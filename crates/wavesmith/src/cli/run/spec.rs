@@ -5,14 +5,11 @@ use std::str::FromStr;
 
 use wavesmith::Arg;
 
-use super::array::Array;
+use super::array::{Array, MAX_AXES};
 use super::element::{Element, Kind, Number};
 use super::npy;
 use crate::failure::Outcome;
 use crate::input::integer;
-
-/// As many as numpy allows.
-const MAX_AXES: usize = 32;
 
 /// Where a buffer's first contents come from.
 #[derive(Clone)]
