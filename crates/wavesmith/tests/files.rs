@@ -170,10 +170,19 @@ fn checked_runs(text: &str) {
     }
 }
 
-/// An example's comment has the command that runs it and checks its result.
+/// An example's comment has the command that runs it and checks its result, and under `--check` that must find nothing.
+/// A further command shows a defect, whose rule the comment names in brackets.
 fn example(text: &str) {
-    let command = text.lines().find_map(|line| after(line, "   wavesmith ")).expect("a command");
-    assert!(wavesmith(command).in_folder(&common::root()).succeeds().stdout.contains("as expected"));
+    let mut commands = text.lines().filter_map(|line| after(line, "   wavesmith "));
+    let command = commands.next().expect("a command");
+    for flag in ["", "--check"] {
+        let outcome = wavesmith(&format!("{command} {flag}")).in_folder(&common::root()).succeeds();
+        assert!(outcome.stdout.contains("as expected"));
+    }
+    for command in commands {
+        let rule = after(text, "reports [").and_then(|rest| rest.split(']').next()).expect("a rule");
+        assert!(wavesmith(command).in_folder(&common::root()).exits(1).stderr.contains(&format!("[{rule}]")));
+    }
 }
 
 fn sources(folder: &Path) -> Vec<PathBuf> {
