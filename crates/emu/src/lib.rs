@@ -1,12 +1,15 @@
 //! The emulator.
 //!
 //! A [`Program`] is loaded into a [`Memory`], and a [`Dispatch`] runs one of its kernels. `schedule` deals workgroups
-//! out to threads and lets waves take turns. `code` decodes a block when a wave first reaches it, and `lower` turns each
-//! instruction into steps, each of which does its work for the whole wave. `observe` takes the same steps under
-//! someone's eye, such as that of `check`, or through `spectate` that of a trace or a profile. `session` runs them for a debugger.
+//! out to threads and lets waves take turns. `code` makes a `block` when a wave first reaches it, and `lower` turns each
+//! instruction into steps, each of which does its work for the whole wave. Hot code goes to `translate`. `observe` takes
+//! the same steps under someone's eye, such as that of `check`, or through `spectate` that of a trace or a profile.
+//! `session` runs them for a debugger.
 
 mod access;
+mod block;
 mod check;
+mod clearing;
 mod code;
 mod data_share;
 mod dispatch;
@@ -25,7 +28,6 @@ mod session;
 mod spectate;
 mod start;
 mod step;
-#[cfg(target_arch = "x86_64")]
 mod translate;
 mod vectors;
 mod wave;

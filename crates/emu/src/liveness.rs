@@ -9,7 +9,9 @@ use crate::program::Program;
 use crate::wave::{Register, Sgpr, Vgpr};
 
 /// How many instructions are looked at. Whatever is undecided by then is needed.
-const HORIZON: usize = 256;
+const HORIZON: usize = 1024;
+/// When it knows the effects of so many instructions it forgets them all.
+const MAX_KNOWN: usize = 1 << 15;
 const VECTOR_WORDS: usize = Vgpr::LANE_NUMBERS.0 as usize / 64;
 
 /// Of the registers that instructions can name.
@@ -17,6 +19,13 @@ const VECTOR_WORDS: usize = Vgpr::LANE_NUMBERS.0 as usize / 64;
 pub(crate) struct RegisterSet([u64; VECTOR_WORDS + 4]);
 
 impl RegisterSet {
+    const VECTORS: Self = {
+        let mut words = [u64::MAX; VECTOR_WORDS + 4];
+        let [.., a, b, c, d] = &mut words;
+        (*a, *b, *c, *d) = (0, 0, 0, 0);
+        Self(words)
+    };
+
     fn bit(register: Register) -> (usize, u64) {
         let number = match register {
             Register::Vector(Vgpr(number)) => usize::from(number) % (64 * VECTOR_WORDS),
@@ -30,25 +39,29 @@ impl RegisterSet {
         self.0[word] & bit != 0
     }
 
-    /// Says whether it was there.
-    fn remove(&mut self, register: Register) -> bool {
-        let (word, bit) = Self::bit(register);
-        let old = self.0[word];
-        self.0[word] &= !bit;
-        old & bit != 0
-    }
-
     fn insert(&mut self, register: Register) {
         let (word, bit) = Self::bit(register);
         self.0[word] |= bit;
     }
 
-    fn with(self, other: Self) -> Self {
+    pub fn with(self, other: Self) -> Self {
         Self(std::array::from_fn(|word| self.0[word] | other.0[word]))
     }
 
+    pub fn without(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] & !other.0[word]))
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] & other.0[word]))
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0.into_iter().fold(0, |any, word| any | word) == 0
+    }
+
     fn is_within(self, other: Self) -> bool {
-        self.with(other) == other
+        self.without(other).is_empty()
     }
 }
 
@@ -57,6 +70,41 @@ impl FromIterator<Register> for RegisterSet {
         let mut set = Self::default();
         registers.into_iter().for_each(|register| set.insert(register));
         set
+    }
+}
+
+/// What an instruction does with registers.
+#[derive(Clone, Copy)]
+pub(crate) struct Effects {
+    pub inst: Inst,
+    /// With those that it writes only a part of.
+    pub reads: RegisterSet,
+    pub writes: RegisterSet,
+    /// It reads only active lanes, each for its own result.
+    is_lanewise: bool,
+    sets_exec: bool,
+    may_wake_lanes: bool,
+}
+
+impl Effects {
+    pub fn of(inst: &Inst) -> Self {
+        let all = |reg: Reg| registers(reg, inst.target());
+        let is_lanewise = !inst.form().is_any([Trait::Dpp, Trait::Dpp8, Trait::Matrix, Trait::Tile])
+            && !crosses_lanes(inst.op())
+            && inst.op() != Op::VReadfirstlaneB32;
+        let fills_vectors = is_lanewise
+            && inst.part(Slot::Dst(0)) == Select::Dword
+            && !inst.is(Trait::Formatted)
+            && inst.op() != Op::LoadBlock;
+        let kept = inst.writes().map(|written| written.reg).filter(|reg| reg.is_vector() && !fills_vectors);
+        let reads = inst.reads().chain(kept).flat_map(all).collect();
+        let writes: RegisterSet = inst.writes().flat_map(|written| all(written.reg)).collect();
+        let sets_exec = Register::Scalar(Sgpr::EXEC).run(2).any(|half| writes.has(half));
+        // A comparison sets no bit for a lane that is off.
+        let compares =
+            inst.is(Trait::Vector) && inst.form().operand(Slot::Dst(0)).is_none_or(|it| it.ty.data().is_none());
+        let may_wake_lanes = sets_exec && !compares && !matches!(inst.op(), Op::SAndSaveexecB32 | Op::SAndSaveexecB64);
+        Self { inst: *inst, reads, writes, is_lanewise, sets_exec, may_wake_lanes }
     }
 }
 
@@ -82,35 +130,19 @@ impl Path {
             && self.has_same_lanes >= other.has_same_lanes
     }
 
-    fn pass(&mut self, inst: &Inst, needed: &mut RegisterSet) {
-        let all = |reg: Reg| registers(reg, inst.target());
-        let is_lanewise = !inst.form().is_any([Trait::Dpp, Trait::Dpp8, Trait::Matrix, Trait::Tile])
-            && !crosses_lanes(inst.op())
-            && inst.op() != Op::VReadfirstlaneB32;
-        let fills_vectors = is_lanewise
-            && inst.part(Slot::Dst(0)) == Select::Dword
-            && !inst.is(Trait::Formatted)
-            && inst.op() != Op::LoadBlock;
-        let kept = inst.writes().map(|written| written.reg).filter(|reg| reg.is_vector() && !fills_vectors);
-        for register in inst.reads().chain(kept).flat_map(all) {
-            if self.visible.remove(register) || !is_lanewise && self.covered.remove(register) {
-                needed.insert(register);
-            }
+    /// Gives those of the registers that the instruction can see.
+    fn pass(&mut self, effects: &Effects) -> RegisterSet {
+        let seen = if effects.is_lanewise { self.visible } else { self.remaining() }.and(effects.reads);
+        (self.visible, self.covered) = (self.visible.without(seen), self.covered.without(seen));
+        if !self.has_same_lanes {
+            self.covered = self.covered.with(self.visible.and(effects.writes).and(RegisterSet::VECTORS));
         }
-        let mut sets_exec = false;
-        for register in inst.writes().flat_map(|written| all(written.reg)) {
-            sets_exec |= [Sgpr::EXEC, Sgpr::EXEC.plus(1)].map(Register::Scalar).contains(&register);
-            if self.visible.remove(register) && register.vector().is_some() && !self.has_same_lanes {
-                self.covered.insert(register);
-            }
-        }
-        self.has_same_lanes &= !sets_exec;
-        // A comparison sets no bit for a lane that is off.
-        let compares =
-            inst.is(Trait::Vector) && inst.form().operand(Slot::Dst(0)).is_none_or(|it| it.ty.data().is_none());
-        if sets_exec && !compares && !matches!(inst.op(), Op::SAndSaveexecB32 | Op::SAndSaveexecB64) {
+        self.visible = self.visible.without(effects.writes);
+        self.has_same_lanes &= !effects.sets_exec;
+        if effects.may_wake_lanes {
             (self.visible, self.covered) = (self.remaining(), RegisterSet::default());
         }
+        seen
     }
 }
 
@@ -124,35 +156,52 @@ fn is_opaque(inst: &Inst) -> bool {
         || matches!(inst.op(), SSetGprIdxOn | SSetvskip | SSetregB32 | SSetregImm32B32 | SGetregB32)
 }
 
-/// Those of some registers that the code from `address` on may read, in a mode that neither indexes nor skips vectors.
-/// With `has_same_lanes`, only the lanes that are active there matter.
-pub(crate) fn needed(
-    (program, target): (&Program, Target),
-    address: u64,
-    registers: RegisterSet,
-    has_same_lanes: bool,
-) -> RegisterSet {
-    let (mut needed, mut budget) = (RegisterSet::default(), 0..HORIZON);
-    let mut paths = vec![(address, Path { visible: registers, covered: RegisterSet::default(), has_same_lanes })];
-    let mut seen = HashMap::<u64, Path>::default();
-    while let Some((mut address, mut path)) = paths.pop() {
-        if seen.get(&address).is_some_and(|&earlier| path.is_within(earlier)) {
-            continue;
-        }
-        seen.insert(address, path);
-        while !path.remaining().is_within(needed) {
-            let inst = budget.next().and_then(|_| program.instruction(address, target).ok());
-            let Some(inst) = inst.filter(|inst| !is_opaque(inst)) else {
-                needed = needed.with(path.remaining());
-                break;
-            };
-            path.pass(&inst, &mut needed);
-            paths.extend(inst.branch_target(address).map(|destination| (destination, path)));
-            if inst.is(Trait::EndsBlock) {
-                break;
-            }
-            address += inst.size() as u64;
-        }
+pub(crate) struct Liveness<'p> {
+    program: &'p Program,
+    target: Target,
+    known: HashMap<u64, Option<Box<Effects>>>,
+}
+
+impl<'p> Liveness<'p> {
+    pub fn new(program: &'p Program, target: Target) -> Self {
+        Self { program, target, known: HashMap::default() }
     }
-    needed
+
+    /// `None` if there is no instruction.
+    pub fn effects(&mut self, address: u64) -> Option<&Effects> {
+        if self.known.len() > MAX_KNOWN {
+            self.known.clear();
+        }
+        let decode = || self.program.instruction(address, self.target).ok().map(|inst| Box::new(Effects::of(&inst)));
+        self.known.entry(address).or_insert_with(decode).as_deref()
+    }
+
+    /// Those of some registers that the code from any of these addresses on may read, in a mode that neither indexes nor
+    /// skips vectors. With `has_same_lanes`, only the lanes that are active there matter.
+    pub fn needed(&mut self, addresses: &[u64], registers: RegisterSet, has_same_lanes: bool) -> RegisterSet {
+        let (mut needed, mut budget) = (RegisterSet::default(), 0..HORIZON);
+        let start = Path { visible: registers, covered: RegisterSet::default(), has_same_lanes };
+        let mut paths: Vec<_> = addresses.iter().map(|&address| (address, start)).collect();
+        let mut seen = HashMap::<u64, Path>::default();
+        while let Some((mut address, mut path)) = paths.pop() {
+            if seen.get(&address).is_some_and(|&earlier| path.is_within(earlier)) {
+                continue;
+            }
+            seen.insert(address, path);
+            while !path.remaining().is_within(needed) {
+                let effects = budget.next().and_then(|_| self.effects(address));
+                let Some(effects @ Effects { inst, .. }) = effects.filter(|effects| !is_opaque(&effects.inst)) else {
+                    needed = needed.with(path.remaining());
+                    break;
+                };
+                needed = needed.with(path.pass(effects));
+                paths.extend(inst.branch_target(address).map(|destination| (destination, path)));
+                if inst.is(Trait::EndsBlock) {
+                    break;
+                }
+                address += inst.size() as u64;
+            }
+        }
+        needed
+    }
 }

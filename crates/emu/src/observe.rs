@@ -7,7 +7,8 @@ use foldhash::HashMap;
 use wavesmith_isa::Target;
 use wavesmith_semantics::Mode;
 
-use crate::code::{Pause, Written};
+use crate::clearing::Written;
+use crate::code::Pause;
 use crate::fault::Cause;
 use crate::lower::{Instruction, Unimplemented};
 use crate::program::Program;

@@ -26,8 +26,7 @@ const CHUNKS: usize = MAX_LANES / CHUNK;
 type Tile = (usize, usize);
 type Sums = [Chunk; ROWS];
 
-/// Room for the unpacked factors, and for the result while C may still be needed. Generated code spills here.
-#[repr(transparent)]
+/// Room for the unpacked factors, and for the result while C may still be needed.
 pub(crate) struct Workspace([[Vector; MAX_ITEMS]; 3]);
 
 impl Default for Workspace {

@@ -84,6 +84,12 @@ impl Program {
         Ok(Self { base, code, formats: Vec::new(), is_compiled: object.section(".comment").is_some() })
     }
 
+    #[cfg(test)]
+    pub(crate) fn of_code(base: u64, instructions: &[Inst]) -> Self {
+        let bytes = instructions.iter().flat_map(|inst| inst.words()).flat_map(|word| word.to_le_bytes()).collect();
+        Self { base, code: vec![(0, bytes)], formats: Vec::new(), is_compiled: false }
+    }
+
     /// Reads the formats of `printf`, which are needed unless a runtime does the printing.
     pub fn with_formats(self, object: &Object) -> Self {
         Self { formats: object.printf_formats(), ..self }

@@ -216,7 +216,9 @@ impl<'a, O: Observer> Worker<'a, O> {
             spare.extend(resident.extract_if(.., |group| self.take_turn(group)));
             self.finished += (spare.len() - before) as u64;
             is_stuck = spare.len() == before;
-            self.context.memory.renew();
+            if self.context.memory.renew() {
+                self.code.forget();
+            }
             if !between_turns() {
                 self.board.stopping.store(true, Relaxed);
             }
@@ -264,7 +266,7 @@ impl<'a, O: Observer> Worker<'a, O> {
         if O::IS_PRESENT {
             self.listing.written.clear(wave)
         } else {
-            self.code.clear(wave, self.launch.entry)
+            self.code.clear(wave, self.launch.entry, self.launch.id_registers() as u16)
         }
         self.launch.start_wave(wave, (group.number, group.id), &group.seats, index);
         self.listing.observer.begin(&mut group.observed, wave);

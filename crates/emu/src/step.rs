@@ -27,6 +27,14 @@ pub(crate) enum Flow {
     Fault,
 }
 
+/// How a wave has left a block or a run.
+#[derive(Clone, Copy)]
+pub(crate) struct Exit {
+    pub flow: Flow,
+    /// If it has jumped, whether it went back.
+    pub is_backward: bool,
+}
+
 /// What a step can reach besides its wave.
 pub(crate) struct Context<'m> {
     pub memory: View<'m>,

@@ -11,7 +11,7 @@ use wavesmith_semantics::atomic::{self, Update};
 
 pub use self::described::Action;
 pub(crate) use self::described::{Access, Detail, Layout, Locate, Spot, Touch};
-pub(crate) use self::spaces::{Buffer, Gds, Global, Lds, Scratch, Space};
+pub(crate) use self::spaces::{Buffer, Gds, Global, Lds, Linear, Scratch, Space};
 use crate::fault::{Cause, Intent};
 use crate::memory::{Element, Window};
 use crate::step::{Context, Flow};

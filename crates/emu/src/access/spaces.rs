@@ -40,6 +40,13 @@ impl Spot {
     }
 }
 
+/// The spaces in which a lane's address can be a plain sum.
+pub(crate) enum Linear {
+    Global(Global),
+    Buffer(Buffer),
+    Lds(Lds),
+}
+
 pub(crate) trait Space: Clone + 'static {
     /// A lane's address, in whatever terms the space has.
     fn address(&self, wave: &Wave, lane: usize) -> u64;
@@ -73,6 +80,10 @@ pub(crate) trait Space: Clone + 'static {
     /// Whether lanes are as far apart in memory as what they hold in `lanes`.
     fn is_linear(&self, _wave: &Wave) -> bool {
         false
+    }
+
+    fn linear(&self) -> Option<Linear> {
+        None
     }
 
     /// Whether a lane's address has a second dword.
@@ -152,6 +163,10 @@ impl Space for Global {
         true
     }
 
+    fn linear(&self) -> Option<Linear> {
+        Some(Linear::Global(self.clone()))
+    }
+
     const IS_WIDE: bool = true;
 
     #[inline(always)]
@@ -216,6 +231,10 @@ impl Space for Lds {
 
     fn is_linear(&self, _: &Wave) -> bool {
         true
+    }
+
+    fn linear(&self) -> Option<Linear> {
+        Some(Linear::Lds(self.clone()))
     }
 
     #[inline(always)]
@@ -347,6 +366,10 @@ impl Space for Buffer {
 
     fn is_linear(&self, wave: &Wave) -> bool {
         self.index.is_none() && self.pointer.is_none() && self.descriptor(wave).linear_size().is_some()
+    }
+
+    fn linear(&self) -> Option<Linear> {
+        (self.index.is_none() && self.pointer.is_none()).then(|| Linear::Buffer(self.clone()))
     }
 
     /// What the descriptor covers of the allocation that lane `first` is in, if lanes simply hold offsets into it.

@@ -6,10 +6,9 @@ use std::fmt::Write;
 use wavesmith_isa::{
     Builder, File, Form, Half, Inline, Inst, Op, Operand, Processor, Reg, Slot, Special, Target, Trait, Type,
 };
-use wavesmith_semantics::{Mode, ops};
+use wavesmith_semantics::{LaneFn, Mode, Visitor, ops};
 
 use super::lower;
-use super::tests::Exists;
 use crate::VectorUnit;
 
 const TARGETS: [&str; 12] = [
@@ -19,6 +18,16 @@ const TARGETS: [&str; 12] = [
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/instructions.md");
 /// What follows this line in the page is generated.
 const MARK: &str = "<!-- `BLESS=1 cargo test -p wavesmith-emu` writes the rest of this page. -->\n";
+
+/// Finds only whether there is a lane function.
+#[derive(Clone, Copy)]
+struct Exists;
+
+impl Visitor for Exists {
+    type Output = ();
+
+    fn visit<S, F: LaneFn<S>>(self, _: F) {}
+}
 
 /// Why an instruction may go without semantics.
 fn excuse(form: &Form) -> Option<&'static str> {

@@ -8,8 +8,9 @@ use wavesmith_isa::lanes::{Select, Unused};
 use wavesmith_isa::{Modifier, Op, Operand, Slot, Trait};
 use wavesmith_semantics::atomic;
 
-use super::{Lowered, Lowering, NO_SEMANTICS};
+use super::{Lowered, Lowering, NO_SEMANTICS, Outline, PlainTransfer};
 use crate::access::{Access, Action, Atomic, Buffer, Global, Layout, Parts, Scratch, Space, Transfer};
+use crate::fault::Intent;
 use crate::memory::Element;
 use crate::wave::{Register, Scalar, Source, Vgpr};
 
@@ -193,6 +194,11 @@ impl Lowering {
                 Access { layout: layout_of::<E>(), ..access.moving(Register::Vector(first), size) }
             });
             (0..dwords).for_each(|dword| parts.push(first.plus(dword), offset + 4 * u32::from(dword), size_of::<E>()));
+        }
+        if let Some(space) = space.linear() {
+            let (size, is_signed) = (size_of::<E>() as u32, layout_of::<E>() == Layout::SignExtended);
+            let intent = if STORES { Intent::Write } else { Intent::Read };
+            self.outline = Outline::Transfer(PlainTransfer { space, runs: runs.into(), dwords, size, is_signed, intent });
         }
         self.steps.push(self.unit.compile(Transfer::<_, E, STORES> { space, parts, element: PhantomData }));
     }

@@ -18,6 +18,7 @@ mod memory;
 mod modifiers;
 mod observed;
 mod operands;
+mod outline;
 mod packed;
 mod relative;
 mod scalar;
@@ -32,9 +33,8 @@ use wavesmith_semantics::Mode;
 
 pub(crate) use self::cross_lane::crosses_lanes;
 pub(crate) use self::observed::Instruction;
-#[cfg(target_arch = "x86_64")]
-pub(crate) use self::operands::PlainOperands;
 pub(crate) use self::operands::registers;
+pub(crate) use self::outline::{Outline, PlainOperands, PlainScalarLoad, PlainTransfer};
 use crate::access::Access;
 use crate::fault::Cause;
 use crate::step::{Context, Flow, Step};
@@ -67,6 +67,8 @@ struct Lowering {
     steps: Vec<Step>,
     /// `None` unless the run is observed.
     accesses: Option<Vec<(usize, Access)>>,
+    /// What the last step does, if that is simple to say.
+    outline: Outline,
     /// Temporaries that take the place of operands.
     stand_ins: Vec<(Slot, Vgpr)>,
     free_vector: Vgpr,
@@ -77,7 +79,7 @@ impl Lowering {
     fn new(inst: &Inst, address: u64, mode: Mode, unit: VectorUnit) -> Self {
         let (free_vector, free_scalar) = (Vgpr::FIRST_TEMPORARY, Sgpr::FIRST_TEMPORARY);
         let (steps, accesses, stand_ins) = Default::default();
-        Self { inst: *inst, address, mode, unit, steps, accesses, stand_ins, free_vector, free_scalar }
+        Self { inst: *inst, address, mode, unit, steps, accesses, outline: Outline::Other, stand_ins, free_vector, free_scalar }
     }
 
     fn whole(&mut self) -> Lowered {

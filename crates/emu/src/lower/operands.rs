@@ -1,6 +1,6 @@
 //! From an instruction's operands to the wave's registers.
 
-use wavesmith_isa::{Data, File, Inst, Number, Operand, Reg, Slot, Special, Target, Trait, Type};
+use wavesmith_isa::{Data, File, Number, Operand, Reg, Slot, Special, Target, Trait, Type};
 
 use super::{Lowered, Lowering, NO_SEMANTICS, Unimplemented};
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
@@ -34,28 +34,6 @@ pub(crate) fn registers(reg: Reg, target: Target) -> impl Iterator<Item = Regist
         _ => (vgpr(reg).map_or_else(|| Register::Scalar(sgpr(reg)), Register::Vector), reg.count.into()),
     };
     first.run(count)
-}
-
-/// The registers of an arithmetic instruction.
-#[cfg(target_arch = "x86_64")]
-#[derive(Clone, Copy)]
-pub(crate) struct PlainOperands {
-    pub sources: [Source; 3],
-    pub value: Option<Vgpr>,
-    pub masks: [Option<Sgpr>; 2],
-    pub scalars: [Sgpr; 2],
-}
-
-#[cfg(target_arch = "x86_64")]
-impl PlainOperands {
-    /// `None` if a source takes a step to read.
-    pub fn of(inst: &Inst) -> Option<Self> {
-        let mut lowering = Lowering::new(inst, 0, Default::default(), crate::VectorUnit::BASELINE);
-        let [a, b, c] = [0, 1, 2].map(|index| lowering.source(Slot::Src(index)).ok());
-        let (value, masks) = (lowering.vector_register(Slot::Dst(0)), lowering.mask_results());
-        let scalars = [0, 1].map(|index| lowering.scalar_result(Slot::Dst(index)));
-        lowering.steps.is_empty().then_some(Self { sources: [a?, b?, c?], value, masks, scalars })
-    }
 }
 
 impl Lowering {

@@ -42,7 +42,7 @@ impl Lowering {
         (if can_choose { bit(part) } else { for_high }, bit(negated))
     }
 
-    fn picks(&self, for_high: bool) -> [Pick; 3] {
+    pub(super) fn picks(&self, for_high: bool) -> [Pick; 3] {
         let choices = [0, 1, 2].map(|source| self.choice(source, for_high));
         choices.map(|(high, negated)| Pick { shift: 16 * u32::from(high), flip: u32::from(negated) << 15 })
     }

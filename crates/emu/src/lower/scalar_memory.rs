@@ -6,7 +6,7 @@ use std::sync::atomic::{Ordering, fence};
 use wavesmith_isa::{BufferDescriptor, Feature, Modifier, Op, Operand, Slot, Target, Trait};
 use wavesmith_semantics::atomic;
 
-use super::{Lowered, Lowering, NO_SEMANTICS};
+use super::{Lowered, Lowering, NO_SEMANTICS, Outline, PlainScalarLoad};
 use crate::access::{Access, Action, Locate, Spot, Touch};
 use crate::fault::{Cause, Intent};
 use crate::memory::{Element, PRIVATE_APERTURE, SHARED_APERTURE, WAVE_SCRATCH, Window};
@@ -132,6 +132,9 @@ impl Lowering {
         let (address, first) = (self.scalar_address()?, self.scalar_result(Slot::Dst(0)));
         let (here, lacks_apertures) = (self.address, !self.inst.target().has(Feature::ApertureRegisters));
         self.describe(|| address.described(Action::Load, first, 4 * DWORDS));
+        if let Address { base, register: (register, _), number: offset, buffer: None, .. } = address {
+            self.outline = Outline::ScalarLoad(PlainScalarLoad { base, register, offset, first, dwords: DWORDS as u8 });
+        }
         self.step(move |wave, context| {
             let found = address.window(wave, context, 4 * DWORDS, Intent::Read);
             let registers = &mut wave.scalars[first.0.into()..][..DWORDS];

@@ -1,7 +1,7 @@
 //! Holds the handlers to the lane functions. It walks the table, so a new row is covered with no new test.
 
 use wavesmith_isa::{
-    Builder, Feature, File, Form, Inline, Inst, Operand, Processor, Reg, Slot, Special, Target, Trait, Type,
+    Builder, Feature, File, Form, Inline, Inst, Modifier, Operand, Processor, Reg, Slot, SourceModifiers, Special, Target, Trait, Type,
 };
 use wavesmith_semantics::half::{narrow, widen};
 use wavesmith_semantics::{LaneFn, Mode, Results, Value, Visitor, Width, ops};
@@ -17,35 +17,41 @@ const RESULT: u16 = 16;
 /// How many VGPRs a random wave has values in.
 pub(crate) const REGISTERS: usize = RESULT as usize + 2;
 
-/// Finds only whether there is a lane function.
-#[derive(Clone, Copy)]
-pub(crate) struct Exists;
-
-impl Visitor for Exists {
-    type Output = ();
-
-    fn visit<S, F: LaneFn<S>>(self, _: F) {}
-}
-
 /// An instruction with random operands from so few registers that they often meet, and now and then a modifier.
 pub(crate) fn crowded_instruction(form: &'static Form, target: Target, random: &mut fastrand::Rng) -> Option<Inst> {
     let mut builder = Builder::new(form, target);
+    for field in form.modifiers() {
+        let value = match field.modifier {
+            Modifier::Offset | Modifier::Offset0 | Modifier::Offset1 => random.i64(-4..16) << random.u8(..3),
+            Modifier::Offen => 1,
+            _ if random.u8(..8) == 0 => random.i64(0..8),
+            _ => continue,
+        };
+        builder.modifier(field, value).ok();
+    }
     for field in form.shown_operands() {
         let count = builder.draft().width(field)?;
-        let mut candidate = || match random.u8(..10) {
-            0 => Operand::Reg(Reg::special(Special::VccLo, count)),
-            1 => Operand::Reg(Reg::new(File::Sgpr, random.u16(..4) * u16::from(count), count)),
-            2 => Operand::Inline(Inline::integer(random.i64(-2..40)).unwrap()),
-            _ => Operand::Reg(Reg::new(File::Vgpr, random.u16(..RESULT), count)),
+        let mut candidate = || match (random.u8(..20), random.u16(..RESULT)) {
+            (0, _) => Operand::Reg(Reg::special(Special::VccLo, count)),
+            (1 | 2, number) => Operand::Reg(Reg::new(File::Sgpr, number - number % u16::from(count.max(1)), count)),
+            (3..=6, _) => Operand::Inline(Inline::integer([random.i64(0..6), random.i64(-2..40)][random.usize(..2)]).unwrap()),
+            (7, _) => Operand::Literal([random.u32(..), u32::MAX >> random.u8(..32), 0x0c05_0400][random.usize(..3)]),
+            (8, _) => Operand::Immediate(random.i64(0..8)),
+            (9, _) => Operand::Off,
+            (_, number) => Operand::Reg(Reg::new(File::Vgpr, number, count)),
         };
-        (0..20).find(|_| builder.operand(field, candidate()).is_ok())?;
+        (0..50).find(|_| builder.operand(field, candidate()).is_ok())?;
+        if random.u8(..8) == 0 {
+            builder.source_modifiers(field, SourceModifiers { abs: random.bool(), neg: random.bool(), sext: false }).ok();
+        }
     }
-    let mut bytes: Vec<u8> = builder.draft().words().iter().flat_map(|word| word.to_le_bytes()).collect();
-    if bytes.len() == 8 && random.bool() {
-        let bit = [8, 9, 10, 48, 49, 50, 51, 52, 53, 61, 62, 63][random.usize(..12)];
-        bytes[bit / 8] ^= 1 << (bit % 8);
+    let mut words = builder.draft().words().to_vec();
+    if form.is(Trait::Dual) {
+        // The second half: its opcode, and then its registers.
+        words[0] |= random.u32(..19) << 17;
+        words[1] |= random.u32(..8) << 17 | random.u32(..16) << 9 | random.u32(256..272);
     }
-    Inst::decode(&bytes, target).ok()
+    Inst::decode(bytemuck::cast_slice(&words), target).ok()
 }
 
 /// Source `n` is in `v[2n]` and up, the result is in `v16` and up, and every mask is `vcc`.

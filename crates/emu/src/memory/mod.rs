@@ -47,6 +47,11 @@ impl Region {
         address.wrapping_sub(self.address) < self.size as u64
     }
 
+    /// For generated code, which must do its own checks.
+    pub fn host_address(&self) -> u64 {
+        self.host.as_ptr().expose_provenance() as u64
+    }
+
     /// An empty region still has its address to itself.
     fn end(&self) -> u64 {
         self.address + self.size.max(1) as u64

@@ -33,11 +33,15 @@ impl<'m> View<'m> {
         *self.memory.data_share.gds.get_or_init(place)
     }
 
-    /// Lets go of allocations that have been unmapped. Windows last no longer than a step, so this is for between steps.
-    pub fn renew(&mut self) {
-        if self.removals != self.memory.removals.load(Relaxed) {
+    /// Lets go of allocations that have been unmapped, and says whether there were any. Windows last no longer than a
+    /// step, so this is for between steps.
+    #[must_use = "translated code points into the allocations"]
+    pub fn renew(&mut self) -> bool {
+        let is_stale = self.removals != self.memory.removals.load(Relaxed);
+        if is_stale {
             *self = Self::new(self.memory);
         }
+        is_stale
     }
 
     /// The region that holds an address. `hint` remembers which it was for next time.

@@ -1,136 +1,132 @@
-//! Loads from LDS, as part of a run.
-//!
-//! Where each eight lanes read within 32 bytes, as they do if they read one word or consecutive ones, a load is a
-//! permutation of those bytes. That and the bounds are checked before the run, once for all loads that share an address.
+//! How to load the lanes of a site, given its pattern. Nothing is read outside the stretch that the lanes cover.
 
-use std::cell::OnceCell;
+use super::access::Site;
+use super::graph::{Binary, Fetch, Graph, Id, Load, Node, OCTET};
+use super::shape::Row;
+use crate::vectors::lanes_of;
+use crate::wave::MAX_LANES;
 
-use wavesmith_isa::{Feature, Inst, Modifier, Op, Operand, Slot, Trait};
-use wavesmith_semantics::Mode;
+const OCTETS: usize = MAX_LANES / OCTET;
 
-use super::graph::{Graph, Node};
-use crate::lower::{lower, registers};
-use crate::step::{Context, Flow, Step, take};
-use crate::vectors::{CHUNK, Chunk, VectorUnit, Vectors, Work, for_active_chunks};
-use crate::wave::{Vgpr, Wave};
+/// For each octet, how far into the site it reads.
+type Starts = [u32; OCTETS];
 
-const MAX_ADDRESSES: usize = 8;
-/// How many bytes generated code reads at once, and so how many must be allocated past the end of LDS.
-const WIDTH: u32 = 32;
-
-/// A register that holds addresses before the run, and how far past them loads go.
-#[derive(Clone, Copy)]
-pub(super) struct Address {
-    register: Vgpr,
-    reach: u32,
+pub(super) struct Loader<'a> {
+    graph: &'a mut Graph,
+    site: Site,
+    pattern: Row,
+    /// A bit for each lane of each octet that matters.
+    lanes: [u8; OCTETS],
 }
 
-/// Where the address with this number is prepared. The first register has each lane's place among the eight dwords, and
-/// each eight lanes of the second start with a host pointer to those.
-pub(super) fn prepared(number: u8) -> [Vgpr; 2] {
-    [0, 1].map(|which| Vgpr::FIRST_TEMPORARY.plus(2 * u16::from(number) + which))
-}
-
-/// Adds a load to the graph. With `None` it has no translation, and nothing has changed.
-pub(super) fn extend(graph: &mut Graph, inst: &Inst) -> Option<()> {
-    use Op::*;
-    let is_plain = inst.is(Trait::Ds) && !inst.flag(Modifier::Gds) && !inst.target().has(Feature::M0BoundsLds);
-    let vectors =
-        |slot| Some(registers(inst.operand(slot).and_then(Operand::reg)?, inst.target()).flat_map(|it| it.vector()));
-    let pair = |dwords: u32| {
-        let unit = 4 * dwords * if inst.is(Trait::Stride64) { 64 } else { 1 };
-        ([Modifier::Offset0, Modifier::Offset1].map(|offset| inst.modifier(offset) as u32 * unit), dwords)
-    };
-    let (starts, dwords) = match inst.op() {
-        _ if !is_plain => return None,
-        LoadB32 | LoadB64 | LoadB96 | LoadB128 => ([inst.modifier(Modifier::Offset) as u32; 2], 4),
-        Load2addrB32 | Load2addrStride64B32 => pair(1),
-        Load2addrB64 | Load2addrStride64B64 => pair(2),
-        _ => return None,
-    };
-    let register = vectors(Slot::Addr(0))?
-        .next()
-        .filter(|register| graph.vectors.iter().all(|(written, _)| written != register))?;
-    let results = vectors(Slot::Dst(0))?;
-    let number =
-        graph.addresses.iter().position(|address| address.register == register).unwrap_or(graph.addresses.len());
-    if number == graph.addresses.len() {
-        graph.addresses.push((number < MAX_ADDRESSES).then_some(Address { register, reach: 0 })?);
+impl<'a> Loader<'a> {
+    pub fn new(graph: &'a mut Graph, site: Site) -> Self {
+        Self { pattern: graph.shapes[site.pattern], lanes: graph.shapes.lanes.to_le_bytes(), graph, site }
     }
-    for (result, dword) in results.zip(0..) {
-        let offset = starts[(dword / dwords) as usize] + 4 * (dword % dwords);
-        graph.addresses[number].reach = graph.addresses[number].reach.max(offset + 4);
-        let value = graph.add(Node::Lds(number as u8, offset));
-        graph.write(result, value);
+
+    /// The element that lies `within` past each lane's address, extended to a dword.
+    pub fn element(&mut self, within: u32, size: u32, is_signed: bool) -> Id {
+        let (value, is_clean) = match self.nearby(within, size) {
+            Some(value) => (value, true),
+            None => (self.gathered(within, size, std::array::from_fn(|lane| lane)), size == 4),
+        };
+        if is_clean && !is_signed { value } else { self.graph.field(value, 0, 8 * size, is_signed) }
     }
-    Some(())
-}
 
-/// A run with loads, and what is done in its place when their addresses do not suit it.
-pub(super) struct Guarded {
-    pub addresses: Vec<Address>,
-    /// Nothing else may take this step.
-    pub generated: Step,
-    pub insts: Vec<Inst>,
-    pub mode: Mode,
-    pub unit: VectorUnit,
-    pub fallback: OnceCell<Vec<Step>>,
-}
+    /// Up to four dwords from there on. Lanes that lie far apart are each read at once, and then transposed.
+    pub fn dwords(&mut self, within: u32, count: u32) -> Vec<Id> {
+        let is_uniform = (0..OCTETS).all(|octet| self.parts(octet).min() == self.parts(octet).max());
+        if count == 1 || is_uniform || self.nearby(within, 4).is_some() {
+            return (0..count).map(|dword| self.element(within + 4 * dword, 4, false)).collect();
+        }
+        if count == 4 {
+            let rows = [0, 1, 2, 3].map(|row| self.gathered(within, 16, std::array::from_fn(|at| at / 4 * 4 + row)));
+            return transposed(self.graph, rows).into();
+        }
+        let [a, b] = [0, 2].map(|first| self.gathered(within, 8, std::array::from_fn(|at| at / 4 * 4 + first + at % 4 / 2)));
+        let mut dwords = Vec::from([0x88, 0xdd].map(|picks| self.graph.binary(Binary::PickPairs(picks), a, b)));
+        dwords.extend((count == 3).then(|| self.element(within + 8, 4, false)));
+        dwords
+    }
 
-impl Guarded {
-    /// Says whether it could.
-    #[inline(always)]
-    fn prepare(&self, unit: impl Vectors, wave: &mut Wave, lds: &mut Vec<u8>) -> bool {
-        lds.reserve(WIDTH as usize);
-        let (exec, start) = (wave.exec(), lds.as_ptr().expose_provenance() as u64);
-        for (number, &Address { register, reach }) in (0..).zip(&self.addresses) {
-            let (Some(last), [places, pointers]) = ((lds.len() as u32).checked_sub(reach), prepared(number)) else {
-                return false;
-            };
-            let (last, mut flaws) = (unit.splat(last), Chunk::ZERO);
-            for_active_chunks!(exec, |chunk, active| {
-                let lanes = wave[register].0[chunk];
-                let [low, high] = [0, CHUNK / 2].map(|first| lanes.lanes()[first]);
-                let from_first = unit.sub(lanes, unit.blend(unit.splat(low), unit.splat(high), unit.spread(0xff00)));
-                let flawed =
-                    unit.or(unit.and(from_first, unit.splat(!(WIDTH - 4))), unit.xor(unit.max(lanes, last), last));
-                // The first lane of each eight says where to read, so it must be in bounds even if it is off.
-                let firsts = u16::from_le_bytes(active.to_le_bytes().map(|eight| u8::from(eight != 0)));
-                flaws = unit.or(flaws, unit.and(flawed, unit.spread(active | firsts)));
-                wave[places].0[chunk] = unit.shift_right(from_first, unit.splat(2));
-                let pointers: &mut [u64; 8] = bytemuck::cast_mut(&mut wave[pointers].0[chunk]);
-                (pointers[0], pointers[4]) = (start + u64::from(low), start + u64::from(high));
+    /// Those of an octet's lanes that matter, each with its part of the pattern.
+    fn places(&self, octet: usize) -> impl Iterator<Item = (usize, u32)> {
+        lanes_of(self.lanes[octet].into()).map(move |lane| (lane, self.pattern[OCTET * octet + lane]))
+    }
+
+    fn parts(&self, octet: usize) -> impl Iterator<Item = u32> {
+        self.places(octet).map(|(_, part)| part)
+    }
+
+    fn fetch(&mut self, fetch: Fetch, starts: Starts, within: u32) -> Id {
+        let used = |octet: &usize| self.lanes[*octet] != 0;
+        let (first, mut strides) = ((0..OCTETS).find(used).map_or(0, |octet| starts[octet]), [0; MAX_LANES]);
+        (0..OCTETS).filter(used).for_each(|octet| strides[OCTET * octet] = starts[octet].wrapping_sub(first));
+        let (strides, offset) = (self.graph.shapes.row(strides), (self.site.offset + first + within) as i32);
+        self.graph.add(Node::Load(Load { fetch, pointer: self.site.pointer, strides, offset }))
+    }
+
+    /// With one load for each octet, if its elements are consecutive or lie within a register's width. Lanes that all
+    /// read the same are left to `gathered`, for which that is the best case.
+    fn nearby(&mut self, within: u32, size: u32) -> Option<Id> {
+        let extent = self.pattern.into_iter().fold(0, u32::max) + size;
+        let starts = |start: &dyn Fn(usize) -> Option<u32>| -> Option<Starts> {
+            let starts = (0..OCTETS).map(|octet| if self.lanes[octet] == 0 { Some(0) } else { start(octet) });
+            starts.collect::<Option<Vec<_>>>()?.try_into().ok()
+        };
+        let consecutive = |octet| {
+            let mut starts = self.places(octet).map(|(lane, part)| part.checked_sub(lane as u32 * size));
+            let first = starts.next().flatten().filter(|start| start + OCTET as u32 * size <= extent)?;
+            starts.all(|start| start == Some(first)).then_some(first)
+        };
+        if let Some(starts) = starts(&consecutive) {
+            return Some(self.fetch(Fetch::Elements(size as u8), starts, within));
+        }
+        if (0..OCTETS).all(|octet| self.parts(octet).min() == self.parts(octet).max()) {
+            return None;
+        }
+        let window = |width: u32, alignment: u32| {
+            starts(&|octet| {
+                let start = self.parts(octet).min()?.min(extent.checked_sub(width)?);
+                let fits = |part: u32| part + size <= start + width && (part - start).is_multiple_of(alignment);
+                self.parts(octet).all(fits).then_some(start)
+            })
+        };
+        let (pattern, narrow, wide) = (self.pattern, window(16, 1), window(32, 4).filter(|_| size == 4));
+        let place = |starts: Starts, lane: usize| pattern[lane].wrapping_sub(starts[lane / OCTET]) % 32;
+        if let Some(starts) = narrow {
+            let bytes = self.fetch(Fetch::Repeated(16), starts, within);
+            let pick = |lane, byte| (byte < size as usize).then(|| place(starts, lane) as usize + byte);
+            return Some(self.graph.pick_bytes(bytes, pick));
+        }
+        let dwords = self.fetch(Fetch::Elements(4), wide?, within);
+        let places = self.graph.row(std::array::from_fn(|lane| wide.map_or(0, |starts| place(starts, lane) / 4)));
+        Some(self.graph.binary(Binary::Permute, places, dwords))
+    }
+
+    /// Each place of the result gets its part of the `size` bytes of the lane that `lanes` names for it.
+    fn gathered(&mut self, within: u32, size: u32, lanes: [usize; OCTET]) -> Id {
+        let (anywhere, mut loads) = (self.lanes.into_iter().fold(0, |all, lanes| all | lanes), Vec::<(Id, u8)>::new());
+        for (place, lane) in lanes.into_iter().enumerate().filter(|(_, lane)| anywhere >> lane & 1 == 1) {
+            let starts = std::array::from_fn(|octet| {
+                let own = self.places(octet).find(|&(other, _)| other == lane).map(|(_, part)| part);
+                own.or(self.parts(octet).next()).unwrap_or(0)
             });
-            if !unit.is_zero(flaws) {
-                return false;
+            let load = self.fetch(Fetch::Repeated(size as u8), starts, within);
+            match loads.iter_mut().find(|(other, _)| *other == load) {
+                Some((_, places)) => *places |= 1 << place,
+                None => loads.push((load, 1 << place)),
             }
         }
-        true
-    }
-
-    #[inline(never)]
-    fn fall_back(&self, wave: &mut Wave, context: &mut Context) -> Flow {
-        let steps = self.fallback.get_or_init(|| {
-            let steps = |inst| lower(inst, 0, self.mode, self.unit).ok().expect("it was lowered before");
-            let lowered = self.insts.iter().map(|inst| (Some(*inst), steps(inst))).collect();
-            let options =
-                super::Options { mode: self.mode, unit: self.unit, takes_loads: false, needed: &|_, all, _| all };
-            match super::translate(lowered, options) {
-                Some(translated) => translated.into_iter().map(|(_, step)| step).collect(),
-                None => self.insts.iter().flat_map(steps).collect(),
-            }
-        });
-        take(steps, wave, context)
+        let blend = |(all, _), (load, places)| (self.graph.binary(Binary::Blend(places), all, load), 0);
+        let blended = loads.into_iter().reduce(blend);
+        blended.map_or_else(|| self.graph.constant(0), |(all, _)| all)
     }
 }
 
-impl Work for Guarded {
-    #[inline(always)]
-    fn run<V: Vectors>(&self, unit: V, wave: &mut Wave, context: &mut Context) -> Flow {
-        if self.prepare(unit, wave, &mut context.lds) {
-            (self.generated)(wave, context)
-        } else {
-            self.fall_back(wave, context)
-        }
-    }
+/// Transposes each four lanes of four nodes.
+pub(super) fn transposed(graph: &mut Graph, [a, b, c, d]: [Id; 4]) -> [Id; 4] {
+    let mut pairs = |picks, first, second| graph.binary(Binary::PickPairs(picks), first, second);
+    let halves = [0x44, 0xee].map(|picks| (pairs(picks, a, b), pairs(picks, c, d)));
+    [(0, 0x88), (0, 0xdd), (1, 0x88), (1, 0xdd)].map(|(half, picks)| pairs(picks, halves[half].0, halves[half].1))
 }

@@ -1,67 +1,174 @@
-//! Translated code must leave a wave exactly as the interpreter does.
+//! Translated code must leave a wave and memory exactly as the interpreter does.
+//!
+//! Each random program runs on several waves. The first is the sample for its bets, and the rest are more or less like it.
 
-use wavesmith_isa::{Form, Inst, Processor, Target, Trait, WaveSize};
-use wavesmith_semantics::{Mode, ops};
+use std::collections::BTreeMap;
 
-use super::graph::Graph;
-use super::{Options, meaning, translate};
-use crate::lower::tests::{Exists, crowded_instruction, random_wave};
-use crate::lower::{lower, tests};
-use crate::step::{Context, Flow, Step};
-use crate::wave::Sgpr;
-use crate::{Memory, VectorUnit};
+use fastrand::Rng;
+use wavesmith_isa::{Form, Inst, Op, Processor, Target, Trait, WaveSize};
+use wavesmith_semantics::Mode;
 
-/// Random instructions that have a translation, among scalar ones and others that have none.
-fn sequence(forms: &[&'static Form], target: Target, mode: Mode, random: &mut fastrand::Rng) -> Vec<Inst> {
-    let (length, mut sequence) = (random.usize(1..100), Vec::new());
-    while sequence.len() < length {
-        let Some(inst) = crowded_instruction(forms[random.usize(..forms.len())], target, random) else { continue };
-        let is_wanted = match inst.is(Trait::Scalar) {
-            true => ops::scalar(&inst, Exists).is_some() && random.u8(..4) == 0,
-            false => meaning::extend(&mut Graph::default(), &inst, mode).is_some() || random.u8(..200) == 0,
-        };
-        let keeps_lanes = !inst.form().stem().contains("cmpx") && !inst.form().stem().contains("exec");
-        if is_wanted && (keeps_lanes || random.u8(..30) == 0) && lower(&inst, 0, mode, VectorUnit::default()).is_ok() {
-            sequence.push(inst);
-        }
-    }
-    sequence
+use super::bets::Record;
+use super::trace::Trace;
+use crate::code::{Code, Pause};
+use crate::liveness::Liveness;
+use crate::lower::lower;
+use crate::lower::tests::{REGISTERS, crowded_instruction, random_wave};
+use crate::step::{Context, Flow, take};
+use crate::wave::{Sgpr, Wave};
+use crate::{Cause, Memory, Program, Translation, VectorUnit};
+
+/// Of LDS, and of the memory at address 0.
+const SIZE: usize = 1 << 15;
+const CODE: u64 = 1 << 40;
+
+#[derive(Clone, Copy)]
+struct Setting {
+    target: Target,
+    mode: Mode,
+    /// Registers hold small numbers in patterns, which make good addresses.
+    is_orderly: bool,
+    seed: u64,
 }
 
+impl Setting {
+    /// Waves with different numbers have different values, but seldom different patterns.
+    fn wave(self, number: u64) -> Wave {
+        let (mut common, mut own) = (Rng::with_seed(self.seed), Rng::with_seed(self.seed ^ (number + 1) << 32));
+        let mut wave = random_wave(self.target, &mut own);
+        (wave.pc, wave[Sgpr::MODE], wave[Sgpr::M0]) = (CODE, self.mode.0, u32::MAX);
+        let exec = [u64::MAX, u64::MAX, u64::MAX, common.u64(..), u64::MAX >> common.u32(..64), 1 << common.u32(..32)];
+        let exec = exec[common.usize(..exec.len())];
+        if own.u8(..4) > 0 {
+            wave.set_mask(Sgpr::EXEC, exec);
+        }
+        if !self.is_orderly {
+            return wave;
+        }
+        let mut base = |is_high: bool| match (is_high, common.u8(..12), own.u8(..30)) {
+            (_, 0, _) | (_, _, 0) => [0, 1 << 31][own.usize(..2)] - own.i64(0..300),
+            (true, ..8, _) => 0,
+            (_, 1 | 2, _) => common.i64(0..40),
+            (_, 3, _) => own.i64(0..4096),
+            _ => own.i64(0..16) << 8,
+        } as u32;
+        let bases: [_; REGISTERS] = std::array::from_fn(|register| base(register % 2 == 1));
+        for descriptor in wave.scalars[..16].chunks_mut(4) {
+            descriptor.copy_from_slice(&[base(false), base(true), base(false) | 1 << 13, 3 << 28]);
+        }
+        for (vector, base) in wave.vectors.iter_mut().zip(bases) {
+            let [step, pitch] = [(); 2].map(|()| *common.choice(&[0, 1, 2, 4, 4, 8, 12, 16, 68, -4i32]).unwrap() as u32);
+            let (width, is_flat) = (1 << common.u32(..8), base == 0 && common.u8(..4) > 0);
+            let part = |lane: u32| (lane % width).wrapping_mul(step).wrapping_add((lane / width).wrapping_mul(pitch));
+            *vector.lanes_mut() = std::array::from_fn(|lane| if is_flat { 0 } else { base.wrapping_add(part(lane as u32)) });
+            vector.lanes_mut()[own.usize(..64)] ^= u32::from(own.u8(..100) == 0) << 2;
+        }
+        wave
+    }
+
+    fn bytes(self) -> Vec<u8> {
+        let mut bytes = vec![0; SIZE];
+        Rng::with_seed(self.seed).fill(&mut bytes);
+        bytes
+    }
+
+    /// Calls `act` with fresh memory and LDS, and gives what they hold afterwards.
+    fn in_context<T>(self, act: impl FnOnce(&mut Context) -> T) -> (T, Vec<u8>) {
+        let memory = Memory::default();
+        memory.place("data", 0, &self.bytes(), true);
+        let mut context = Context { lds: self.bytes(), ..Context::new(memory.view()) };
+        (act(&mut context), [memory.read(0, SIZE).unwrap(), context.lds].concat())
+    }
+
+    /// Each operation is as likely as the next, but for those that addresses are made with.
+    fn operations(self) -> Vec<Vec<&'static Form>> {
+        let mut by_operation = BTreeMap::<_, Vec<_>>::new();
+        for form in Form::all(self.target.processor).filter(|form| !form.is_any([Trait::EndsBlock, Trait::Pauses])) {
+            let is_float = ["f16", "f32", "f64"].iter().any(|ty| form.stem().contains(ty));
+            let copies = match () {
+                () if form.is_any([Trait::Load, Trait::Store]) && !form.is(Trait::Atomic) => 4 * u8::from(self.is_orderly),
+                () if form.stem().contains("cmpx") || form.stem().contains("exec") => u8::from(self.seed % 4 == 0),
+                () if form.is(Trait::Vector) => 1 + u8::from(is_float != self.is_orderly),
+                () => 1,
+            };
+            (0..copies).for_each(|copy| by_operation.entry((form.op() as u16, copy)).or_default().push(form));
+        }
+        by_operation.into_values().collect()
+    }
+
+    /// Instructions that the first wave can run. Nearly all have a translation, if they are taken alone.
+    fn program(self, random: &mut Rng) -> Vec<Inst> {
+        let (operations, length, mut wave) = (self.operations(), random.usize(1..60), self.wave(0));
+        let mut candidate = || {
+            let forms = random.choice(&operations).unwrap();
+            Some((crowded_instruction(random.choice(forms).unwrap(), self.target, random)?, random.u8(..)))
+        };
+        let mut is_wanted = |(inst, luck): &(Inst, u8), context: &mut Context| {
+            let program = Program::of_code(CODE, &[*inst]);
+            let mut liveness = Liveness::new(&program, self.target);
+            let steps = lower(inst, CODE, self.mode, VectorUnit::default()).ok().filter(|steps| !steps.is_empty());
+            let is_translated = Trace::follow(&wave, context, &mut liveness, &Record::default()).length > 0;
+            let is_kept = steps.is_some_and(|steps| {
+                (is_translated || *luck == 0 && !inst.is(Trait::Scalar))
+                    && matches!(take(&steps, &mut wave, context), Flow::Next | Flow::Jump)
+            });
+            wave.pc = CODE;
+            is_kept
+        };
+        let candidates = std::iter::repeat_with(&mut candidate).flatten();
+        self.in_context(|context| candidates.filter(|it| is_wanted(it, context)).take(length).map(|it| it.0).collect()).0
+    }
+
+    /// Registers matter only for a wave that gets to the end, where the code ahead is unknown and so may read them all.
+    fn outcome(self, program: &Program, translation: Translation) -> (Vec<impl PartialEq + use<>>, Vec<u8>) {
+        let mut code = Code::new(program, self.target, VectorUnit::default(), translation);
+        self.in_context(|context| {
+            let run = |number| {
+                let mut wave = self.wave(number);
+                let is_fault = matches!(code.run(&mut wave, context, u64::MAX, 500), Pause::Fault);
+                let fault = context.fault.take();
+                let registers = matches!(fault, Some((Cause::OutsideCode, _))).then(|| {
+                    let vectors: Vec<_> = wave.vectors[..2 * REGISTERS].iter().map(|vector| *vector.lanes()).collect();
+                    (vectors, wave.scalars[..Sgpr::VISIBLE].to_vec())
+                });
+                (is_fault, format!("{fault:?}"), wave.pc, wave.executed, registers)
+            };
+            (0..16).map(run).collect()
+        })
+    }
+
+    fn agrees(self, instructions: &[Inst]) -> bool {
+        let program = Program::of_code(CODE, instructions);
+        self.outcome(&program, Translation::Never) == self.outcome(&program, Translation::Always)
+    }
+
+    /// Leaves out whatever it can of a program on which the two differ.
+    fn shrunk(self, mut instructions: Vec<Inst>) -> Vec<Inst> {
+        for position in (0..instructions.len()).rev() {
+            let shorter = [&instructions[..position], &instructions[position + 1..]].concat();
+            instructions = if self.agrees(&shorter) { instructions } else { shorter };
+        }
+        instructions
+    }
+}
+
+/// `WAVESMITH_ROUNDS` asks for a longer search.
 #[test]
-fn translated_sequences_agree_with_the_interpreter() {
-    let (mut random, memory, unit) = (fastrand::Rng::with_seed(3), Memory::default(), VectorUnit::default());
-    let (mut context, mut saved) = (Context::new(memory.view()), 0);
-    for round in (0..600).filter(|_| unit.can_translate()) {
-        let mut target = Target::new(Processor::named(["gfx803", "gfx942", "gfx1030", "gfx1201"][round % 4]).unwrap());
-        if round % 8 == 2 {
+fn translated_programs_agree_with_the_interpreter() {
+    let rounds = std::env::var("WAVESMITH_ROUNDS").map_or(500, |rounds| rounds.parse().unwrap());
+    let mut accesses = 0;
+    for seed in (0..rounds).filter(|_| VectorUnit::default().can_translate()) {
+        let mut random = Rng::with_seed(seed);
+        let name = random.choice(["gfx700", "gfx803", "gfx900", "gfx942", "gfx1030", "gfx1100", "gfx1201"]).unwrap();
+        let mut target = Target::new(Processor::named(name).unwrap());
+        if random.u8(..4) == 0 {
             target.wave_size = WaveSize::Wave64;
         }
-        let is_arithmetic = |form: &&Form| {
-            !form.is_any([Trait::Vmem, Trait::Smem, Trait::Dual, Trait::Matrix]) && form.stem() != "v_illegal"
-        };
-        // Comparisons have so many forms that they would crowd out the rest.
-        let forms: Vec<_> = Form::all(target.processor)
-            .filter(is_arithmetic)
-            .filter(|form| form.condition() == 0 || random.u8(..8) == 0)
-            .collect();
-        let mode = Mode(random.u32(..16) << 4);
-        let sequence = sequence(&forms, target, mode, &mut random);
-        let lowered =
-            || sequence.iter().map(|inst| (Some(*inst), lower(inst, 0, mode, unit).ok().unwrap())).collect::<Vec<_>>();
-        let options = Options { mode, unit, takes_loads: true, needed: &|_, all, _| all };
-        let plain: Vec<Step> = lowered().into_iter().flat_map(|(_, steps)| steps).collect();
-        let translated: Vec<Step> = translate(lowered(), options).unwrap().into_iter().map(|(_, step)| step).collect();
-        saved += plain.len() - translated.len();
-
-        let seed = random.u64(..);
-        let [wanted, found] = [plain, translated].map(|steps| {
-            let mut wave = random_wave(target, &mut fastrand::Rng::with_seed(seed));
-            steps.iter().for_each(|step| assert_eq!(step(&mut wave, &mut context), Flow::Next));
-            let vectors: Vec<_> = wave.vectors[..tests::REGISTERS].iter().map(|vector| *vector.lanes()).collect();
-            (vectors, wave.scalars[..Sgpr::VISIBLE].to_vec())
-        });
-        assert!(wanted == found, "round {round} in {mode:x?}: {sequence:#?}");
+        let mode = Mode([Mode::DENORMAL_BITS, random.u32(..16) << 4, random.u32(..1024)][random.usize(..3)]);
+        let setting = Setting { target, mode, is_orderly: random.bool(), seed: random.u64(..) };
+        let program = setting.program(&mut random);
+        assert!(setting.agrees(&program), "seed {seed}, {name}, {mode:x?}: {:#x?}", setting.shrunk(program));
+        accesses += program.iter().filter(|inst| inst.is(Trait::Vmem) && inst.op() != Op::DsNop).count() as u64;
     }
-    assert!(saved > 10_000 || !unit.can_translate(), "only {saved} steps were saved");
+    assert!(accesses > rounds || !VectorUnit::default().can_translate(), "only {accesses} accesses were tried");
 }

@@ -42,11 +42,6 @@ impl Chunk {
     }
 }
 
-#[cfg(target_arch = "x86_64")]
-pub(crate) fn spread_table() -> *const u32 {
-    SPREAD.0.as_ptr().cast()
-}
-
 /// For each byte, a word of ones or zeros for each of its bits.
 #[repr(align(32))]
 struct Spread([[u32; 8]; 256]);

@@ -10,8 +10,6 @@ mod chunk;
 
 use wavesmith_semantics::half;
 
-#[cfg(target_arch = "x86_64")]
-pub(crate) use self::chunk::spread_table;
 pub(crate) use self::chunk::{CHUNK, Chunk, for_active_chunks, lanes_of};
 use crate::step::{Context, Flow, Step};
 use crate::wave::Wave;

@@ -1,0 +1,56 @@
+//! What a translation takes for granted, and when to stop doing so.
+
+use crate::wave::Vgpr;
+
+/// Generated code checks all of its bets before it changes anything, so when it loses one the interpreter can start from
+/// the same place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Bet {
+    /// The same lanes are active as in the sample.
+    Lanes,
+    /// The lanes of a register differ from each other as they do in the sample.
+    Pattern(Vgpr),
+    /// Whatever the instruction at this position assumes: that a sum does not wrap, or that an access is in bounds.
+    Instruction(u8),
+}
+
+/// A lost bet costs about this many wins.
+const LOSS: u32 = 16;
+const MAX_DEBT: u32 = 4 * LOSS;
+/// A translation that has won this often has paid for the next, and its losses mean only that the kernel has moved on.
+const PAID_OFF: u32 = 1 << 10;
+/// After so many no bet is made at all, which bounds how often a run is translated in vain.
+const MAX_DOUBTS: usize = 12;
+
+/// How the translations from one address have fared.
+#[derive(Default)]
+pub(crate) struct Record {
+    doubts: Vec<Bet>,
+    wins: u64,
+    wins_at_last_loss: u64,
+    debt: u32,
+}
+
+impl Record {
+    pub(super) fn allows(&self, bet: Bet) -> bool {
+        self.doubts.len() < MAX_DOUBTS && !self.doubts.contains(&bet)
+    }
+
+    #[inline(always)]
+    pub fn win(&mut self) {
+        self.wins += 1;
+    }
+
+    /// Says whether to translate again.
+    #[cold]
+    pub fn lose(&mut self, bet: Bet) -> bool {
+        let repaid = self.wins - std::mem::replace(&mut self.wins_at_last_loss, self.wins);
+        self.debt = u64::from(self.debt).saturating_sub(repaid) as u32 + LOSS;
+        if self.debt < MAX_DEBT {
+            return false;
+        }
+        self.doubts.extend((self.wins < PAID_OFF.into()).then_some(bet));
+        (self.wins, self.wins_at_last_loss, self.debt) = (0, 0, 0);
+        true
+    }
+}
