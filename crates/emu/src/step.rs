@@ -41,7 +41,7 @@ pub(crate) struct Context<'m> {
     /// The LDS of the wave's workgroup.
     pub lds: Vec<u8>,
     pub barrier: Barrier,
-    pub workspace: Box<Workspace>,
+    pub workspace: Workspace,
     pub fault: Option<(Cause, Option<usize>)>,
     /// The address of an instruction that read an aperture through a null pointer.
     pub null_aperture_load: Option<u64>,

@@ -83,6 +83,13 @@ impl Vectors for Avx2 {
     }
 
     #[inline(always)]
+    fn unordered(self, a: Chunk, b: Chunk) -> Chunk {
+        let [a, b]: [[__m256; 2]; 2] = cast([a, b]);
+        // SAFETY: `self` proves that the host has AVX.
+        cast(unsafe { [_mm256_cmp_ps::<_CMP_UNORD_Q>(a[0], b[0]), _mm256_cmp_ps::<_CMP_UNORD_Q>(a[1], b[1])] })
+    }
+
+    #[inline(always)]
     fn spread(self, bits: u16) -> Chunk {
         // SAFETY: `self` proves that the host has AVX.
         unsafe { opaque(Chunk::spread(bits)) }

@@ -37,6 +37,8 @@ pub(crate) trait Vectors: Copy + 'static {
         shift_right |a, b| a.unbounded_shr(b);
         /// All ones where they are equal.
         equal |a, b| u32::from(a == b).wrapping_neg();
+        /// All ones where either is a NaN, as an f32.
+        unordered |a, b| u32::from(f32::from_bits(a).is_nan() | f32::from_bits(b).is_nan()).wrapping_neg();
     }
 
     #[inline(always)]
