@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use foldhash::HashMap;
 use wavesmith_isa::hazards::{Rulebook, Summary};
 use wavesmith_isa::waits::{self, Queue, Reach};
 use wavesmith_isa::{Inst, Op, Target, Trait};
@@ -41,7 +42,12 @@ struct Piece {
 
 struct Code {
     machine: Machine,
-    summaries: Vec<Vec<Summary>>,
+    /// A summary is large and slow to make, so instructions that are alike share one.
+    summaries: Vec<Summary>,
+    /// Which summary each instruction has.
+    insts: Vec<u32>,
+    /// Where each block's are among them.
+    starts: Vec<usize>,
     /// Each block's first piece has the block's own number.
     pieces: Vec<Piece>,
 }
@@ -57,8 +63,7 @@ pub fn protect_reaching(target: Target, blocks: &[Block], start: Start, reach: R
         return Vec::new();
     }
     let machine = Machine { target, book: Rulebook::cautious(target), reach };
-    let summaries = blocks.iter().map(|block| block.insts.iter().map(|it| machine.book.summarize(it)).collect());
-    let code = Code { machine, summaries: summaries.collect(), pieces: pieces(blocks) };
+    let code = Code::new(blocks, machine);
 
     let mut repairs = Vec::new();
     let mut entry = State::default();
@@ -103,10 +108,25 @@ fn pieces(blocks: &[Block]) -> Vec<Piece> {
 }
 
 impl Code {
+    fn new(blocks: &[Block], machine: Machine) -> Self {
+        let (mut summaries, mut insts, mut starts) = (Vec::new(), Vec::new(), Vec::new());
+        let mut known = HashMap::default();
+        for block in blocks {
+            starts.push(insts.len());
+            insts.extend(block.insts.iter().map(|inst| {
+                *known.entry(inst).or_insert_with(|| {
+                    summaries.push(machine.book.summarize(inst));
+                    summaries.len() as u32 - 1
+                })
+            }));
+        }
+        Self { machine, summaries, insts, starts, pieces: pieces(blocks) }
+    }
+
     fn mend(&self, piece: usize, state: &mut State, insert: &mut dyn FnMut(usize, Vec<Inst>)) {
         let (Piece { block, insts, .. }, machine) = (&self.pieces[piece], self.machine);
         for at in insts.clone() {
-            let summary = &self.summaries[*block][at];
+            let summary = &self.summaries[self.insts[self.starts[*block] + at] as usize];
             let op = summary.party.form.op();
             let settling = if op == Op::SSetpcB64 { state.flight.settling() } else { waits::Wait::NONE };
             if settling != waits::Wait::NONE {

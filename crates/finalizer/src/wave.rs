@@ -40,7 +40,7 @@ pub struct Wave {
     pub spreads: Table<Spread>,
     pub stops: Vec<Stop>,
     /// The blocks whose anchor each block is.
-    pub anchored: Vec<Vec<BlockId>>,
+    pub anchored: Vec<Blocks>,
 }
 
 impl Wave {
@@ -49,7 +49,7 @@ impl Wave {
         let mut wave = Self {
             spreads: function.table(Spread::Scalar),
             stops: vec![Stop::default(); count],
-            anchored: vec![Vec::new(); count],
+            anchored: vec![Blocks::new(); count],
         };
         (1..count).for_each(|block| wave.anchored[flow.anchors.parents[block]].push(block));
         for (value, node) in (0..).map(Value).zip(&function.nodes) {

@@ -14,7 +14,7 @@ pub struct Builder {
     pub origin: Cell<Origin>,
     pub(super) function: RefCell<Function>,
     block: Cell<BlockId>,
-    numbered: RefCell<HashMap<(Op, Args, u8), Value>>,
+    numbered: RefCell<HashMap<(Op, Values, u8), Value>>,
     /// Without it, a node is used again only in its own block.
     dominators: Option<Tree>,
     /// What each variable was last known to hold, and in which block.
@@ -46,7 +46,7 @@ impl Builder {
         if let Some(simpler) = simplify::simplify(self, op, args, words) {
             return simpler;
         }
-        let (args, block): (Args, _) = (args.iter().map(|arg| arg.value).collect(), self.block.get());
+        let (args, block): (Values, _) = (args.iter().map(|arg| arg.value).collect(), self.block.get());
         let (mut function, mut numbered) = (self.function(), self.numbered.borrow_mut());
         let key = (op, args, words);
         let is_available = |home| self.dominators.as_ref().map_or(home == block, |tree| tree.is_above(home, block));

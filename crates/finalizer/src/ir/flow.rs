@@ -2,6 +2,8 @@
 
 use super::*;
 
+pub type Blocks = SmallVec<[BlockId; 2]>;
+
 /// A tree over blocks, in which every parent has a lower number than its children.
 #[derive(Clone)]
 pub struct Tree {
@@ -76,12 +78,12 @@ impl DepthFirst {
     }
 
     /// The predecessors of each block, among those that were reached.
-    pub fn predecessors(&self, function: &Function) -> Vec<Vec<BlockId>> {
-        let mut predecessors = vec![Vec::new(); function.blocks.len()];
+    pub fn predecessors(&self, function: &Function) -> Vec<Blocks> {
+        let mut predecessors = vec![Blocks::new(); function.blocks.len()];
         for &block in &self.order {
             function.blocks[block].successors().for_each(|next| predecessors[next].push(block));
         }
-        predecessors.iter_mut().for_each(Vec::dedup);
+        predecessors.iter_mut().for_each(Blocks::dedup);
         predecessors
     }
 }
@@ -89,7 +91,7 @@ impl DepthFirst {
 /// The flow of a function whose loops have one entry each, and whose blocks are in an order in which only the edges
 /// that close loops go back.
 pub struct Flow {
-    pub predecessors: Vec<Vec<BlockId>>,
+    pub predecessors: Vec<Blocks>,
     pub dominators: Tree,
     /// A block's anchor is its nearest dominator that is in no loop which the block is outside.
     pub anchors: Tree,
@@ -100,10 +102,8 @@ pub struct Flow {
 impl Flow {
     pub fn new(function: &Function) -> Self {
         let count = function.blocks.len();
-        let mut predecessors = vec![Vec::new(); count];
-        for (id, block) in function.blocks.iter().enumerate() {
-            block.successors().for_each(|next| predecessors[next].push(id));
-        }
+        let mut predecessors = vec![Blocks::new(); count];
+        function.edges().for_each(|(from, to)| predecessors[to].push(from));
         let dominators = immediate_dominators(&predecessors);
         let loops = innermost_loops(&predecessors, &dominators);
         let around = |block| std::iter::successors(loops[block], |&header: &BlockId| loops[dominators[header]]);
@@ -136,7 +136,7 @@ impl Flow {
     }
 }
 
-fn immediate_dominators(predecessors: &[Vec<BlockId>]) -> Vec<BlockId> {
+fn immediate_dominators(predecessors: &[Blocks]) -> Vec<BlockId> {
     let mut dominators = vec![ENTRY; predecessors.len()];
     for block in 1..predecessors.len() {
         let common = |mut a: BlockId, mut b: BlockId| {
@@ -152,7 +152,7 @@ fn immediate_dominators(predecessors: &[Vec<BlockId>]) -> Vec<BlockId> {
     dominators
 }
 
-fn innermost_loops(predecessors: &[Vec<BlockId>], dominators: &[BlockId]) -> Vec<Option<BlockId>> {
+fn innermost_loops(predecessors: &[Blocks], dominators: &[BlockId]) -> Vec<Option<BlockId>> {
     let mut loops = vec![None; predecessors.len()];
     for header in (0..predecessors.len()).rev() {
         let mut open: Vec<_> = predecessors[header].iter().copied().filter(|&from| from >= header).collect();
@@ -161,7 +161,7 @@ fn innermost_loops(predecessors: &[Vec<BlockId>], dominators: &[BlockId]) -> Vec
             match loops[block] {
                 None => {
                     loops[block] = Some(header);
-                    open.extend(&predecessors[block]);
+                    open.extend_from_slice(&predecessors[block]);
                 }
                 Some(inner) if inner != header => open.push(dominators[inner]),
                 Some(_) => {}

@@ -19,7 +19,7 @@ use smallvec::SmallVec;
 
 pub use self::build::Builder;
 pub use self::expr::Expr;
-pub use self::flow::{DepthFirst, Flow, Tree};
+pub use self::flow::{Blocks, DepthFirst, Flow, Tree};
 pub use self::op::*;
 pub use self::verify::verify;
 
@@ -38,12 +38,13 @@ pub const BOOL: u8 = 0;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Origin(pub u32);
 
-pub type Args = SmallVec<[Value; 4]>;
+/// Nearly all such lists are short. Holding them in place lets a pass go through a long function in the order of memory.
+pub type Values = SmallVec<[Value; 4]>;
 
 #[derive(Clone, Debug)]
 pub struct Node {
     pub op: Op,
-    pub args: Args,
+    pub args: Values,
     pub words: u8,
     /// Those of its first 64 bits that may be ones.
     pub possible_ones: u64,
@@ -54,12 +55,12 @@ pub struct Node {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Edge {
     pub to: BlockId,
-    pub args: Vec<Value>,
+    pub args: Values,
 }
 
 impl From<BlockId> for Edge {
     fn from(to: BlockId) -> Self {
-        Self { to, args: Vec::new() }
+        Self { to, args: Values::new() }
     }
 }
 
@@ -113,8 +114,8 @@ impl Exit {
 #[derive(Clone, Debug, Default)]
 pub struct Block {
     /// None is a boolean, since a lane mask cannot be merged from several paths for free.
-    pub parameters: Vec<Value>,
-    pub nodes: Vec<Value>,
+    pub parameters: Values,
+    pub nodes: Values,
     pub exit: Exit,
     pub exit_origin: Origin,
 }
@@ -163,7 +164,8 @@ impl Function {
         if let Some(&value) = self.floating.get(&(op, words)) {
             return value;
         }
-        let (args, origin, possible_ones) = (Args::new(), Origin::default(), fold::possible_ones(op, &[], words, self));
+        let (args, origin, possible_ones) =
+            (Values::new(), Origin::default(), fold::possible_ones(op, &[], words, self));
         let value = self.add_node(Node { op, args, words, possible_ones, block: ENTRY, origin });
         self.floating.insert((op, words), value);
         value
@@ -181,6 +183,11 @@ impl Function {
         })
     }
 
+    /// Where each edge comes from and goes to.
+    pub fn edges(&self) -> impl Iterator<Item = (BlockId, BlockId)> {
+        self.blocks.iter().enumerate().flat_map(|(id, block)| block.successors().map(move |next| (id, next)))
+    }
+
     /// Every use of a value, with the block in which it is made.
     pub fn uses(&self) -> impl Iterator<Item = (BlockId, Value)> {
         self.blocks.iter().enumerate().flat_map(move |(id, block)| {
@@ -195,6 +202,24 @@ impl Function {
             Op::Load(access) | Op::Store(access) => access.space == Space::Private,
             op => matches!(op, Op::Aperture(Space::Private) | Op::Alloca),
         })
+    }
+
+    /// Forgets the nodes that are neither floating nor `is_kept`, and numbers the rest anew in the same order.
+    pub fn retain_nodes(&mut self, mut is_kept: Table<bool>) {
+        self.floating.values().for_each(|&value| is_kept[value] = true);
+        let mut fresh = (0..).map(Value);
+        let numbers = Table(is_kept.0.iter().map(|&stays| stays.then(|| fresh.next())?).collect());
+        let renumber = |value: &mut Value| *value = numbers.resolve(*value);
+        let mut stays = is_kept.0.into_iter();
+        self.nodes.retain_mut(|node| {
+            node.args.iter_mut().for_each(renumber);
+            stays.next() == Some(true)
+        });
+        for block in &mut self.blocks {
+            block.parameters.iter_mut().chain(&mut block.nodes).for_each(renumber);
+            block.exit.replace_uses(|value| numbers.resolve(value));
+        }
+        self.floating.values_mut().for_each(renumber);
     }
 
     pub fn table<T: Clone>(&self, initial: T) -> Table<T> {

@@ -4,11 +4,12 @@
 //! the copies of block parameters and of tuples alike. Each group then takes the lowest registers that are free, so
 //! that as many waves as possible fit. If that fails, some variables are spilled and it starts again.
 
-use std::collections::BTreeMap;
+use std::ops::Range;
 
 use wavesmith_isa::{Feature, Type};
 
-use super::live::{Liveness, Segment};
+use super::live::Liveness;
+use super::timeline::Timeline;
 use super::*;
 
 /// The number that `vcc` has among SGPRs here.
@@ -89,61 +90,39 @@ fn allocate_file(
     Err(TooManyValues)
 }
 
-/// When one register is busy, as segments that do not overlap, by their starts.
-#[derive(Clone, Default)]
-struct Timeline(BTreeMap<u32, Segment>);
-
-impl Timeline {
-    fn overlapping(&self, segment: Segment) -> impl Iterator<Item = Segment> {
-        self.0.range(..segment.end).rev().map(|(_, &other)| other).take_while(move |other| other.end > segment.start)
-    }
-
-    fn admits(&self, other: &Self) -> bool {
-        let (short, long) = if self.0.len() < other.0.len() { (self, other) } else { (other, self) };
-        short.0.values().all(|&segment| long.overlapping(segment).all(|other| other.value == segment.value))
-    }
-
-    fn absorb(&mut self, mut other: Self) {
-        if self.0.len() < other.0.len() {
-            std::mem::swap(self, &mut other);
-        }
-        for mut segment in other.0.into_values() {
-            for same in self.overlapping(segment).collect::<SmallVec<[_; 2]>>() {
-                self.0.remove(&same.start);
-                (segment.start, segment.end) = (segment.start.min(same.start), segment.end.max(same.end));
-            }
-            self.0.insert(segment.start, segment);
-        }
-    }
-}
-
 /// A forest in which each root stands for a run of neighbouring registers.
 struct Groups {
     /// For a variable that is no root: another of its group, and how many registers after that one it comes.
     links: Vec<Option<(Var, u16)>>,
-    /// For a root, what is in each of the registers.
-    columns: Vec<SmallVec<[Timeline; 1]>>,
+    /// What is in each register of a group, at the variables that were made with its root.
+    columns: Vec<Timeline>,
     members: Vec<u32>,
     /// Variables, each with a pinned one that it is copied to or from.
     wishes: Vec<(Var, Var)>,
 }
 
+/// Where the columns of a root's group are.
+fn extent(routine: &Routine, root: usize) -> Range<usize> {
+    root..root + usize::from(routine.vars[root].whole.count)
+}
+
+fn alignment(routine: &Routine, root: usize) -> u16 {
+    let VarInfo { file, whole, .. } = routine.vars[root];
+    Reg::new(file, 0, whole.count).alignment(routine.isa.target)
+}
+
 impl Groups {
     fn new(routine: &Routine, live: &Liveness) -> Self {
-        let count = routine.vars.len();
-        let mut groups = Self {
-            links: vec![None; count],
-            columns: vec![SmallVec::new(); count],
-            members: vec![1; count],
-            wishes: Vec::new(),
+        let link = |(index, info): (usize, &VarInfo)| {
+            let offset = (index - info.whole.first.index()) as u16;
+            (offset > 0).then_some((info.whole.first, offset))
         };
-        for (index, VarInfo { whole, .. }) in routine.vars.iter().enumerate() {
-            let offset = (index - whole.first.index()) as u16;
-            groups.links[index] = (offset > 0).then_some((whole.first, offset));
-            groups.columns[whole.first.index()]
-                .push(Timeline(live.segments[index].iter().map(|&it| (it.start, it)).collect()));
+        Self {
+            links: routine.vars.iter().enumerate().map(link).collect(),
+            columns: live.segments.iter().map(|segments| Timeline::new(segments)).collect(),
+            members: vec![1; routine.vars.len()],
+            wishes: Vec::new(),
         }
-        groups
     }
 
     fn find(&self, mut var: Var) -> (usize, u16) {
@@ -152,10 +131,6 @@ impl Groups {
             (var, offset) = (other, offset + distance);
         }
         (var.index(), offset)
-    }
-
-    fn alignment(&self, routine: &Routine, root: usize) -> u16 {
-        Reg::new(routine.vars[root].file, 0, self.columns[root].len() as u8).alignment(routine.isa.target)
     }
 
     /// Joining makes groups harder to place, so the last attempt does without.
@@ -176,18 +151,19 @@ impl Groups {
     /// One group must fit within the other, so no group grows wider than the widest tuple.
     fn join(&mut self, routine: &Routine, a: Var, b: Var) {
         let mut pair = [self.find(a), self.find(b)];
-        pair.sort_by_key(|&(root, _)| (self.columns[root].len(), self.members[root]));
+        pair.sort_by_key(|&(root, _)| (extent(routine, root).len(), self.members[root]));
         let [(small, within_small), (large, within_large)] = pair;
         let Some(shift) = within_large.checked_sub(within_small).filter(|_| small != large) else { return };
-        let Some(overlaid) = self.columns[large].get(shift.into()..usize::from(shift) + self.columns[small].len())
-        else {
-            return;
-        };
-        if shift % self.alignment(routine, small) == 0
-            && overlaid.iter().zip(&self.columns[small]).all(|(a, b)| a.admits(b))
+        let (inner, outer) = (extent(routine, small), extent(routine, large).skip(shift.into()));
+        let pairs = outer.clone().zip(inner.clone());
+        if inner.len() <= outer.len()
+            && shift % alignment(routine, small) == 0
+            && pairs.clone().all(|(into, from)| self.columns[into].admits(&self.columns[from]))
         {
-            let columns = std::mem::take(&mut self.columns[small]);
-            self.columns[large][shift.into()..].iter_mut().zip(columns).for_each(|(into, column)| into.absorb(column));
+            for (into, from) in pairs {
+                let column = std::mem::take(&mut self.columns[from]);
+                self.columns[into].absorb(column);
+            }
             self.links[small] = Some((Var(large as u32), shift));
             self.members[large] += self.members[small];
         }
@@ -195,13 +171,13 @@ impl Groups {
 
     /// The registers that each group would like best: those of its pinned copies, and `vcc` for a lane mask, which
     /// allows the short encodings.
-    fn preferences(&self, routine: &Routine) -> Vec<SmallVec<[u16; 2]>> {
+    fn preferences(&self, routine: &Routine, file: File) -> Vec<SmallVec<[u16; 2]>> {
         let mut preferences = vec![SmallVec::new(); routine.vars.len()];
         for &(var, pinned) in &self.wishes {
             let (root, offset) = self.find(var);
             preferences[root].extend(routine[pinned].pin.and_then(|number| number.checked_sub(offset)));
         }
-        for instr in routine.instrs() {
+        for instr in (file == File::Sgpr).then(|| routine.instrs()).into_iter().flatten() {
             let Kind::Real(op) = instr.kind else { continue };
             let is_mask = |slot| routine.isa.forms(op)[0].operand(slot).is_some_and(|field| field.ty == Type::LaneMask);
             for mask in instr.operands.iter().filter(|it| is_mask(it.slot)).filter_map(|it| it.arg.temp()) {
@@ -221,26 +197,30 @@ impl Groups {
         reserved: &[u16],
         numbers: &mut [u16],
     ) -> Option<u16> {
-        let start = |root: usize| self.columns[root].iter().filter_map(|column| column.0.keys().next().copied()).min();
+        let start = |root: usize| self.columns[extent(routine, root)].iter().filter_map(Timeline::start).min();
         let mut roots: Vec<_> = (0..self.columns.len())
+            .filter(|&index| self.links[index].is_none())
             .filter_map(|root| Some((routine.vars[root].pin.is_none(), start(root)?, root)))
             .collect();
         roots.sort_unstable();
-        let (preferences, mask_words) = (self.preferences(routine), u16::from(routine.isa.mask_words()));
+        let (preferences, mask_words) = (self.preferences(routine, file), u16::from(routine.isa.mask_words()));
         let (mut timelines, mut used) = (vec![Timeline::default(); 256], 0);
         for (.., root) in roots {
-            let (alignment, width) = (self.alignment(routine, root), self.columns[root].len() as u16);
+            let columns = &mut self.columns[extent(routine, root)];
+            let (alignment, width) = (alignment(routine, root), columns.len() as u16);
             let exists =
                 |first: u16| first + width <= limit || file == File::Sgpr && first == VCC && width == mask_words;
             let is_free = |&first: &u16| {
                 let allowed =
                     first % alignment == 0 && exists(first) && !(first..first + width).any(|it| reserved.contains(&it));
-                allowed && timelines[first.into()..].iter().zip(&self.columns[root]).all(|(a, b)| a.admits(b))
+                allowed && timelines[first.into()..].iter().zip(&*columns).all(|(a, b)| a.admits(b))
             };
             let first =
                 routine.vars[root].pin.or_else(|| preferences[root].iter().copied().chain(0..limit).find(is_free))?;
-            let columns = std::mem::take(&mut self.columns[root]);
-            timelines[first.into()..].iter_mut().zip(columns).for_each(|(into, column)| into.absorb(column));
+            timelines[first.into()..]
+                .iter_mut()
+                .zip(columns)
+                .for_each(|(into, column)| into.absorb(std::mem::take(column)));
             numbers[root] = first;
             used = used.max(if file == File::Sgpr && first == VCC { 0 } else { first + width });
         }

@@ -91,7 +91,8 @@ pub fn lower(routine: &mut Routine, allocation: &Allocation) -> u32 {
         out: Vec::new(),
     };
     for id in 0..routine.blocks.len() {
-        for mut instr in std::mem::take(&mut routine.blocks[id].instrs) {
+        let mut instrs = std::mem::take(&mut routine.blocks[id].instrs);
+        for mut instr in instrs.drain(..) {
             for Operand { arg, .. } in &mut instr.operands {
                 *arg = arg.temp().map_or(*arg, |temp| Arg::Fixed(allocation.register(routine, temp)));
             }
@@ -99,7 +100,8 @@ pub fn lower(routine: &mut Routine, allocation: &Allocation) -> u32 {
             frame.instr(instr, has_stack);
             frame.out[first..].iter_mut().for_each(|instr| instr.origin = origin);
         }
-        routine.blocks[id].instrs = std::mem::take(&mut frame.out);
+        instrs.append(&mut frame.out);
+        routine.blocks[id].instrs = instrs;
     }
     size
 }

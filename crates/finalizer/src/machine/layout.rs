@@ -80,8 +80,7 @@ fn item_of(inst: Inst, instr: &Instr) -> Item {
     Item::Inst(inst, instr.operands.iter().find_map(distance))
 }
 
-fn items_of(isa: Isa, id: usize, block: &Block) -> Vec<(Item, Origin)> {
-    let mut items = Vec::with_capacity(block.instrs.len() + 1);
+fn add_items(isa: Isa, id: usize, block: &Block, items: &mut Vec<(Item, Origin)>) {
     for instr in &block.instrs {
         if let Kind::Drain { lds, vector } = instr.kind {
             let wanted = [(lds, Queue::Lds), (vector, Queue::Load), (vector, Queue::Store)];
@@ -95,35 +94,37 @@ fn items_of(isa: Isa, id: usize, block: &Block) -> Vec<(Item, Origin)> {
     }
     let jump = block.next.filter(|&next| next != id + 1).map(|next| (SBranch, next));
     items.extend(block.branch.into_iter().chain(jump).map(|(op, to)| (Item::Branch(op, to), block.exit_origin)));
-    items
 }
 
 fn protected_items(routine: Routine) -> Vec<(Item, Origin)> {
-    let (isa, mut blocks, mut analysed) = (routine.isa, Vec::new(), Vec::new());
+    let (isa, mut bare, mut analysed) = (routine.isa, Vec::new(), Vec::new());
     for (id, block) in routine.blocks.into_iter().enumerate() {
         let inst = |&(item, _): &(Item, Origin)| match item {
             Item::Label(_) => None,
             Item::Branch(op, _) => Some(branch(isa, op, 0)),
             Item::Inst(inst, _) => Some(inst),
         };
-        let (items, successors) = (items_of(isa, id, &block), block.successors(File::Sgpr).into_vec());
-        analysed.push(analysis::Block { insts: items.iter().filter_map(inst).collect(), successors });
-        blocks.push(items);
+        let (first, successors) = (bare.len(), block.successors(File::Sgpr).into_vec());
+        bare.push((Item::Label(id), Origin::default()));
+        add_items(isa, id, &block, &mut bare);
+        analysed.push(analysis::Block { insts: bare[first..].iter().filter_map(inst).collect(), successors });
     }
     let start = if routine.is_kernel { Start::Kernel } else { Start::Function };
     let reach = if routine.uses_apertures { Reach::Unknown } else { Reach::Memory };
     let mut repairs = analysis::protect_reaching(isa.target, &analysed, start, reach).into_iter().peekable();
     drop(analysed);
-    let mut items = Vec::new();
-    for (id, block) in blocks.into_iter().enumerate() {
-        items.push((Item::Label(id), Origin::default()));
-        for (at, (item, origin)) in block.into_iter().enumerate() {
-            let repair = repairs.next_if(|repair| (repair.block, repair.before) == (id, at));
+    let (mut items, mut place) = (Vec::with_capacity(bare.len() + repairs.len()), (0, 0));
+    for (item, origin) in bare {
+        if let Item::Label(id) = item {
+            place = (id, 0);
+        } else {
+            let repair = repairs.next_if(|repair| (repair.block, repair.before) == place);
             items.extend(
                 repair.into_iter().flat_map(|repair| repair.insts).map(|inst| (Item::Inst(inst, None), origin)),
             );
-            items.push((item, origin));
+            place.1 += 1;
         }
+        items.push((item, origin));
     }
     items
 }

@@ -13,9 +13,11 @@ pub struct Segment {
     pub value: Var,
 }
 
+pub type Segments = SmallVec<[Segment; 2]>;
+
 pub struct Liveness {
     /// In order, for each variable of the register file.
-    pub segments: Vec<SmallVec<[Segment; 1]>>,
+    pub segments: Vec<Segments>,
     /// How much it would cost to keep each in memory.
     pub weights: Vec<f32>,
     /// The points at which calls destroy every register.
@@ -25,41 +27,40 @@ pub struct Liveness {
 #[derive(Clone, Copy)]
 struct Mention {
     var: Var,
-    block: usize,
+    block: u32,
     point: u32,
-    /// For a write, the value that it gives.
+    /// For a write, the variable that it copies, or else its own.
     written: Option<Var>,
 }
 
 impl Liveness {
     pub fn new(routine: &Routine, file: File) -> Self {
-        let (count, values) = (routine.vars.len(), values(routine));
-        let mut live = Self { segments: vec![SmallVec::new(); count], weights: vec![0.0; count], calls: Vec::new() };
+        let count = routine.vars.len();
+        let mut live = Self { segments: vec![Segments::new(); count], weights: vec![0.0; count], calls: Vec::new() };
         let (mut mentions, mut starts) = (Vec::new(), vec![0]);
         let mut predecessors = vec![SmallVec::<[usize; 2]>::new(); routine.blocks.len()];
+        let is_ours = |&var: &Var| routine[var].file == file;
         for (id, block) in routine.blocks.iter().enumerate() {
             block.successors(file).into_iter().for_each(|next| predecessors[next].push(id));
+            let weight = 8f32.powi(block.loop_depth.min(8) as i32);
+            let mut mention = |var: Var, point, written| {
+                mentions.push(Mention { var, block: id as u32, point, written });
+                live.weights[var.index()] += weight;
+            };
             for (instr, point) in block.instrs.iter().zip((starts[id] + 2..).step_by(2)) {
-                let copied = instr
-                    .as_copy()
-                    .filter(|&(_, from)| routine[from].file == file)
-                    .and_then(|(_, from)| values[from.index()]);
-                let reads = instr.reads().map(|var| (var, point, None));
-                let writes =
-                    instr.writes().map(|var| (var, point + u32::from(!instr.writes_early), copied.or(Some(var))));
-                for (var, point, written) in reads.chain(writes).filter(|&(var, ..)| routine[var].file == file) {
-                    mentions.push(Mention { var, block: id, point, written });
-                    live.weights[var.index()] += 8f32.powi(block.loop_depth.min(8) as i32);
-                }
+                instr.reads().filter(is_ours).for_each(|var| mention(var, point, None));
+                instr.writes().filter(is_ours).for_each(|var| {
+                    let copied = instr.as_copy().map(|(_, from)| from).filter(is_ours);
+                    mention(var, point + u32::from(!instr.writes_early), copied.or(Some(var)));
+                });
                 live.calls.extend(instr.is_call().then_some(point + 1));
             }
             starts.push(starts[id] + 2 * (block.instrs.len() as u32 + 1));
         }
-        let mut tracer = Tracer { starts, marks: vec![Marks::default(); predecessors.len()], predecessors };
-        mentions.sort_by_key(|mention| mention.var);
-        for mentions in mentions.chunk_by(|a, b| a.var == b.var) {
-            let var = mentions[0].var;
-            live.segments[var.index()] = tracer.segments(var, values[var.index()].unwrap_or(var), mentions);
+        let (values, marks) = (values(&mentions, count), vec![Marks::default(); predecessors.len()]);
+        let mut tracer = Tracer { starts, predecessors, values, marks };
+        for mentions in by_variable(mentions, count).chunk_by(|a, b| a.var == b.var) {
+            live.segments[mentions[0].var.index()] = tracer.segments(mentions);
         }
         live
     }
@@ -73,16 +74,27 @@ impl Liveness {
 }
 
 /// For a variable that is written once, the first of the chain of copies that it belongs to.
-fn values(routine: &Routine) -> Vec<Option<Var>> {
-    let (mut writes, mut values) = (vec![0u32; routine.vars.len()], vec![None; routine.vars.len()]);
-    routine.instrs().flat_map(Instr::writes).for_each(|var| writes[var.index()] += 1);
-    for instr in routine.instrs() {
-        let copy = instr.as_copy().filter(|&(to, from)| routine[to].file == routine[from].file);
-        for var in instr.writes().filter(|var| writes[var.index()] == 1) {
-            values[var.index()] = copy.and_then(|(_, from)| values[from.index()]).or(Some(var));
-        }
+fn values(mentions: &[Mention], count: usize) -> Vec<Option<Var>> {
+    let (mut writes, mut values) = (vec![0u32; count], vec![None; count]);
+    let each_write = mentions.iter().filter_map(|mention| Some((mention.var, mention.written?)));
+    each_write.clone().for_each(|(var, _)| writes[var.index()] += 1);
+    for (var, source) in each_write.filter(|(var, _)| writes[var.index()] == 1) {
+        values[var.index()] = values[source.index()].or(Some(var));
     }
     values
+}
+
+/// A counting sort, which keeps each variable's mentions in order.
+fn by_variable(mentions: Vec<Mention>, count: usize) -> Vec<Mention> {
+    let mut places = vec![0; count + 1];
+    mentions.iter().for_each(|mention| places[mention.var.index() + 1] += 1);
+    (1..count).for_each(|index| places[index] += places[index - 1]);
+    let mut sorted = mentions.clone();
+    for mention in mentions {
+        sorted[places[mention.var.index()]] = mention;
+        places[mention.var.index()] += 1;
+    }
+    sorted
 }
 
 /// The last variable of which each thing was true in a block, so that nothing needs clearing.
@@ -96,16 +108,20 @@ struct Tracer {
     /// The first point of each block, and one past the last.
     starts: Vec<u32>,
     predecessors: Vec<SmallVec<[usize; 2]>>,
+    values: Vec<Option<Var>>,
     marks: Vec<Marks>,
 }
 
 impl Tracer {
-    fn segments(&mut self, var: Var, value: Var, mentions: &[Mention]) -> SmallVec<[Segment; 1]> {
-        let by_block = || mentions.chunk_by(|a, b| a.block == b.block);
-        let (mut live_in, mut segments) = (Vec::new(), SmallVec::<[Segment; 1]>::new());
-        for within in by_block() {
-            self.marks[within[0].block].mentioned = Some(var);
-            live_in.extend(within[0].written.is_none().then_some(within[0].block));
+    /// It takes all the mentions of one variable.
+    fn segments(&mut self, mentions: &[Mention]) -> Segments {
+        let var = mentions[0].var;
+        let value = self.values[var.index()].unwrap_or(var);
+        let by_block = || mentions.chunk_by(|a, b| a.block == b.block).map(|within| (within[0].block as usize, within));
+        let (mut live_in, mut segments) = (SmallVec::<[usize; 8]>::new(), SmallVec::<[Segment; 16]>::new());
+        for (block, within) in by_block() {
+            self.marks[block].mentioned = Some(var);
+            live_in.extend(within[0].written.is_none().then_some(block));
         }
         while let Some(block) = live_in.pop() {
             for &from in &self.predecessors[block] {
@@ -116,13 +132,15 @@ impl Tracer {
                 }
             }
         }
-        for within in by_block() {
-            let block = within[0].block;
+        for (block, within) in by_block() {
             if within[0].written.is_none() {
                 segments.push(Segment { start: self.starts[block], end: 0, value });
             }
             for mention in within {
-                segments.extend(mention.written.map(|value| Segment { start: mention.point, end: 0, value }));
+                if let Some(source) = mention.written {
+                    let value = self.values[source.index()].unwrap_or(var);
+                    segments.push(Segment { start: mention.point, end: 0, value });
+                }
                 segments.last_mut().expect("a segment is open").end = mention.point + 1;
             }
             if self.marks[block].live_out == Some(var) {
@@ -135,6 +153,6 @@ impl Tracer {
             last.end = if joins { next.end } else { last.end };
             joins
         });
-        segments
+        Segments::from_slice(&segments)
     }
 }

@@ -13,6 +13,7 @@ mod live;
 mod modes;
 mod spill;
 mod tidy;
+mod timeline;
 
 use std::ops::Index;
 

@@ -9,11 +9,13 @@ use super::*;
 
 /// Decides rounding, and the denormals of each of the two classes of width, by vote.
 pub fn favourite(routine: &Routine) -> u8 {
+    let weigh = |block: &Block| 1usize << (2 * block.loop_depth.min(8));
+    let all = routine.blocks.iter().flat_map(|block| block.instrs.iter().map(|instr| (instr.needs, weigh(block))));
+    let voters: Vec<_> = all.filter(|(needs, _)| needs.mask != 0).collect();
     let winner = |field: u8| {
-        let mut votes = [0usize; 256];
-        for block in &routine.blocks {
-            let voters = block.instrs.iter().filter(|instr| instr.needs.mask & field != 0);
-            voters.for_each(|instr| votes[usize::from(instr.needs.bits & field)] += 1 << (2 * block.loop_depth.min(8)));
+        let mut votes = [0; 256];
+        for (needs, weight) in voters.iter().filter(|(needs, _)| needs.mask & field != 0) {
+            votes[usize::from(needs.bits & field)] += weight;
         }
         (0..=field).max_by_key(|&bits| (votes[usize::from(bits)], bits == ModeBits::USUAL & field)).unwrap_or(0)
     };
@@ -21,7 +23,8 @@ pub fn favourite(routine: &Routine) -> u8 {
 }
 
 pub fn insert_switches(routine: &mut Routine, usual: u8) {
-    for block in &mut routine.blocks {
+    let needs_another = |block: &&mut Block| block.instrs.iter().any(|instr| instr.needs.applied_to(usual) != usual);
+    for block in routine.blocks.iter_mut().filter(needs_another) {
         let (mut current, mut instrs) = (usual, Vec::with_capacity(block.instrs.len()));
         for instr in std::mem::take(&mut block.instrs) {
             let wanted = if instr.is_call() { usual } else { instr.needs.applied_to(current) };

@@ -10,7 +10,7 @@ const BRANCH_COST: u32 = 8;
 pub fn flatten(function: &mut Function, flow: &Flow, isa: Isa) -> bool {
     let (count, replacements) = (function.blocks.len(), function.table(None));
     let builder = Builder::new(std::mem::take(function), isa, None);
-    let entries = flow.predecessors.iter().map(Vec::len).collect();
+    let entries = flow.predecessors.iter().map(Blocks::len).collect();
     let mut flattener = Flattener { builder: &builder, entries, replacements };
     let mut changed = false;
     for block in 0..count {

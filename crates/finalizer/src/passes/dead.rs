@@ -3,21 +3,7 @@
 use crate::ir::*;
 
 pub fn remove(function: &mut Function, flow: &Flow) {
-    let (mut is_live, mut indexes, mut open) = (function.table(false), function.table(0), Vec::new());
-    for block in &function.blocks {
-        block.parameters.iter().enumerate().for_each(|(index, &parameter)| indexes[parameter] = index);
-        open.extend(block.nodes.iter().copied().filter(|&value| function[value].op.has_effect()));
-        open.extend(block.exit.condition());
-    }
-    while let Some(value) = open.pop() {
-        match &function[value] {
-            _ if std::mem::replace(&mut is_live[value], true) => {}
-            Node { op: Op::Parameter, block, .. } => {
-                open.extend(function.incoming(flow, *block, indexes[value]).map(|(_, arg)| arg));
-            }
-            node => open.extend(&node.args),
-        }
-    }
+    let is_live = live_values(function, flow);
     for id in 0..function.blocks.len() {
         let mut exit = std::mem::take(&mut function.blocks[id].exit);
         for edge in exit.edges_mut() {
@@ -27,7 +13,31 @@ pub fn remove(function: &mut Function, flow: &Flow) {
         function.blocks[id].exit = exit;
     }
     for block in &mut function.blocks {
-        block.parameters.retain(|&value| is_live[value]);
-        block.nodes.retain(|&value| is_live[value]);
+        block.parameters.retain(|value| is_live[*value]);
+        block.nodes.retain(|value| is_live[*value]);
     }
+    function.retain_nodes(is_live);
+}
+
+fn live_values(function: &Function, flow: &Flow) -> Table<bool> {
+    let (mut is_live, mut indexes, mut open) = (function.table(false), function.table(0u32), Vec::new());
+    for block in &function.blocks {
+        block.parameters.iter().zip(0..).for_each(|(&parameter, index)| indexes[parameter] = index);
+    }
+    // What an effect depends on is mostly just before it, and known to be live beyond that. So following each one at
+    // once keeps the search close by.
+    for block in &function.blocks {
+        open.extend(block.nodes.iter().copied().filter(|&value| function[value].op.has_effect()));
+        open.extend(block.exit.condition());
+        while let Some(value) = open.pop() {
+            match &function[value] {
+                _ if std::mem::replace(&mut is_live[value], true) => {}
+                Node { op: Op::Parameter, block, .. } => {
+                    open.extend(function.incoming(flow, *block, indexes[value] as usize).map(|(_, arg)| arg));
+                }
+                node => open.extend(&node.args),
+            }
+        }
+    }
+    is_live
 }

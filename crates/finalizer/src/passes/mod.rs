@@ -32,8 +32,11 @@ impl Pipeline {
 
     /// For a pass that may not. What it leaves unused goes too.
     fn run_and_tidy<T>(&mut self, name: &str, pass: impl FnOnce(&mut Function, &Flow) -> T) -> T {
+        let edges: Vec<_> = self.function.edges().collect();
         let result = pass(&mut self.function, &self.flow);
-        self.flow = shape::shape(&mut self.function);
+        if !self.function.edges().eq(edges) {
+            self.flow = shape::shape(&mut self.function);
+        }
         verify(&self.function, &self.flow, name);
         self.run("dead code", dead::remove);
         result

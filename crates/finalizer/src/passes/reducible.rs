@@ -1,6 +1,7 @@
 //! Gives every loop one entry. A cycle with several gets a new header, which is told where to go on to.
 
 use foldhash::{HashMap, HashSet};
+use smallvec::smallvec;
 
 use crate::ir::*;
 use crate::isa::Isa;
@@ -40,15 +41,17 @@ pub fn make_reducible(function: &mut Function, isa: Isa) -> Result<(), TooDeep> 
 }
 
 /// The blocks of the cycles in which the search met `first` first.
-fn cycles_through(first: BlockId, search: &DepthFirst, predecessors: &[Vec<BlockId>]) -> HashSet<BlockId> {
-    let (mut body, mut open) = (HashSet::default(), vec![first]);
+fn cycles_through(first: BlockId, search: &DepthFirst, predecessors: &[Blocks]) -> HashSet<BlockId> {
+    let (mut body, mut open) = (HashSet::default(), Blocks::from_elem(first, 1));
     while let Some(block) = open.pop() {
-        open.extend(predecessors[block].iter().filter(|&&from| search.descends(from, first) && body.insert(from)));
+        open.extend(
+            predecessors[block].iter().copied().filter(|&from| search.descends(from, first) && body.insert(from)),
+        );
     }
     body
 }
 
-fn add_header(function: &mut Function, isa: Isa, entries: &[BlockId], predecessors: &[Vec<BlockId>]) {
+fn add_header(function: &mut Function, isa: Isa, entries: &[BlockId], predecessors: &[Blocks]) {
     let header = function.add_block();
     let choice = function.add_parameter(header, 1);
     let numbered = entries.iter().zip(0..).map(|(&entry, number)| (entry, function.floating(Op::Constant(number), 1)));
@@ -56,7 +59,7 @@ fn add_header(function: &mut Function, isa: Isa, entries: &[BlockId], predecesso
     for &from in entries.iter().flat_map(|&entry| &predecessors[entry]) {
         for edge in function.blocks[from].exit.edges_mut() {
             if let Some(&number) = numbers.get(&edge.to) {
-                *edge = Edge { to: header, args: vec![number] };
+                *edge = Edge { to: header, args: smallvec![number] };
             }
         }
     }

@@ -9,7 +9,8 @@ pub fn shape(function: &mut Function) -> Flow {
     separate_twin_edges(function);
     let search = DepthFirst::new(function);
     for (block, predecessors) in search.predecessors(function).into_iter().enumerate() {
-        let (inside, outside): (Vec<_>, Vec<_>) = predecessors.iter().partition(|&&from| search.descends(from, block));
+        let (inside, outside): (Blocks, Blocks) =
+            predecessors.into_iter().partition(|&from| search.descends(from, block));
         if !inside.is_empty() {
             funnel(function, &inside, block);
             funnel(function, &outside, block);

@@ -1,6 +1,11 @@
 //! Replaces variables with values and block parameters, by the method of Cytron and others.
 
+use smallvec::SmallVec;
+
 use crate::ir::*;
+
+/// The variables whose values meet in a block, and their new parameters.
+type Merged = SmallVec<[(usize, Value); 2]>;
 
 pub fn construct(function: &mut Function, flow: &Flow) {
     let merged = place_parameters(function, flow);
@@ -16,7 +21,7 @@ pub fn construct(function: &mut Function, flow: &Flow) {
             undo.push((id, variable, std::mem::replace(&mut current[variable], parameter)));
         }
         let mut block = std::mem::take(&mut function.blocks[id]);
-        block.nodes.retain(|&value| {
+        block.nodes.retain(|&mut value| {
             let node = &mut function[value];
             node.args.iter_mut().for_each(|arg| *arg = replacements.resolve(*arg));
             match node.op {
@@ -40,8 +45,7 @@ pub fn construct(function: &mut Function, flow: &Flow) {
     }
 }
 
-/// For each block, the variables whose values meet there, and their new parameters.
-fn place_parameters(function: &mut Function, flow: &Flow) -> Vec<Vec<(usize, Value)>> {
+fn place_parameters(function: &mut Function, flow: &Flow) -> Vec<Merged> {
     let (mut setters, mut is_read) =
         (vec![Vec::new(); function.variables.len()], vec![false; function.variables.len()]);
     for (id, block) in function.blocks.iter().enumerate() {
@@ -55,7 +59,7 @@ fn place_parameters(function: &mut Function, flow: &Flow) -> Vec<Vec<(usize, Val
         }
     }
     let frontiers = frontiers(flow);
-    let mut merged: Vec<Vec<(usize, Value)>> = vec![Vec::new(); function.blocks.len()];
+    let mut merged = vec![Merged::new(); function.blocks.len()];
     for (variable, mut open) in setters.into_iter().enumerate().filter(|&(variable, _)| is_read[variable]) {
         open.dedup();
         while let Some(block) = open.pop() {
@@ -70,8 +74,8 @@ fn place_parameters(function: &mut Function, flow: &Flow) -> Vec<Vec<(usize, Val
     merged
 }
 
-fn frontiers(flow: &Flow) -> Vec<Vec<BlockId>> {
-    let mut frontiers = vec![Vec::new(); flow.predecessors.len()];
+fn frontiers(flow: &Flow) -> Vec<Blocks> {
+    let mut frontiers = vec![Blocks::new(); flow.predecessors.len()];
     for (join, predecessors) in flow.predecessors.iter().enumerate() {
         for mut block in predecessors.iter().copied() {
             while block != flow.dominators.parents[join] && frontiers[block].last() != Some(&join) {

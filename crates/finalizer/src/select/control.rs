@@ -99,7 +99,7 @@ impl Selector<'_> {
     }
 
     /// The blocks anchored here that need a mask. A kernel ends whichever lanes are active.
-    fn gathered_children(&self) -> Vec<BlockId> {
+    fn gathered_children(&self) -> Blocks {
         let needs_mask = |&child: &BlockId| {
             self.wave.stops[child].is_gathered && !(self.routine.is_kernel && child == self.function.last)
         };
@@ -137,7 +137,8 @@ impl Selector<'_> {
         edges.clone().for_each(|(to, lanes)| self.add_lanes(to, lanes));
         let mut children = self.gathered_children();
         let mut narrowed = if self.wave.stops[near].is_gathered { Lanes::All } else { lanes };
-        let saved = children.pop_if(|&mut last| self.wave.stops[last].takes_all && matches!(narrowed, Lanes::Where(_)));
+        let saves_exec = |&last: &BlockId| self.wave.stops[last].takes_all && matches!(narrowed, Lanes::Where(_));
+        let saved = children.last().is_some_and(saves_exec).then(|| children.pop()).flatten();
         for child in children {
             self.start_mask(child, edges.clone().find(|&(to, _)| to == child).map(|(_, lanes)| lanes));
         }
