@@ -36,7 +36,7 @@ pub fn processors(vocabulary: &Vocabulary) -> String {
     }));
     let features = vocabulary.features.iter().map(|term| (term.name, term.doc));
     named_enum("Feature", "Something that only some processors have.", features)
-        + &format!("static PROCESSORS: &[ProcessorRow] = &[{rows}];\n")
+        + &format!("static PROCESSORS: [ProcessorRow; {}] = [{rows}];\n", vocabulary.processors.len())
 }
 
 pub fn names(vocabulary: &Vocabulary, operations: &[Operation]) -> String {
@@ -59,7 +59,8 @@ pub fn forms(all: &Forms, operations: &[Operation]) -> String {
         let suffix = if shape.suffix.is_empty() { "None".into() } else { shape.suffix.to_upper_camel_case() };
         format!(
             "Shape {{ words: {}, fixed_mask: {}, fixed_bits: {}, preset: {}, unused: {}, opcode: {}, \
-             suffix: Suffix::{suffix}, bare: {}, shown_operands: {}, operands: {}, modifiers: {} }}",
+             suffix: Suffix::{suffix}, bare: {}, shown_operands: {}, operands: {}, modifiers: {}, \
+             modifier_set: {}, required_modifiers: {} }}",
             shape.words,
             shape.fixed_mask,
             shape.fixed_bits,
@@ -70,19 +71,21 @@ pub fn forms(all: &Forms, operations: &[Operation]) -> String {
             shape.shown_operands,
             list("OperandField", &shape.operands),
             list("ModifierField", &shape.modifiers),
+            shape.modifier_set,
+            shape.required_modifiers,
         )
     }));
     let fields = fields.items.iter().enumerate().map(|(n, (kind, code))| format!("const F{n}: {kind} = {code};\n"));
     let lists = lists.items.iter().enumerate().map(|(n, code)| format!("static L{n}: {code};\n"));
 
-    let (mut mnemonics, mut traits, mut sets) = (Pool::default(), Pool::default(), Pool::default());
+    let (mut mnemonics, mut sets) = (Pool::default(), Pool::default());
     let forms = joined(all.forms.iter().map(|form| {
         format!(
             "Form {{ op: Op::{}, mnemonic: {}, shape: {}, traits: {}, opcode: {}, variant: {}, processors: {} }}",
             operations[form.operation].name,
             mnemonics.add(&form.mnemonic),
             form.shape,
-            traits.add(form.traits),
+            form.traits,
             form.opcode,
             form.variant,
             sets.add(form.processors),
@@ -98,15 +101,14 @@ pub fn forms(all: &Forms, operations: &[Operation]) -> String {
 
     fields.chain(lists).collect::<String>()
         + &format!(
-            "static SHAPES: &[Shape] = &[{shapes}];
+            "static SHAPES: [Shape; {}] = [{shapes}];
             static FORMS: &[Form] = &[{forms}];
             static MNEMONICS: &[&str] = &{:?};
-            static TRAIT_SETS: &[u128] = &{:?};
             static PROCESSOR_SETS: &[u64] = &{:?};
             static MEANINGS: &[(u16, u16)] = &{meanings:?};
             static SPELLINGS: phf::Map<&str, (u32, u32)> = {};",
+            all.shapes.items.len(),
             mnemonics.items,
-            traits.items,
             sets.items,
             spellings.build(),
         )

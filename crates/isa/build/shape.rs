@@ -88,7 +88,9 @@ impl Bits {
             }
         }
         pieces.resize(pieces.len().max(3), (0, 0, 0));
-        let pieces = pieces.iter().map(|(low, at, mask)| format!("Piece {{ low: {low}, at: {at}, mask: {mask} }}"));
+        let pieces = pieces.iter().map(|(low, at, mask)| {
+            format!("Piece {{ word: {}, low: {}, at: {at}, mask: {mask} }}", low / 32, low % 32)
+        });
         let pieces = pieces.collect::<Vec<_>>().join(", ");
         format!("Bits {{ pieces: [{pieces}], stored: {stored}, flip: {flip}, width: {at} }}")
     }
@@ -116,6 +118,8 @@ pub struct Shape {
     pub shown_operands: usize,
     pub operands: Vec<String>,
     pub modifiers: Vec<String>,
+    pub modifier_set: u128,
+    pub required_modifiers: u32,
 }
 
 /// The settings of a format, of which later ones replace earlier ones.
@@ -173,8 +177,8 @@ pub fn bind(signature: &Signature, format: &Resolved, formats: &Formats, vocabul
         shape.add_operand(slot, parameter, takes_literal, &settings, row);
     }
     for name in &settings.syntax {
-        if vocabulary.modifiers.iter().any(|(modifier, _)| modifier == name) {
-            shape.add_modifier(name, &settings);
+        if let Some(number) = vocabulary.modifiers.iter().position(|(modifier, _)| modifier == name) {
+            shape.add_modifier(name, number, &settings);
         }
     }
     shape
@@ -271,7 +275,7 @@ impl Shape {
         ));
     }
 
-    fn add_modifier(&mut self, name: &str, settings: &Settings) {
+    fn add_modifier(&mut self, name: &str, number: usize, settings: &Settings) {
         let Some(bits) = settings.bits(name) else { return };
         let default = settings.number(&format!("{name}.default"));
         self.used |= bits.mask();
@@ -279,6 +283,8 @@ impl Shape {
         let [signed, always, required, halves, as_written] =
             ["signed", "always", "required", "needs_halves", "as_written"]
                 .map(|a| settings.attribute(name, a).is_some());
+        self.modifier_set |= 1 << number;
+        self.required_modifiers |= u32::from(required) << self.modifiers.len();
         self.modifiers.push(format!(
             "ModifierField {{ modifier: Modifier::{}, bits: {}, default: {default}, signed: {signed}, \
              always_shown: {always}, required: {required}, needs_halves: {halves}, as_written: {as_written} }}",

@@ -6,8 +6,9 @@ pub(crate) const MAX_WORDS: usize = 5;
 pub(crate) type Words = [u32; MAX_WORDS];
 
 /// A mask covers four dwords. The only format with a fifth fills it with operands.
+#[inline]
 pub(crate) fn split(bits: u128) -> Words {
-    std::array::from_fn(|word| bits.unbounded_shr(32 * word as u32) as u32)
+    [bits as u32, (bits >> 32) as u32, (bits >> 64) as u32, (bits >> 96) as u32, 0]
 }
 
 #[inline]
@@ -22,18 +23,12 @@ pub(crate) const fn ones(width: u32) -> u64 {
 /// Some bits of a value, stored together within one dword.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Piece {
-    /// Its lowest bit in the instruction.
+    pub word: u8,
+    /// Its lowest bit in that dword.
     pub low: u8,
     /// Its lowest bit in the value.
     pub at: u8,
     pub mask: u32,
-}
-
-impl Piece {
-    #[inline]
-    fn word(self) -> usize {
-        usize::from(self.low / 32).min(MAX_WORDS - 1)
-    }
 }
 
 /// A value made of stored pieces and of bits that the encoding implies. A field that holds only VGPRs is an implied 1
@@ -51,8 +46,13 @@ pub(crate) struct Bits {
 
 impl Bits {
     pub const fn range(low: u8, width: u8) -> Self {
-        let (mask, none) = (ones(width as u32) as u32, Piece { low: 0, at: 0, mask: 0 });
-        Self { pieces: [Piece { low, at: 0, mask }, none, none], stored: mask, flip: 0, width }
+        let (mask, none) = (ones(width as u32) as u32, Piece { word: 0, low: 0, at: 0, mask: 0 });
+        Self {
+            pieces: [Piece { word: low / 32, low: low % 32, at: 0, mask }, none, none],
+            stored: mask,
+            flip: 0,
+            width,
+        }
     }
 
     pub fn width(&self) -> u32 {
@@ -61,9 +61,19 @@ impl Bits {
 
     #[inline]
     pub fn get(&self, words: &Words) -> u32 {
-        let read = |piece: &Piece| (words[piece.word()] >> (piece.low % 32) & piece.mask) << piece.at;
+        let read = |piece: &Piece| (words[usize::from(piece.word)] >> piece.low & piece.mask) << piece.at;
         let [first, second, third] = &self.pieces;
         (read(first) | if second.mask == 0 { 0 } else { read(second) | read(third) }) ^ self.flip
+    }
+
+    /// The bits that hold it, and what they are for a value that it can express.
+    #[inline(always)]
+    pub fn placed(&self, value: u32) -> (u128, u128) {
+        let pieces = self.pieces.iter().take_while(|piece| piece.mask != 0);
+        pieces.fold((0, 0), |(mask, bits), piece| {
+            let place = |value: u32| u128::from(value >> piece.at & piece.mask) << (32 * piece.word + piece.low);
+            (mask | place(u32::MAX), bits | place(value ^ self.flip))
+        })
     }
 }
 
@@ -90,19 +100,31 @@ impl Bits {
         if raw & !self.stored != 0 {
             return Err(Misfit::Range);
         }
-        #[inline(always)]
-        fn store(piece: &Piece, words: &mut Words, decided: &mut Words, raw: u32, wanted: u32) -> bool {
-            let place = |value: u32| (value >> piece.at & piece.mask) << (piece.low % 32);
-            let (word, mask, value) = (piece.word(), place(wanted), place(raw));
-            let agrees = (words[word] ^ value) & mask & decided[word] == 0;
-            words[word] = words[word] & !mask | value;
-            decided[word] |= mask;
-            agrees
-        }
-        let [first, second, third] = &self.pieces;
-        let agrees = store(first, words, decided, raw, wanted)
-            && (second.mask == 0
-                || store(second, words, decided, raw, wanted) && store(third, words, decided, raw, wanted));
+        let [first, others @ ..] = &self.pieces;
+        let agrees = first.store(words, decided, raw, wanted)
+            && (others[0].mask == 0 || Piece::store_all(others, words, decided, raw, wanted));
         if agrees { Ok(()) } else { Err(Misfit::Conflict) }
+    }
+}
+
+impl Piece {
+    /// Does nothing but say so if that would change bits that are decided.
+    #[inline(always)]
+    fn store(&self, words: &mut Words, decided: &mut Words, value: u32, wanted: u32) -> bool {
+        let place = |value: u32| (value >> self.at & self.mask) << self.low;
+        let (word, mask) = (usize::from(self.word), place(wanted));
+        let changes = (words[word] ^ place(value)) & mask;
+        if changes & decided[word] != 0 {
+            return false;
+        }
+        words[word] ^= changes;
+        decided[word] |= mask;
+        true
+    }
+
+    /// Most fields are in one piece, and go quicker with this out of their way.
+    #[inline(never)]
+    fn store_all(pieces: &[Self; 2], words: &mut Words, decided: &mut Words, value: u32, wanted: u32) -> bool {
+        pieces.iter().all(|piece| piece.mask == 0 || piece.store(words, decided, value, wanted))
     }
 }

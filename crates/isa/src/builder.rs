@@ -48,20 +48,38 @@ impl Builder {
 
     #[inline(always)]
     pub fn operand(&mut self, field: &OperandField, operand: Operand) -> Result<(), Problem> {
-        match (&field.place, operand) {
-            (Place::Field(bits), Operand::Reg(reg)) if reg.count == field.plain_width && is_ordinary(reg, field) => {
-                self.code(bits, reg.index + if reg.file == File::Vgpr { VGPR_CODE } else { 0 })?
-            }
-            (Place::Field(bits), Operand::Reg(reg @ Reg { file: File::Agpr, .. }))
-                if reg.count == field.plain_width
-                    && field.class.agpr
-                    && reg.end() <= 256
-                    && self.inst.target.has(Feature::UnifiedVgprs) =>
-            {
-                self.code(bits, AGPR_CODE + reg.index)?
-            }
-            _ => self.any_operand(field, operand)?,
+        match operand {
+            Operand::Reg(reg) if self.plain_register(field, reg) => Ok(()),
+            _ => self.any_operand(field, operand),
         }
+    }
+
+    /// The short way to give a numbered register to a field with nothing special about it. If this says no, it is for
+    /// [`Self::operand`] to find another way or to say why not.
+    #[inline(always)]
+    pub fn plain_register(&mut self, field: &OperandField, reg: Reg) -> bool {
+        let Place::Field(bits) = &field.place else { return false };
+        if reg.count != field.plain_width || !self.inst.takes_for_granted(reg) {
+            return false;
+        }
+        match reg.file {
+            File::Vgpr => {
+                field.class.vgpr && reg.end() <= 256 && self.set(bits, (VGPR_CODE + reg.index).into(), ALL).is_ok()
+            }
+            File::Sgpr if field.class.scalar && reg.end() <= FEWEST_SGPRS && self.code(bits, reg.index).is_ok() => {
+                self.scalar_sources += usize::from(self.inst.takes_bus(field, Operand::Reg(reg)));
+                true
+            }
+            File::Agpr if self.inst.target.has(Feature::UnifiedVgprs) => {
+                field.class.agpr && reg.end() <= 256 && self.set(bits, (AGPR_CODE + reg.index).into(), ALL).is_ok()
+            }
+            _ => false,
+        }
+    }
+
+    #[inline(never)]
+    fn any_operand(&mut self, field: &OperandField, operand: Operand) -> Result<(), Problem> {
+        self.store_operand(field, operand)?;
         self.scalar_sources += usize::from(self.inst.takes_bus(field, operand));
         if let Err(problem) = self.inst.check_operand(field, operand) {
             self.first_violation.get_or_insert(Violation::new(Culprit::Operand(field.slot), problem));
@@ -69,8 +87,7 @@ impl Builder {
         Ok(())
     }
 
-    #[inline(never)]
-    fn any_operand(&mut self, field: &OperandField, operand: Operand) -> Result<(), Problem> {
+    fn store_operand(&mut self, field: &OperandField, operand: Operand) -> Result<(), Problem> {
         if let (Width::ImageAddress, Operand::Reg(reg)) = (field.width, operand)
             && image::may_address_with(&self.inst, reg.count)
         {
@@ -102,6 +119,7 @@ impl Builder {
         }
     }
 
+    #[inline]
     pub fn source_modifiers(&mut self, field: &OperandField, modifiers: SourceModifiers) -> Result<(), Problem> {
         let wanted = [(modifiers.abs, field.abs), (modifiers.neg, field.neg), (modifiers.sext, field.sext)];
         let mut masks = wanted.into_iter().filter(|&(wanted, _)| wanted);
@@ -133,17 +151,19 @@ impl Builder {
     }
 
     /// Whether its target allows it, as [`Inst::check`] would say.
-    #[inline]
+    #[inline(always)]
     pub fn check(&self) -> Result<(), Violation> {
         if self.inst.is(Trait::Dual) {
             return self.inst.check();
         }
-        self.first_violation.map_or(Ok(()), Err)?;
+        if let Some(violation) = self.first_violation {
+            return Err(violation);
+        }
         // No instruction implies more than one scalar source.
         self.inst.check_whole(self.scalar_sources + usize::from(self.inst.is(Trait::ImpliesScalar)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn set(&mut self, bits: &Bits, value: u32, wanted: u32) -> Result<(), Misfit> {
         bits.set(&mut self.inst.words, &mut self.decided, value, wanted)
     }
@@ -214,7 +234,7 @@ impl Builder {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn code(&mut self, bits: &Bits, code: u16) -> Result<(), Problem> {
         // Only a vector register has a say in the bit that picks AGPRs.
         let wanted = if code < 0x100 { 0x1ff } else { ALL };
@@ -235,13 +255,6 @@ impl Builder {
         let agrees = (first..).zip(words).all(|(at, &word)| self.set(&Bits::range(32 * at, 32), word, ALL).is_ok());
         if agrees && (earlier == first || earlier == self.inst.length) { Ok(()) } else { Err(Problem::SecondLiteral) }
     }
-}
-
-/// Whether it is a numbered register that every target has and that the field accepts.
-#[inline]
-fn is_ordinary(reg: Reg, field: &OperandField) -> bool {
-    (reg.file == File::Vgpr) & field.class.vgpr & (reg.end() <= 256)
-        | (reg.file == File::Sgpr) & field.class.scalar & (reg.end() <= FEWEST_SGPRS)
 }
 
 #[inline]

@@ -17,14 +17,17 @@ const fn counter(name: &'static str, pieces: &'static [(u32, u32)]) -> Counter {
 
 impl Counter {
     /// The largest value, which for a wait means no wait at all.
+    #[inline]
     pub fn limit(&self) -> u16 {
         self.get(u16::MAX)
     }
 
+    #[inline]
     pub fn get(&self, immediate: u16) -> u16 {
         self.pieces.iter().rev().fold(0, |value, (low, width)| value << width | immediate >> low & ((1 << width) - 1))
     }
 
+    #[inline]
     pub fn set(&self, mut immediate: u16, mut value: u16) -> u16 {
         for (low, width) in self.pieces {
             let mask = ((1 << width) - 1) << low;

@@ -56,6 +56,10 @@ pub(crate) struct Shape {
     pub shown_operands: u8,
     pub operands: &'static [OperandField],
     pub modifiers: &'static [ModifierField],
+    /// A bit for each [`Modifier`] that it has.
+    pub modifier_set: u128,
+    /// A bit for each position in `modifiers` that assembly must spell out.
+    pub required_modifiers: u32,
 }
 
 /// One encoding of one spelling of an operation.
@@ -64,7 +68,8 @@ pub struct Form {
     op: Op,
     mnemonic: u16,
     shape: u16,
-    traits: u16,
+    /// A bit for each [`Trait`].
+    traits: u128,
     opcode: u16,
     variant: u8,
     processors: u16,
@@ -74,6 +79,16 @@ include!(concat!(env!("OUT_DIR"), "/forms.rs"));
 
 fn includes(set: u16, processor: Processor) -> bool {
     PROCESSOR_SETS[usize::from(set)] >> processor.index() & 1 == 1
+}
+
+/// A bit for each.
+#[inline]
+pub(crate) const fn modifier_set(mut modifiers: &[Modifier]) -> u128 {
+    let mut set = 0;
+    while let [first, rest @ ..] = modifiers {
+        (set, modifiers) = (set | 1 << *first as u32, rest);
+    }
+    set
 }
 
 impl Form {
@@ -106,12 +121,8 @@ impl Form {
     #[inline(always)]
     pub(crate) fn pattern(&self) -> Draft {
         let shape = self.shape();
-        let mut draft = Draft { words: split(shape.fixed_bits), decided: split(shape.fixed_mask) };
-        shape
-            .opcode
-            .set(&mut draft.words, &mut draft.decided, self.opcode.into(), u32::MAX)
-            .expect("the build checks that opcodes fit");
-        draft
+        let (mask, opcode) = shape.opcode.placed(self.opcode.into());
+        Draft { words: split(shape.fixed_bits | opcode), decided: split(shape.fixed_mask | mask) }
     }
 
     #[inline]
@@ -139,13 +150,13 @@ impl Form {
 
     #[inline]
     pub fn is(&self, wanted: Trait) -> bool {
-        TRAIT_SETS[usize::from(self.traits)] >> wanted as u32 & 1 == 1
+        self.traits >> wanted as u32 & 1 == 1
     }
 
     /// Whether it has any of these.
     #[inline]
     pub fn is_any<const N: usize>(&self, wanted: [Trait; N]) -> bool {
-        TRAIT_SETS[usize::from(self.traits)] & wanted.iter().fold(0, |set, &each| set | 1 << each as u32) != 0
+        self.traits & wanted.iter().fold(0, |set, &each| set | 1 << each as u32) != 0
     }
 
     /// For a comparison, the outcomes that make it true: 1 for less, 2 equal, 4 greater and 8 unordered.
@@ -178,6 +189,20 @@ impl Form {
 
     #[inline]
     pub fn modifier(&self, modifier: Modifier) -> Option<&'static ModifierField> {
-        self.modifiers().iter().find(|field| field.modifier == modifier)
+        let is_there = self.has_any_modifier(modifier_set(&[modifier]));
+        is_there.then(|| self.modifiers().iter().find(|field| field.modifier == modifier))?
+    }
+
+    /// Whether it has any of a [`modifier_set`].
+    #[inline]
+    pub(crate) fn has_any_modifier(&self, set: u128) -> bool {
+        self.shape().modifier_set & set != 0
+    }
+
+    /// The first modifier that assembly must spell out and did not, given a bit for the position of each that it did.
+    #[inline]
+    pub fn missing_modifier(&self, written: u32) -> Option<Modifier> {
+        let missing = self.shape().required_modifiers & !written;
+        self.modifiers().get(missing.trailing_zeros() as usize).map(|field| field.modifier)
     }
 }

@@ -1,6 +1,7 @@
 //! One instruction.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use crate::bits::{Words, join};
 use crate::constant::{LITERAL_CODE, WIDE_LITERAL_CODE};
@@ -272,6 +273,14 @@ impl OperandField {
 impl PartialEq for Inst {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self.form, other.form) && self.words() == other.words()
+    }
+}
+
+impl Eq for Inst {}
+
+impl Hash for Inst {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.words().hash(state);
     }
 }
 

@@ -2,6 +2,7 @@
 
 use arrayvec::ArrayVec;
 
+use crate::form::modifier_set;
 use crate::lanes::{DppControl, DppMove};
 use crate::{Dimension, Feature, File, Inst, Modifier, Op, Operand, OperandField, Reg, Slot, Special, Trait, WaveSize};
 
@@ -84,6 +85,12 @@ impl Violation {
     }
 }
 
+/// The modifiers that have bits for more values than they may take.
+const RESTRICTED_MODIFIERS: u128 = {
+    use Modifier::*;
+    modifier_set(&[DppCtrl, DstSel, Src0Sel, Src1Sel, DstUnused, Addr64, Tfe, Dmask, Dim, IndexKey, OpSel, OpSelHi])
+};
+
 type Verdict = Result<(), Violation>;
 
 #[inline]
@@ -113,32 +120,38 @@ impl Inst {
     }
 
     /// The rules for more than one operand or modifier, given that at most so many sources take the constant bus.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check_whole(&self, scalar_sources: usize) -> Verdict {
         if scalar_sources > 1 && self.is(Trait::Vector) {
             self.check_constant_bus()?;
         }
-        self.check_address_list()?;
-        self.check_modifiers()?;
-        self.check_overlap()
+        if self.is(Trait::Image) && !self.target.has(Feature::OpenAddressLists) {
+            self.check_address_list()?;
+        }
+        if self.form.has_any_modifier(RESTRICTED_MODIFIERS) {
+            self.check_modifiers()?;
+        }
+        if self.is(Trait::Matrix) && self.target.has(Feature::Agprs) { self.check_overlap() } else { Ok(()) }
     }
 
     /// The rules for one operand. They need the modifiers to be in place, and nothing else.
     #[inline(always)]
     pub(crate) fn check_operand(&self, field: &OperandField, operand: Operand) -> Result<(), Problem> {
-        let is_picky =
-            self.form.is_any([Trait::NullOnly, Trait::M0Only, Trait::Gws, Trait::VectorsOnly, Trait::LowScalars]);
         match operand {
-            Operand::Reg(reg)
-                if is_picky
-                    || reg.file == File::Special
-                    || reg.count > 1 && reg.index & (reg.alignment(self.target) - 1) != 0 =>
-            {
+            Operand::Reg(reg) if reg.file == File::Special || !self.takes_for_granted(reg) => {
                 self.check_register(field, reg)
             }
             Operand::Inline(_) if self.is(Trait::VectorsOnly) && self.is(Trait::Matrix) => Err(Problem::OperandKind),
             _ => Ok(()),
         }
+    }
+
+    /// Whether a numbered register is sure to keep the rules for one operand.
+    #[inline(always)]
+    pub(crate) fn takes_for_granted(&self, reg: Reg) -> bool {
+        let is_picky = self.form.is_any([Trait::NullOnly, Trait::M0Only, Trait::Gws])
+            || !reg.is_vector() && self.form.is_any([Trait::VectorsOnly, Trait::LowScalars]);
+        !is_picky && reg.index & (reg.alignment(self.target) - 1) == 0
     }
 
     fn check_register(&self, field: &OperandField, reg: Reg) -> Result<(), Problem> {
@@ -170,7 +183,7 @@ impl Inst {
         self.target.has(Feature::LdsDirect) && is_plain && has_room && field.slot == Slot::Src(0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn takes_bus(&self, field: &OperandField, operand: Operand) -> bool {
         matches!(field.slot, Slot::Src(_))
             && match operand {
@@ -214,24 +227,19 @@ impl Inst {
         excess.map_or(Ok(()), |at| Err(Violation::new(sources[at].1, Problem::ConstantBus(limit))))
     }
 
-    #[inline]
+    /// A long product reads its accumulator while it writes, so the two must be the same or apart.
     fn check_overlap(&self) -> Verdict {
-        if !self.is(Trait::Matrix) || !self.target.has(Feature::Agprs) {
+        if self.form.operand(Slot::Dst(0)).and_then(|field| self.width(field)) <= Some(4) {
             return Ok(());
         }
         let reg = |slot| self.operand(slot).and_then(Operand::reg);
         let Some(dst) = reg(Slot::Dst(0)) else { return Ok(()) };
-        // A long product reads its accumulator while it writes, so the two must be the same or apart.
         let accumulator = reg(Slot::Src(2)).filter(|source| source.count == dst.count);
-        let is_harmless = accumulator.is_none_or(|source| !source.overlaps(dst) || source == dst || dst.count <= 4);
+        let is_harmless = accumulator.is_none_or(|source| !source.overlaps(dst) || source == dst);
         demand(is_harmless, Culprit::Operand(Slot::Src(2)), Problem::Overlap)
     }
 
-    #[inline]
     fn check_address_list(&self) -> Verdict {
-        if self.target.has(Feature::OpenAddressLists) || !self.is(Trait::Image) {
-            return Ok(());
-        }
         let mut listed = self.form.operands().iter().filter(|field| matches!(field.slot, Slot::Addr(1..)));
         listed
             .try_for_each(|field| demand(self.width(field) <= Some(1), Culprit::Operand(field.slot), Problem::Width(1)))
@@ -270,25 +278,10 @@ impl Inst {
     }
 
     fn check_modifiers(&self) -> Verdict {
-        for field in self.form.modifiers() {
+        for field in
+            self.form.modifiers().iter().filter(|field| RESTRICTED_MODIFIERS & modifier_set(&[field.modifier]) != 0)
+        {
             use Modifier::*;
-            if !matches!(
-                field.modifier,
-                DppCtrl
-                    | DstSel
-                    | Src0Sel
-                    | Src1Sel
-                    | DstUnused
-                    | Addr64
-                    | Tfe
-                    | Dmask
-                    | Dim
-                    | IndexKey
-                    | OpSel
-                    | OpSelHi
-            ) {
-                continue;
-            }
             let value = self.read_modifier(field);
             let allowed = match field.modifier {
                 DppCtrl => DppControl::decode(value as u16, self.target)

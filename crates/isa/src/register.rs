@@ -224,12 +224,14 @@ impl Reg {
     }
 
     /// What its first register's number must be a multiple of.
-    #[inline]
+    #[inline(always)]
     pub fn alignment(self, target: Target) -> u16 {
-        match self.file {
-            File::Sgpr | File::Ttmp => u16::from(self.count).next_power_of_two().min(4),
-            File::Vgpr | File::Agpr if self.count > 1 && target.has(Feature::AlignedVgprs) => 2,
-            _ => 1,
+        match self.count {
+            ..=1 => 1,
+            _ if self.is_vector() => 1 + u16::from(target.has(Feature::AlignedVgprs)),
+            _ if self.file == File::Special => 1,
+            2 => 2,
+            _ => 4,
         }
     }
 

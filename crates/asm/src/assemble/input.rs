@@ -116,10 +116,10 @@ impl Assembler<'_> {
         statement.cursor.eat(b',');
         let parameters = Parameter::parse_list(&mut statement.cursor)?;
         let body = body(statement, &[".macro"], &[".endm", ".endmacro"])?;
-        if self.macros.contains_key(name) {
+        if self.macros.contains(name) {
             return Err(Error::new(start..start + name.len(), format!("the macro `{name}` is already defined")));
         }
-        self.macros.insert(name.into(), Rc::new(Macro::new(parameters, statement.text, body)));
+        self.macros.insert(name, Rc::new(Macro::new(parameters, statement.text, body)));
         Ok(Flow::Next)
     }
 

@@ -24,7 +24,6 @@ mod target;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use wavesmith_diagnostics::{Diagnostic, Severity, Source};
 use wavesmith_isa::{Target, WaveSize};
 use wavesmith_object::{Object, Os};
@@ -34,7 +33,7 @@ pub use self::lines::LineTable;
 pub(crate) use self::sections::section_directive;
 use crate::Files;
 use crate::error::Error;
-use crate::source::{Expr, Macro, Origin, SymbolId, Symbols, Text};
+use crate::source::{Expr, Macro, NameMap, Origin, SymbolId, Symbols, Text};
 use crate::syntax::Mnemonics;
 
 /// After this many errors the rest are most likely their echoes.
@@ -111,7 +110,7 @@ struct Assembler<'a> {
     version: Option<u8>,
     input: input::Input,
     conditions: Vec<conditionals::Conditional>,
-    macros: HashMap<Box<str>, Rc<Macro>>,
+    macros: NameMap<Rc<Macro>>,
     symbols: Symbols,
     mnemonics: Mnemonics,
     /// That of instructions, which the source can change.
@@ -135,12 +134,12 @@ impl<'a> Assembler<'a> {
         let mut assembler = Self {
             options,
             target: None,
-            wave_size: options.wave_size.or_else(|| target::wave_size_in(source.text())),
+            wave_size: target::wave_size_asked(options, source.text()),
             os: options.triple.map_or(Os::Hsa, Os::of_triple),
             version: options.version,
             input: input::Input::new(source, budget),
             conditions: Vec::new(),
-            macros: HashMap::default(),
+            macros: NameMap::default(),
             symbols: Symbols::default(),
             mnemonics: Mnemonics::default(),
             dialect: options.dialect,

@@ -83,8 +83,8 @@ impl Assembler<'_> {
     fn line(&mut self, statement: &mut Statement) -> Result<Flow> {
         loop {
             let cursor = &mut statement.cursor;
-            let start = cursor.start();
-            let name = match cursor.peek() {
+            let (first, start) = (cursor.peek(), cursor.at);
+            let name = match first {
                 b'\n' => return Ok(Flow::Next),
                 b'#' => {
                     cursor.take_while(|byte| byte != b'\n');
@@ -105,7 +105,7 @@ impl Assembler<'_> {
             statement.head = start..cursor.at;
             self.symbols.here = self.output.here();
             let mut ahead = *cursor;
-            match (ahead.peek(), ahead.byte(1)) {
+            match (ahead.peek_after_blank(), ahead.byte(1)) {
                 (b':', _) => {
                     cursor.at = ahead.at + 1;
                     let defined = self.symbols.define(name, SymbolState::Label(self.symbols.here));
@@ -151,19 +151,21 @@ impl Assembler<'_> {
             target,
             dialect,
         };
-        let Parsed { inst, hole, spelling, next_free } = parser.instruction(mnemonic)?;
+        let mut room = None;
+        let Parsed { fitted, next_free } = parser.instruction(mnemonic, &mut room)?;
+        let inst = fitted.inst();
         if !statement.cursor.at_end() {
             return statement.cursor.finish();
         }
         let start = self.output.here();
         self.debug.reach(start);
-        self.output.instruction(&inst).map_err(|why| statement.error(why).fatal())?;
+        self.output.instruction(inst).map_err(|why| statement.error(why).fatal())?;
         self.symbols.count_registers(next_free);
         if self.options.line_table {
             self.lines.record(start, statement.text.span(statement.cursor.since(statement.head.start)));
         }
-        self.echo_instruction(&inst, hole.as_ref().map(|(hole, expr, _)| (*hole, *expr)), &spelling);
-        if let Some((hole, expr, range)) = hole {
+        self.echo_instruction(inst, fitted.hole.as_ref().map(|(hole, expr, _)| (*hole, *expr)), &fitted.spelling);
+        if let Some((hole, expr, range)) = fitted.hole.clone() {
             let (field, within) = match hole {
                 Hole::Branch => (Field::Branch, 0),
                 Hole::WideLiteral => (Field::Literal(8), inst.literal_offset().unwrap_or_default()),

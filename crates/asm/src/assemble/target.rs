@@ -3,14 +3,20 @@
 use wavesmith_isa::{Feature, Processor, Setting, Target, TargetError, WaveSize};
 use wavesmith_object::{Object, Os};
 
-use super::Assembler;
 use super::echo::echo;
 use super::statement::Statement;
+use super::{Assembler, Options};
 use crate::error::{Error, Result};
 use crate::source::Cursor;
 
+/// The source is searched only if the options leave a choice.
+pub(super) fn wave_size_asked(options: &Options, text: &str) -> Option<WaveSize> {
+    let has_choice = options.target.is_none_or(|target| target.has(Feature::Wave32));
+    options.wave_size.or_else(|| has_choice.then(|| wave_size_in(text))?)
+}
+
 /// A descriptor comes after its code, yet decides how that code is read.
-pub(super) fn wave_size_in(text: &str) -> Option<WaveSize> {
+fn wave_size_in(text: &str) -> Option<WaveSize> {
     const DIRECTIVE: &str = ".amdhsa_wavefront_size32";
     let mut mentions = memchr::memmem::find_iter(text.as_bytes(), DIRECTIVE);
     let is_zero = |at: usize| {

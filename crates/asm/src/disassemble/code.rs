@@ -102,9 +102,9 @@ impl<'a> CodeWriter<'a> {
             target: self.target,
             dialect: Dialect::Llvm,
         };
-        parser.instruction(mnemonic).is_ok_and(|parsed| {
-            let again = parsed.inst.words().iter().flat_map(|word| word.to_le_bytes());
-            parsed.inst.size() == bytes.len()
+        parser.instruction(mnemonic, &mut None).is_ok_and(|parsed| {
+            let again = parsed.fitted.inst().words().iter().flat_map(|word| word.to_le_bytes());
+            parsed.fitted.inst().size() == bytes.len()
                 && again.enumerate().all(|(at, byte)| byte == bytes[at] || field.contains(&at))
         })
     }

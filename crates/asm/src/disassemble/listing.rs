@@ -105,6 +105,6 @@ impl Lister {
         let (mut cursor, Self { target, symbols, mnemonics, .. }) = (Cursor::new(text, 0), self);
         let mnemonic = cursor.name().unwrap_or_default();
         let mut parser = Parser { cursor: &mut cursor, symbols, mnemonics, target: *target, dialect: Dialect::Amd };
-        parser.instruction(mnemonic).is_ok_and(|parsed| parsed.inst.words() == inst.words())
+        parser.instruction(mnemonic, &mut None).is_ok_and(|parsed| parsed.fitted.inst().words() == inst.words())
     }
 }

@@ -2,44 +2,22 @@
 
 use std::ops::Range;
 
+use super::names::{in_name, name_length, starts_name};
 use crate::error::{Error, Result};
 
 /// What [`Cursor::peek`] gives at a line's end, at a comment that runs to it, and at the end of the text.
 const END: u8 = b'\n';
 
-static IN_NAME: [bool; 256] = {
+/// The bytes that can start a blank or a comment.
+static MAY_BE_SKIPPED: [bool; 256] = {
     let mut table = [false; 256];
     let mut byte = 0u8;
     while byte < 128 {
-        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | b'?');
+        table[byte as usize] = matches!(byte, b' ' | b'\t' | b'\r' | b'\x0c' | b';' | b'/');
         byte += 1;
     }
     table
 };
-
-pub(super) fn in_name(byte: u8) -> bool {
-    IN_NAME[usize::from(byte)]
-}
-
-/// How many bytes at the start could be part of a name. Letters, digits and `_` are recognised eight at a time.
-#[inline]
-pub(crate) fn name_length(text: &[u8]) -> usize {
-    const EACH: u64 = u64::MAX / 255;
-    let within =
-        |bytes: u64, low: u8, high: u8| (bytes + EACH * u64::from(128 - low)) & !(bytes + EACH * u64::from(127 - high));
-    let mut length = 0;
-    while let Some(&chunk) = text[length..].first_chunk() {
-        let raw = u64::from_le_bytes(chunk);
-        let bytes = raw & (EACH * 127);
-        let usual = within(bytes | (EACH * 32), b'a', b'z') | within(bytes, b'0', b'9') | within(bytes, b'_', b'_');
-        let others = (!usual | raw) & (EACH * 128);
-        length += others.trailing_zeros() as usize / 8;
-        if others != 0 {
-            break;
-        }
-    }
-    length + text[length..].iter().take_while(|&&byte| in_name(byte)).count()
-}
 
 /// Whether a symbol can be written without quotes.
 pub(crate) fn is_plain_name(name: &str) -> bool {
@@ -80,15 +58,36 @@ impl<'a> Cursor<'a> {
     /// Skips blanks and block comments, and gives the first byte of the next token.
     #[inline(always)]
     pub fn peek(&mut self) -> u8 {
-        self.at += usize::from(self.byte(0) == b' ');
-        match self.byte(0) {
-            b'/' if self.byte(1) == b'/' => END,
-            b' ' | b'\t' | b'\r' | b'\x0c' | b';' | b'/' => self.peek_further(),
-            byte => byte,
+        match self.text.as_bytes().get(self.at) {
+            Some(&byte) if !MAY_BE_SKIPPED[usize::from(byte)] => byte,
+            _ => self.peek_past_blanks(),
         }
     }
 
-    fn peek_further(&mut self) -> u8 {
+    /// The same, where one blank is likely.
+    #[inline(always)]
+    pub fn peek_after_blank(&mut self) -> u8 {
+        self.at += usize::from(self.byte(0) == b' ');
+        self.peek()
+    }
+
+    /// This is apart from [`Self::peek_past_comment`] so that it has no registers to save.
+    #[inline(never)]
+    fn peek_past_blanks(&mut self) -> u8 {
+        while let Some(&byte) = self.text.as_bytes().get(self.at) {
+            match byte {
+                _ if !MAY_BE_SKIPPED[usize::from(byte)] => return byte,
+                b';' => break,
+                b'/' if self.byte(1) == b'/' => break,
+                b'/' => return self.peek_past_comment(),
+                _ => self.at += 1,
+            }
+        }
+        END
+    }
+
+    #[inline(never)]
+    fn peek_past_comment(&mut self) -> u8 {
         loop {
             match (self.byte(0), self.byte(1)) {
                 (b' ' | b'\t' | b'\r' | b'\x0c', _) => self.at += 1,
@@ -135,9 +134,14 @@ impl<'a> Cursor<'a> {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expect(&mut self, byte: u8) -> Result<()> {
-        if self.eat(byte) { Ok(()) } else { Err(self.expected(&format!("`{}`", char::from(byte)))) }
+        if self.eat(byte) { Ok(()) } else { Err(self.expected_byte(byte)) }
+    }
+
+    #[cold]
+    fn expected_byte(&mut self, byte: u8) -> Error {
+        self.expected(&format!("`{}`", char::from(byte)))
     }
 
     /// An error at the next token.
@@ -204,15 +208,16 @@ impl<'a> Cursor<'a> {
     /// A name that starts with a letter, `_`, `.` or `$`.
     #[inline]
     pub fn name(&mut self) -> Option<&'a str> {
-        let first = self.peek();
-        if !in_name(first) || first.is_ascii_digit() || first == b'?' {
+        if !starts_name(self.peek()) {
             return None;
         }
-        let start = self.at;
-        self.at += name_length(&self.text.as_bytes()[start..]);
-        Some(&self.text[start..self.at])
+        let rest = self.rest();
+        let name = &rest[..name_length(rest.as_bytes())];
+        self.at += name.len();
+        Some(name)
     }
 
+    #[inline]
     pub fn expect_name(&mut self, what: &str) -> Result<&'a str> {
         self.name().ok_or_else(|| self.expected(what))
     }

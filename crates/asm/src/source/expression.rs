@@ -231,7 +231,7 @@ impl Symbols {
         let (start, mut ahead) = (cursor.at, *cursor);
         let digits = ahead.take_while(|byte| byte.is_ascii_digit()).len();
         if let direction @ (b'b' | b'f') = ahead.byte(0)
-            && !super::cursor::in_name(ahead.byte(1))
+            && !super::names::in_name(ahead.byte(1))
         {
             let label = self.numbered_label(&cursor.rest()[..digits], direction == b'f');
             cursor.at = ahead.at + 1;

@@ -5,8 +5,8 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::cursor::in_name;
 use super::expression::Operator;
+use super::names::in_name;
 use super::text::Piece;
 use super::{Cursor, Origin, Symbols, Text};
 use crate::error::{Error, Result};

@@ -4,15 +4,17 @@ mod cursor;
 mod expression;
 mod function;
 mod macros;
+mod names;
 mod notation;
 mod predefined;
 mod symbols;
 mod text;
 mod value;
 
-pub(crate) use cursor::{Cursor, Number, is_plain_name, name_length};
+pub(crate) use cursor::{Cursor, Number, is_plain_name};
 pub(crate) use expression::{Expr, Operator};
 pub(crate) use macros::{Call, Macro, Parameter, macro_arguments};
+pub(crate) use names::{NameMap, name_length};
 pub(crate) use notation::{quoted_bytes, quoted_name};
 pub(crate) use symbols::{Location, SymbolId, SymbolState, Symbols};
 pub(crate) use text::{Origin, Text};

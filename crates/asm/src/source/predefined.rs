@@ -68,11 +68,20 @@ impl Symbols {
 
     #[inline]
     pub fn count_registers(&mut self, ends: Ends) {
-        for (id, end) in self.register_counts.next_free.into_iter().flatten().zip(ends) {
-            if let SymbolState::Variable(Expr::Constant(count)) = &mut self[id].state {
-                *count = i64::max(*count, end.into());
+        if let Some([sgprs, vgprs]) = self.register_counts.next_free {
+            for (id, end) in [(sgprs, ends[0]), (vgprs, ends[1])] {
+                if let SymbolState::Variable(Expr::Constant(count)) = &mut self[id].state {
+                    *count = i64::max(*count, end.into());
+                }
             }
         }
+        if self.register_counts.in_kernel.is_some() {
+            self.count_kernel_registers(ends);
+        }
+    }
+
+    #[inline(never)]
+    fn count_kernel_registers(&mut self, ends: Ends) {
         if let (Some(earlier), Some(target)) = (self.register_counts.in_kernel, self.target) {
             let raised = [0, 1, 2].map(|file| earlier[file].max(ends[file]));
             if raised != earlier {

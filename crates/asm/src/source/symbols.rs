@@ -8,6 +8,7 @@ use wavesmith_object::{Binding, RelocationKind, SymbolKind, Visibility};
 
 use super::Expr;
 use super::expression::{Node, Operator};
+use super::names::NameMap;
 use super::predefined::RegisterCounts;
 use super::value::Progress;
 
@@ -58,7 +59,7 @@ impl Symbol {
 #[derive(Default)]
 pub(crate) struct Symbols {
     table: Vec<Symbol>,
-    by_name: HashMap<Rc<str>, SymbolId>,
+    by_name: NameMap<SymbolId>,
     /// For each number, its last definition and the next one if that has been referred to.
     numbered: HashMap<Box<str>, [Option<SymbolId>; 2]>,
     pub(super) nodes: Vec<(Node, Progress)>,
@@ -101,7 +102,7 @@ impl Symbols {
         self.by_name.get(name).is_some_and(|&id| self[id].state != SymbolState::Undefined)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn constant(&self, name: &str) -> Option<i64> {
         let SymbolState::Variable(Expr::Constant(value)) = self[*self.by_name.get(name)?].state else { return None };
         Some(value)
@@ -125,7 +126,7 @@ impl Symbols {
             return id;
         }
         let id = self.add(name.into(), SymbolState::Undefined);
-        self.by_name.insert(Rc::clone(&self[id].name), id);
+        self.by_name.insert(name, id);
         id
     }
 
@@ -165,7 +166,7 @@ impl Symbols {
                 let successor = Symbol { referenced: false, ..self[id].clone() };
                 self[id].name = "".into();
                 id = SymbolId(self.table.len());
-                self.by_name.insert(Rc::clone(&successor.name), id);
+                self.by_name.insert(name, id);
                 self.table.push(successor);
             }
             _ => return Err(format!("`{name}` is already defined")),
@@ -210,7 +211,7 @@ impl Symbols {
         while self.for_printing {
             let name = format!(".Ltmp{}", self.temporaries);
             self.temporaries += 1;
-            if !self.by_name.contains_key(&*name) {
+            if !self.by_name.contains(&name) {
                 return self.add(name.into(), state);
             }
         }

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use arrayvec::ArrayVec;
-use wavesmith_isa::{Feature, Form, Immediate, Modifier, Operand, OperandField, Slot, SourceModifiers, Trait, Type};
+use wavesmith_isa::{
+    Feature, Form, Immediate, Modifier, Operand, OperandField, Reg, Slot, SourceModifiers, Trait, Type,
+};
 
 use super::Parser;
 use super::constants::Forced;
@@ -32,6 +34,13 @@ impl Argument {
     #[inline]
     fn plain(range: Range<usize>, value: Value) -> Self {
         Self { range, value, modifiers: SourceModifiers::default(), forced: None }
+    }
+
+    /// Its register, if it is a whole one with no modifiers.
+    #[inline]
+    pub fn bare_register(&self) -> Option<Reg> {
+        let Value::Operand(Operand::Reg(reg)) = self.value else { return None };
+        (self.modifiers == SourceModifiers::default()).then_some(reg)
     }
 }
 
@@ -62,7 +71,11 @@ impl Arguments {
         if self.modifiers.iter().any(|named| named.modifier != Modifier::Format) {
             return Err(Error::new(argument.range, "operands must come before modifiers"));
         }
-        self.operands.try_push(argument).map_err(|full| Error::new(full.element().range, "too many operands"))
+        if self.operands.is_full() {
+            return Err(Error::new(argument.range, "too many operands"));
+        }
+        self.operands.push(argument);
+        Ok(())
     }
 
     pub fn names_halves(&self) -> bool {
@@ -74,24 +87,23 @@ impl Parser<'_, '_> {
     /// Reads up to the end of the line or a `::`. Any form of the mnemonic serves as a guide to its immediates.
     pub(super) fn arguments(&mut self, guide: &Form, arguments: &mut Arguments) -> Result<()> {
         loop {
-            let (first, start) = (self.cursor.peek(), self.cursor.at);
-            match first {
-                b'\n' => break,
-                b':' if self.cursor.byte(1) == b':' => break,
-                _ => match self.simple_register() {
-                    Some(reg) => {
-                        arguments.add(Argument::plain(start..self.cursor.at, Value::Operand(Operand::Reg(reg))))?
-                    }
-                    None => self.argument(guide, arguments)?,
-                },
-            }
-            if self.cursor.text().as_bytes()[self.cursor.at..].starts_with(b", ") {
-                self.cursor.at += 2;
+            let (first, start) = (self.cursor.peek_after_blank(), self.cursor.at);
+            if first == b'\n' {
+                break;
+            } else if let Some(reg) = self.simple_register() {
+                arguments.add(Argument::plain(start..self.cursor.at, Value::Operand(Operand::Reg(reg))))?;
+            } else if first == b':' && self.cursor.byte(1) == b':' {
+                break;
             } else {
-                self.cursor.eat(b',');
+                self.argument(guide, arguments)?;
+            }
+            match self.cursor.peek() {
+                b',' => self.cursor.at += 1,
+                b'\n' => break,
+                _ => {}
             }
         }
-        self.check_bypass(guide, &arguments.modifiers)
+        if arguments.modifiers.is_empty() { Ok(()) } else { self.check_bypass(guide, &arguments.modifiers) }
     }
 
     #[inline(never)]

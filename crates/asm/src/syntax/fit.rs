@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use wavesmith_isa::{
-    Builder, Culprit, Feature, Form, Immediate, Modifier, Operand, OperandField, Problem, Slot, SourceModifiers,
-    Suffix, Target, Trait, Type, WaveSize,
+    Builder, Culprit, Feature, Immediate, Inst, Modifier, Operand, OperandField, Problem, Slot, SourceModifiers,
+    Suffix, Trait, Type, WaveSize,
 };
 
 use super::arguments::{Argument, Arguments, Value};
@@ -53,8 +53,8 @@ impl Failure {
 }
 
 /// A form that is being filled in.
-pub(super) struct Fitted {
-    pub builder: Builder,
+pub(crate) struct Fitted {
+    pub(super) builder: Builder,
     /// Which of the form's operands were written, as a bit for each.
     written: u32,
     pub hole: Option<(Hole, Expr, Range<usize>)>,
@@ -63,13 +63,18 @@ pub(super) struct Fitted {
 
 impl Fitted {
     #[inline(always)]
-    pub fn new(form: &'static Form, target: Target) -> Self {
-        Self { builder: Builder::new(form, target), written: 0, hole: None, spelling: Spelling::default() }
+    pub(super) fn new(builder: Builder) -> Self {
+        Self { builder, written: 0, hole: None, spelling: Spelling::default() }
+    }
+
+    #[inline]
+    pub fn inst(&self) -> &Inst {
+        self.builder.draft()
     }
 
     /// Where the culprit was written.
-    pub fn blame(&self, culprit: Culprit, arguments: &Arguments) -> Option<Range<usize>> {
-        let fields = self.builder.draft().form().shown_operands().iter().enumerate();
+    pub(super) fn blame(&self, culprit: Culprit, arguments: &Arguments) -> Option<Range<usize>> {
+        let fields = self.inst().form().shown_operands().iter().enumerate();
         let mut written = fields.filter(|(position, _)| self.written & 1 << position != 0).zip(&arguments.operands);
         match culprit {
             Culprit::Instruction => None,
@@ -92,72 +97,66 @@ fn fit_idle_register(field: &OperandField, rest: &[Argument], fields_left: usize
 }
 
 impl Parser<'_, '_> {
+    #[inline(always)]
     pub(super) fn fit(&self, written: &Written, fitted: &mut Fitted) -> Result<(), Failure> {
-        let (arguments, fields) = (&written.arguments.operands, fitted.builder.draft().form().shown_operands());
+        let (arguments, form) = (written.arguments, fitted.inst().form());
         // Modifiers decide the widths of operands and so go first, but a wrong operand is the likelier mistake.
+        if arguments.modifiers.is_empty() && form.missing_modifier(0).is_none() {
+            return self.fit_operands(written, fitted);
+        }
         let modifiers = self.fit_modifiers(written, fitted);
-
-        let is_present = |field: &OperandField, fitted: &Fitted| {
-            !field.is_optional() || fitted.builder.draft().width(field).is_some()
-        };
-        let leaves_out_vcc = arguments.len() < fields.len()
-            && arguments.len() < fields.iter().filter(|field| is_present(field, fitted)).count();
-        let may_leave_out_carry = fitted.builder.draft().target().has(Feature::Wave32);
-        let mut done = 0;
-        for (position, field) in fields.iter().enumerate() {
-            if self.dialect == Dialect::Amd
-                && fit_idle_register(field, &arguments[done.min(arguments.len())..], fields.len() - position, fitted)
-            {
-                done += 1;
-                continue;
-            }
-            if !is_present(field, fitted)
-                || leaves_out_vcc && field.is_fixed() && (field.slot != Slot::Dst(1) || may_leave_out_carry)
-            {
-                continue;
-            }
-            let Some(argument) = arguments.get(done) else {
-                if field.may_be_unwritten() {
-                    continue;
-                }
-                return Err(Failure {
-                    mismatch: Mismatch::TooFewOperands,
-                    range: written.range.clone(),
-                    progress: 2 * done,
-                });
-            };
-            let outcome = match argument.value {
-                Value::Operand(operand) if argument.modifiers == SourceModifiers::default() => {
-                    fitted.builder.operand(field, operand).map_err(Mismatch::Problem)
-                }
-                _ => self.fit_operand(field, argument, fitted),
-            };
-            if let Err(mismatch) = outcome {
-                let is_vague = matches!(mismatch, Mismatch::Problem(Problem::OperandKind | Problem::MustBe(_)));
-                return Err(Failure {
-                    mismatch,
-                    range: argument.range.clone(),
-                    progress: 2 * done + usize::from(!is_vague),
-                });
-            }
-            fitted.written |= 1 << position;
-            done += 1;
-        }
-        if let Some(extra) = arguments.get(done) {
-            return Err(Failure {
-                mismatch: Mismatch::TooManyOperands,
-                range: extra.range.clone(),
-                progress: 2 * done,
-            });
-        }
-        modifiers
+        self.fit_operands(written, fitted).and(modifiers)
     }
 
-    #[inline]
+    fn fit_operands(&self, written: &Written, fitted: &mut Fitted) -> Result<(), Failure> {
+        let (arguments, fields) = (&written.arguments.operands[..], fitted.inst().form().shown_operands());
+        let mut done = 0;
+        for (position, field) in fields.iter().enumerate() {
+            let register = arguments.get(done).and_then(Argument::bare_register);
+            if register.is_some_and(|reg| fitted.builder.plain_register(field, reg))
+                || self.fit_field(written, position, done, fitted)?
+            {
+                fitted.written |= 1 << position;
+                done += 1;
+            }
+        }
+        let Some(extra) = arguments.get(done) else { return Ok(()) };
+        Err(Failure { mismatch: Mismatch::TooManyOperands, range: extra.range.clone(), progress: 2 * done })
+    }
+
+    /// Offers the next argument to the form's operand at `position`, and says whether it was taken.
+    #[inline(never)]
+    fn fit_field(&self, written: &Written, position: usize, done: usize, fitted: &mut Fitted) -> Result<bool, Failure> {
+        let (arguments, fields) = (&written.arguments.operands, fitted.inst().form().shown_operands());
+        let field = &fields[position];
+        if self.dialect == Dialect::Amd && fit_idle_register(field, &arguments[done..], fields.len() - position, fitted)
+        {
+            return Ok(true);
+        }
+        let inst = fitted.inst();
+        let is_present = |field: &OperandField| !field.is_optional() || inst.width(field).is_some();
+        let is_unwritten_vcc = field.is_fixed()
+            && (field.slot != Slot::Dst(1) || inst.target().has(Feature::Wave32))
+            && arguments.len() < fields.iter().filter(|field| is_present(field)).count();
+        if !is_present(field) || is_unwritten_vcc {
+            return Ok(false);
+        }
+        let Some(argument) = arguments.get(done) else {
+            let too_few =
+                || Failure { mismatch: Mismatch::TooFewOperands, range: written.range.clone(), progress: 2 * done };
+            return field.may_be_unwritten().then_some(false).ok_or_else(too_few);
+        };
+        self.fit_operand(field, argument, fitted).map(|()| true).map_err(|mismatch| {
+            let is_vague = matches!(mismatch, Mismatch::Problem(Problem::OperandKind | Problem::MustBe(_)));
+            Failure { mismatch, range: argument.range.clone(), progress: 2 * done + usize::from(!is_vague) }
+        })
+    }
+
+    #[inline(never)]
     fn fit_modifiers(&self, written: &Written, fitted: &mut Fitted) -> Result<(), Failure> {
-        let (arguments, form) = (written.arguments, fitted.builder.draft().form());
+        let (arguments, form) = (written.arguments, fitted.inst().form());
         let progress = |done: usize| 2 * (arguments.operands.len() + done) + 2;
-        let (mut seen, mut last, has_halves) = (0u32, None, fitted.builder.draft().target().true16);
+        let (mut seen, mut last, has_halves) = (0u32, None, fitted.inst().target().true16);
         for (done, named) in arguments.modifiers.iter().enumerate() {
             let fail =
                 |mismatch, extra| Failure { mismatch, range: named.range.clone(), progress: progress(done) + extra };
@@ -185,21 +184,14 @@ impl Parser<'_, '_> {
             }
             (seen, last) = (seen | 1 << position, Some((position, named.modifier)));
         }
-        match form.modifiers().iter().enumerate().find(|(position, field)| field.required && seen & 1 << position == 0)
-        {
-            Some((_, field)) => {
-                let (mismatch, progress) =
-                    (Mismatch::MissingModifier(field.modifier), progress(arguments.modifiers.len()) - 1);
-                Err(Failure { mismatch, range: written.range.clone(), progress })
-            }
-            None => Ok(()),
-        }
+        let Some(missing) = form.missing_modifier(seen) else { return Ok(()) };
+        let (mismatch, progress) = (Mismatch::MissingModifier(missing), progress(arguments.modifiers.len()) - 1);
+        Err(Failure { mismatch, range: written.range.clone(), progress })
     }
 
-    #[inline(never)]
     fn fit_operand(&self, field: &OperandField, argument: &Argument, fitted: &mut Fitted) -> Result<(), Mismatch> {
         let mut modifiers = argument.modifiers;
-        let is_mute = fitted.builder.draft().is(Trait::MuteModifiers) && fitted.builder.draft().is(Trait::Sdwa);
+        let is_mute = fitted.inst().is(Trait::MuteModifiers) && fitted.inst().is(Trait::Sdwa);
         if is_mute && self.dialect == Dialect::Llvm && std::mem::take(&mut modifiers.sext) {
             fitted.spelling.extended = Some(field.slot);
         }
@@ -211,7 +203,7 @@ impl Parser<'_, '_> {
                 Operand::Immediate(value)
             }
             (number, _) => {
-                let inst = fitted.builder.draft();
+                let inst = fitted.inst();
                 let ty = constant_type(inst, field).ok_or(Mismatch::Problem(Problem::OperandKind))?;
                 let mut constant = Constant::of(number, ty).ok_or(Mismatch::Unrepresentable)?;
                 // A short encoding has no room for `abs` and `neg`, so they are applied to the number.
@@ -247,7 +239,7 @@ impl Parser<'_, '_> {
         argument: &Argument,
         fitted: &mut Fitted,
     ) -> Result<Operand, Mismatch> {
-        let inst = fitted.builder.draft();
+        let inst = fitted.inst();
         let is_plain = argument.forced.is_none() && argument.modifiers == SourceModifiers::default();
         if !is_plain || self.dialect == Dialect::Llvm && !llvm::can_wait(inst, field, self.symbols.is_bare_symbol(expr))
         {

@@ -3,45 +3,45 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use foldhash::HashMap;
-use wavesmith_isa::{Form, Processor, Suffix, Trait};
+use wavesmith_isa::{Builder, Form, Processor, Suffix, Target, Trait};
 
 use crate::error::{Error, Result};
+use crate::source::NameMap;
 
-/// The forms of each mnemonic that a source has used, for first and for second halves. One processor is assumed.
+pub(super) struct Meaning {
+    /// At least one, in the order to try them.
+    pub forms: Vec<&'static Form>,
+    /// The first of them with nothing filled in, which is quicker to copy than to make.
+    pub blank: Builder,
+}
+
+/// The meaning of each mnemonic that a source has used, for first and for second halves. One processor is assumed.
 #[derive(Default)]
-pub(crate) struct Mnemonics([HashMap<Box<str>, Rc<[&'static Form]>>; 2]);
+pub(crate) struct Mnemonics([NameMap<Rc<Meaning>>; 2]);
 
 impl Mnemonics {
-    /// At least one form, in the order to try them.
     #[inline(always)]
-    pub(super) fn forms(
+    pub(super) fn meaning(
         &mut self,
         mnemonic: &str,
         range: Range<usize>,
         is_second: bool,
-        processor: Processor,
-    ) -> Result<Rc<[&'static Form]>> {
+        target: Target,
+    ) -> Result<Rc<Meaning>> {
         let known = &self.0[usize::from(is_second)];
-        known.get(mnemonic).cloned().map_or_else(|| self.look_up(mnemonic, range, is_second, processor), Ok)
+        known.get(mnemonic).cloned().map_or_else(|| self.look_up(mnemonic, range, is_second, target), Ok)
     }
 
     #[cold]
-    fn look_up(
-        &mut self,
-        mnemonic: &str,
-        range: Range<usize>,
-        is_second: bool,
-        processor: Processor,
-    ) -> Result<Rc<[&'static Form]>> {
+    fn look_up(&mut self, mnemonic: &str, range: Range<usize>, is_second: bool, target: Target) -> Result<Rc<Meaning>> {
         let lower = mnemonic.to_ascii_lowercase();
         let (stem, suffix) = Suffix::split(&lower);
-        let forms: Rc<[_]> = Form::spelled(stem, processor).filter(|form| may_be(form, suffix, is_second)).collect();
-        if forms.is_empty() {
-            return Err(unknown_mnemonic(stem, suffix, range, processor));
-        }
-        self.0[usize::from(is_second)].insert(mnemonic.into(), Rc::clone(&forms));
-        Ok(forms)
+        let forms: Vec<_> =
+            Form::spelled(stem, target.processor).filter(|form| may_be(form, suffix, is_second)).collect();
+        let first = forms.first().ok_or_else(|| unknown_mnemonic(stem, suffix, range, target.processor))?;
+        let meaning = Rc::new(Meaning { blank: Builder::new(first, target), forms });
+        self.0[usize::from(is_second)].insert(mnemonic, Rc::clone(&meaning));
+        Ok(meaning)
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::sync::LazyLock;
 
-use foldhash::HashMap;
 use wavesmith_isa::lanes::{DppControl, DppMove, Select, Unused};
 use wavesmith_isa::{Dimension, Feature, Form, Inst, Modifier, ModifierField, Slot, Trait};
 
@@ -13,6 +12,7 @@ use super::swizzle::write_swizzle;
 use super::{Parser, put};
 use crate::Dialect;
 use crate::error::{Error, Result};
+use crate::source::NameMap;
 
 #[derive(Clone, Copy)]
 enum Notation {
@@ -27,6 +27,7 @@ enum Notation {
     Own,
 }
 
+#[inline]
 fn notation(modifier: Modifier) -> Notation {
     use Modifier::*;
     match modifier {
@@ -52,6 +53,7 @@ fn notation(modifier: Modifier) -> Notation {
 }
 
 /// A list of bits may be longer than its instruction has use for, and the rest is dropped.
+#[inline]
 pub(super) fn trimmed(form: &Form, field: &ModifierField, value: i64) -> i64 {
     if matches!(notation(field.modifier), Notation::Bits) && !form.is(Trait::FixedOpSel) {
         value & ((1 << field.width()) - 1)
@@ -66,7 +68,8 @@ pub(super) fn is_cache_policy(modifier: Modifier) -> bool {
     matches!(modifier, Glc | Slc | Dlc | Scc | Sc0 | Sc1 | Nt | Th | Scope | Nv | ScaleOffset)
 }
 
-static BY_WORD: LazyLock<HashMap<&str, Modifier>> = LazyLock::new(|| {
+/// The words that start a modifier.
+fn words() -> impl Iterator<Item = (&'static str, Modifier)> {
     let own_names = Modifier::ALL.iter().filter(|modifier| !matches!(modifier, Modifier::Omod | Modifier::DppCtrl));
     let controls = DppControl::rows().iter().map(|row| (row.name, Modifier::DppCtrl));
     let others = [
@@ -76,7 +79,13 @@ static BY_WORD: LazyLock<HashMap<&str, Modifier>> = LazyLock::new(|| {
         ("dfmt", Modifier::Format),
         ("nfmt", Modifier::Format),
     ];
-    own_names.map(|&modifier| (modifier.name(), modifier)).chain(controls).chain(others).collect()
+    own_names.map(|&modifier| (modifier.name(), modifier)).chain(controls).chain(others)
+}
+
+static BY_WORD: LazyLock<NameMap<Modifier>> = LazyLock::new(|| {
+    let mut map = NameMap::default();
+    words().for_each(|(word, modifier)| map.insert(word, modifier));
+    map
 });
 
 const OUTPUT_SCALES: [&str; 4] = ["mul:1", "mul:2", "mul:4", "div:2"];
@@ -122,7 +131,7 @@ impl Parser<'_, '_> {
             {
                 return Ok(None);
             }
-            let nearest = wavesmith_diagnostics::nearest(word, BY_WORD.keys().copied());
+            let nearest = wavesmith_diagnostics::nearest(word, words().map(|(known, _)| known));
             return Err(Error::new(start..start + word.len(), format!("unknown modifier `{word}`")).suggest(nearest));
         };
         *self.cursor = ahead;

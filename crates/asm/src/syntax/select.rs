@@ -4,23 +4,19 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use wavesmith_isa::{
-    Builder, Culprit, Feature, Form, Inst, Operand, OperandField, Problem, Suffix, Target, Trait, Type, Violation,
-    WaveSize,
+    Builder, Culprit, Feature, Form, Operand, OperandField, Problem, Suffix, Target, Trait, Type, Violation, WaveSize,
 };
 
 use super::arguments::{Argument, Arguments, Value};
-use super::fit::{Failure, Fitted, Hole, Mismatch};
-use super::mnemonics::forms_anywhere;
+use super::fit::{Failure, Fitted, Mismatch};
+use super::mnemonics::{Meaning, forms_anywhere};
 use super::print::Spelling;
 use super::{Parser, amd, llvm, wording};
 use crate::Dialect;
 use crate::error::{Error, Result};
-use crate::source::Expr;
 
-pub(crate) struct Parsed {
-    pub inst: Inst,
-    pub hole: Option<(Hole, Expr, Range<usize>)>,
-    pub spelling: Spelling,
+pub(crate) struct Parsed<'f> {
+    pub fitted: &'f Fitted,
     /// One past the highest SGPR, VGPR and AGPR that were named.
     pub next_free: [u16; 3],
 }
@@ -29,36 +25,46 @@ pub(crate) struct Parsed {
 pub(super) struct Written<'w> {
     pub mnemonic: &'w str,
     pub range: Range<usize>,
-    /// There is at least one.
-    pub forms: Rc<[&'static Form]>,
+    meaning: Rc<Meaning>,
     pub arguments: &'w Arguments,
 }
 
+impl Written<'_> {
+    /// There is at least one.
+    #[inline]
+    pub fn forms(&self) -> &[&'static Form] {
+        &self.meaning.forms
+    }
+}
+
 impl Parser<'_, '_> {
-    /// Reads an instruction whose mnemonic has just been read.
-    pub fn instruction(&mut self, mnemonic: &str) -> Result<Parsed> {
+    /// Reads an instruction whose mnemonic has just been read. It is built in `room`, since it is large to move.
+    pub fn instruction<'f>(&mut self, mnemonic: &str, room: &'f mut Option<Fitted>) -> Result<Parsed<'f>> {
         let mut arguments = Arguments::default();
         let first = self.read_half(mnemonic, false, &mut arguments)?;
-        if first.forms[0].is(Trait::Dual) {
-            return self.dual_issue(&first);
+        let (blank, form) = (&first.meaning.blank, first.meaning.blank.draft().form());
+        if form.is(Trait::Dual) {
+            return self.dual_issue(&first, room);
         }
-        let mut fitted = self.start(first.forms[0], first.arguments);
-        self.select(&first, &first.forms, &mut fitted)?;
-        self.check(&fitted.builder).map_err(|violation| self.explain(&first, &fitted, violation))?;
-        let Fitted { builder, hole, spelling, .. } = fitted;
-        Ok(Parsed { inst: *builder.draft(), hole, spelling, next_free: first.arguments.next_free })
+        let fitted = match blank.draft().target() == self.target_for(form, first.arguments) {
+            true => room.insert(Fitted::new(*blank)),
+            false => room.insert(self.start(form, first.arguments)),
+        };
+        self.select(&first, first.forms(), fitted)?;
+        self.check(&fitted.builder).map_err(|violation| self.explain(&first, fitted, violation))?;
+        Ok(Parsed { fitted, next_free: first.arguments.next_free })
     }
 
     /// Both halves must be in the same encoding.
     #[inline(never)]
-    fn dual_issue(&mut self, first: &Written) -> Result<Parsed> {
+    fn dual_issue<'f>(&mut self, first: &Written, room: &'f mut Option<Fitted>) -> Result<Parsed<'f>> {
         self.cursor.expect(b':').and_then(|()| self.cursor.expect(b':'))?;
         let (mnemonic, mut arguments) = (self.cursor.expect_name("the second instruction")?, Arguments::default());
         let second = self.read_half(mnemonic, true, &mut arguments)?;
         let (mut misfit, mut illegal) = (None, None);
-        for x_form in first.forms.iter() {
+        for x_form in first.forms() {
             let is_alike = |form: &&&Form| form.is(Trait::LongDual) == x_form.is(Trait::LongDual);
-            let Some(y_form) = second.forms.iter().find(is_alike) else { continue };
+            let Some(y_form) = second.forms().iter().find(is_alike) else { continue };
             let (mut x, mut y) = (self.start(x_form, first.arguments), self.start(y_form, second.arguments));
             if let Err(error) =
                 self.select(first, &[x_form], &mut x).and_then(|()| self.select(&second, &[y_form], &mut y))
@@ -70,12 +76,8 @@ impl Parser<'_, '_> {
                 Ok(()) => {
                     let next_free =
                         [0, 1, 2].map(|file| first.arguments.next_free[file].max(second.arguments.next_free[file]));
-                    return Ok(Parsed {
-                        inst: *x.builder.draft(),
-                        hole: x.hole.or(y.hole),
-                        spelling: Spelling::default(),
-                        next_free,
-                    });
+                    (x.hole, x.spelling) = (x.hole.or(y.hole), Spelling::default());
+                    return Ok(Parsed { fitted: room.insert(x), next_free });
                 }
                 Err(violation @ Violation { culprit: Culprit::Partner(_), .. }) => self.explain(&second, &y, violation),
                 Err(violation) => self.explain(first, &x, violation),
@@ -92,12 +94,12 @@ impl Parser<'_, '_> {
         arguments: &'w mut Arguments,
     ) -> Result<Written<'w>> {
         let range = self.cursor.at - mnemonic.len()..self.cursor.at;
-        let forms = self.mnemonics.forms(mnemonic, range.clone(), is_second, self.target.processor)?;
-        self.arguments(forms[0], arguments)?;
+        let meaning = self.mnemonics.meaning(mnemonic, range.clone(), is_second, self.target)?;
+        self.arguments(meaning.blank.draft().form(), arguments)?;
         if self.dialect == Dialect::Amd {
-            amd::add_defaults(&forms, arguments, range.clone());
+            amd::add_defaults(&meaning.forms, arguments, range.clone());
         }
-        Ok(Written { mnemonic, range, forms, arguments })
+        Ok(Written { mnemonic, range, meaning, arguments })
     }
 
     /// `fitted` has been started on the first of `forms`, and ends with the one that fits.
@@ -109,6 +111,7 @@ impl Parser<'_, '_> {
         }
     }
 
+    #[inline(never)]
     fn select_further(
         &self,
         written: &Written,
@@ -127,7 +130,7 @@ impl Parser<'_, '_> {
         Err(wording::explain(written, &failure.mismatch, failure.range, self.dialect))
     }
 
-    #[inline]
+    #[inline(always)]
     fn check(&self, builder: &Builder) -> std::result::Result<(), Violation> {
         match builder.check() {
             Err(violation) if self.dialect == Dialect::Llvm && llvm::overlooks(builder.draft(), violation) => Ok(()),
@@ -141,14 +144,18 @@ impl Parser<'_, '_> {
         wording::explain(written, &Mismatch::Problem(violation.problem), range, self.dialect)
     }
 
-    #[inline(always)]
     fn start(&self, form: &'static Form, arguments: &Arguments) -> Fitted {
-        let true16 = self.target.has(Feature::True16) && self.names_halves(form, arguments);
-        Fitted::new(form, Target { true16, ..self.target })
+        Fitted::new(Builder::new(form, self.target_for(form, arguments)))
+    }
+
+    #[inline(always)]
+    fn target_for(&self, form: &Form, arguments: &Arguments) -> Target {
+        Target { true16: self.target.has(Feature::True16) && self.names_halves(form, arguments), ..self.target }
     }
 
     /// Where halves of registers have names, each instruction may use them or not. LLVM takes them outside its true16
     /// mode only in the 32-bit form of a comparison.
+    #[inline(never)]
     fn names_halves(&self, form: &Form, arguments: &Arguments) -> bool {
         let gives_data = || form.operands().iter().any(|field| field.is_result() && matches!(field.ty, Type::Data(_)));
         let allowed =
@@ -171,15 +178,15 @@ impl Parser<'_, '_> {
         if matches!(best.mismatch, Mismatch::Problem(Problem::AgprMemory)) {
             return best;
         }
-        let own = written.forms.iter().map(|&form| (form, self.target.processor));
-        let others = forms_anywhere(written.mnemonic, written.forms[0].is(Trait::Second));
+        let own = written.forms().iter().map(|&form| (form, self.target.processor));
+        let others = forms_anywhere(written.mnemonic, written.forms()[0].is(Trait::Second));
         for (form, processor) in own.chain(others.filter(|_| self.dialect == Dialect::Llvm)) {
             // LLVM thinks of the wave size only where `vcc` is part of the syntax.
             let may_resize = self.dialect != Dialect::Llvm || form.shown_operands().iter().any(OperandField::is_fixed);
             let sizes = [WaveSize::Wave32, WaveSize::Wave64].into_iter();
             for wave_size in sizes.filter(|&size| may_resize || size == self.target.wave_size) {
                 let target = Target { processor, wave_size, true16: written.arguments.names_halves(), ..self.target };
-                match self.fit(written, &mut Fitted::new(form, target)) {
+                match self.fit(written, &mut Fitted::new(Builder::new(form, target))) {
                     Ok(()) if self.dialect == Dialect::Llvm || processor.has(Feature::Wave32) => {
                         return Failure {
                             mismatch: Mismatch::OtherMode(wave_size),

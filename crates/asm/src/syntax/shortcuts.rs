@@ -13,14 +13,38 @@ fn ends_operand(byte: u8) -> bool {
     matches!(byte, b',' | b' ' | b'\n' | b'\r' | b'\t')
 }
 
-/// A decimal number of up to three digits with no leading zero, and its length.
+/// A decimal number of up to four digits with no leading zero, and its length. Lengths come in no order that could be
+/// predicted, so all four bytes are worked on at once.
 #[inline(always)]
 fn small_number(text: &[u8]) -> Option<(i64, usize)> {
-    let [a, b, c] = text.first_chunk()?.map(|byte: u8| i64::from(byte.wrapping_sub(b'0')));
-    let (has_two, has_three) = (b < 10, (b < 10) & (c < 10));
-    let two = if has_two { 10 * a + b } else { a };
-    let value = if has_three { 10 * two + c } else { two };
-    ((a < 10) & !((a == 0) & has_two)).then_some((value, 1 + usize::from(has_two) + usize::from(has_three)))
+    let digits = u32::from_le_bytes(*text.first_chunk()?) ^ u32::from_le_bytes(*b"0000");
+    let above_nine = (digits | digits.wrapping_add(0x7676_7676)) & 0x8080_8080;
+    let length = above_nine.trailing_zeros() / 8;
+    if length == 0 || (digits as u8 == 0) & (length > 1) {
+        return None;
+    }
+    let aligned = digits << (32 - 8 * length);
+    let pairs = (10 * aligned + (aligned >> 8)) & 0x00ff_00ff;
+    Some(((100 * (pairs & 0xff) + (pairs >> 16)).into(), length as usize))
+}
+
+/// The value of the digits at the start, of which no more are read than are sure to fit, and how many they are.
+#[inline(always)]
+fn leading_digits(text: &[u8], radix: u8) -> Option<(i64, usize)> {
+    /// A table, since a branch between digits and letters could not be predicted.
+    static VALUES: [u8; 256] = {
+        let (mut table, mut value) = ([u8::MAX; 256], 0);
+        while value < 16 {
+            table[b"0123456789abcdef"[value] as usize] = value as u8;
+            table[b"0123456789ABCDEF"[value] as usize] = value as u8;
+            value += 1;
+        }
+        table
+    };
+    let digits = text.iter().take(12).map(|&byte| VALUES[usize::from(byte)]).take_while(|&digit| digit < radix);
+    let (value, count) =
+        digits.fold((0, 0), |(value, count), digit| (value * i64::from(radix) + i64::from(digit), count + 1));
+    (count > 0).then_some((value, count))
 }
 
 impl Parser<'_, '_> {
@@ -35,20 +59,27 @@ impl Parser<'_, '_> {
             b"acc[" => (File::Agpr, 3),
             _ => return None,
         };
-        let (first, last);
+        let reg;
         if text[at] == b'[' {
-            (first, at) = self.simple_sum(text, at + 1)?;
-            (last, at) = if text.get(at) == Some(&b':') { self.simple_sum(text, at + 1)? } else { (first, at) };
-            at = (text.get(at) == Some(&b']')).then_some(at + 1)?;
+            (reg, at) = self.simple_range(file, text, at + 1)?;
         } else {
             let (index, length) = small_number(&text[at..])?;
-            (first, last, at) = (index, index, at + length);
+            (reg, at) = (Reg::new(file, index as u16, 1), at + length);
         }
-        let exists = 0 <= first && first <= last && last < file.size(self.target).into() && last - first < MAX_COUNT;
-        (exists && ends_operand(*text.get(at)?)).then(|| {
+        (reg.end() <= file.size(self.target) && ends_operand(*text.get(at)?)).then(|| {
             self.cursor.at += at;
-            Reg::new(file, first as u16, (last - first + 1) as u8)
+            reg
         })
+    }
+
+    /// `4:7]`, and where it ends.
+    #[inline(always)]
+    fn simple_range(&self, file: File, text: &[u8], at: usize) -> Option<(Reg, usize)> {
+        let (first, at) = self.simple_sum(text, at)?;
+        let (last, at) = if text.get(at) == Some(&b':') { self.simple_sum(text, at + 1)? } else { (first, at) };
+        let (first, last) = (u8::try_from(first).ok()?, u8::try_from(last).ok()?);
+        let more = last.checked_sub(first).filter(|&more| i64::from(more) < MAX_COUNT)?;
+        (text.get(at) == Some(&b']')).then_some((Reg::new(file, first.into(), 1 + more), at + 1))
     }
 
     /// Small numbers and constants with `+` between them, and where they end.
@@ -57,7 +88,8 @@ impl Parser<'_, '_> {
         let mut sum = 0i64;
         loop {
             let rest = text.get(at..)?;
-            let (term, length) = small_number(rest).or_else(|| self.constant_at(at, rest))?;
+            let (term, length) =
+                if rest.first()?.is_ascii_digit() { small_number(rest) } else { self.constant_at(at, rest) }?;
             (sum, at) = (sum.wrapping_add(term), at + length);
             if text.get(at) != Some(&b'+') {
                 return Some((sum, at));
@@ -69,7 +101,7 @@ impl Parser<'_, '_> {
     #[inline(never)]
     fn constant_at(&self, ahead: usize, rest: &[u8]) -> Option<(i64, usize)> {
         let (start, length) = (self.cursor.at + ahead, name_length(rest));
-        let name = self.cursor.text().get(start..start + length).filter(|_| !rest[0].is_ascii_digit())?;
+        let name = self.cursor.text().get(start..start + length)?;
         Some((self.symbols.constant(name)?, length))
     }
 
@@ -77,19 +109,18 @@ impl Parser<'_, '_> {
     #[inline(always)]
     pub(super) fn simple_number(&mut self) -> Option<i64> {
         let text = self.cursor.text().as_bytes().get(self.cursor.at..)?;
-        let (radix, first) = if text.starts_with(b"0x") { (16, 2) } else { (10, 0) };
-        let (mut value, mut at) = (0, first);
-        while let Some(digit) = char::from(*text.get(at)?).to_digit(radix).filter(|_| at < 12) {
-            (value, at) = (value * i64::from(radix) + i64::from(digit), at + 1);
-        }
-        let is_octal = first == 0 && at > 1 && text[0] == b'0';
+        let (value, at) = match text {
+            [b'0', b'x', digits @ ..] => leading_digits(digits, 16).map(|(value, length)| (value, 2 + length))?,
+            [b'0', b'0'..=b'9', ..] => return None,
+            _ => leading_digits(text, 10)?,
+        };
         // After a blank an operator could still follow.
         let is_over = match text[at..] {
             [b',' | b'\n' | b')' | b']', ..] | [b' ', b'/', b'/', ..] => true,
             [b' ', next, ..] => next.is_ascii_alphabetic(),
             _ => false,
         };
-        (at > first && !is_octal && is_over).then(|| {
+        is_over.then(|| {
             self.cursor.at += at;
             value
         })

@@ -11,7 +11,7 @@ use crate::error::Error;
 
 #[cold]
 pub(super) fn explain(written: &Written, mismatch: &Mismatch, range: Range<usize>, dialect: Dialect) -> Error {
-    let (form, mnemonic) = (written.forms[0], written.mnemonic);
+    let (form, mnemonic) = (written.forms()[0], written.mnemonic);
     if let (Dialect::Llvm, Some(message)) = (dialect, as_llvm_says(mismatch)) {
         let blames_mnemonic = match mismatch {
             Mismatch::Problem(Problem::OddTuple) => !form.is(Trait::Vmem) && !form.is(Trait::Matrix),
