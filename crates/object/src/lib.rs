@@ -14,7 +14,7 @@ mod model;
 pub mod note;
 
 pub use descriptor::Descriptor;
-pub use kernel::{Argument, ArgumentKind, Kernel};
+pub use kernel::{Argument, ArgumentKind, Kernel, MAX_KERNARG_SIZE};
 pub use kernel_code::KernelCode;
 pub use model::{
     Binding, Definition, Group, Object, Os, Relocation, RelocationKind, Section, SectionFlags, SectionKind, Symbol,
