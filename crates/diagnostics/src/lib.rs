@@ -10,7 +10,7 @@ mod source;
 
 pub use diagnostic::{Diagnostic, Label, Severity};
 pub use file::{read_file, read_stream};
-pub use render::Style;
+pub use render::{Style, printable};
 pub use source::{Position, Source, Span};
 
 /// The candidate that `word` is most likely a misspelling of, if any is close.

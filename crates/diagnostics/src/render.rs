@@ -18,7 +18,7 @@ impl Diagnostic {
     /// The whole report, with no final newline.
     pub fn render(&self, style: Style) -> String {
         let mut parts = vec![entry(style, self.severity, self.span.as_ref(), &self.message)];
-        parts.extend(self.help.iter().map(|help| format!("  = help: {help}")));
+        parts.extend(self.help.iter().map(|help| format!("  = help: {}", printable(help))));
         parts.extend(self.related.iter().map(|label| entry(style, Severity::Note, Some(&label.span), &label.text)));
         parts.join("\n")
     }
@@ -34,7 +34,7 @@ fn entry(style: Style, severity: Severity, span: Option<&Span>, message: &str) -
         Style::Plain => (Ansi::new(), Renderer::plain()),
         Style::Colour => (colour.on_default().bold(), Renderer::styled()),
     };
-    let message = message.split('\n').map(printable).collect::<Vec<_>>().join("\n");
+    let message = message.split('\n').map(shortened).collect::<Vec<_>>().join("\n");
     let heading = format!("{paint}{word}:{paint:#} {message}");
     let Some(span) = span else { return heading };
 
@@ -45,14 +45,18 @@ fn entry(style: Style, severity: Severity, span: Option<&Span>, message: &str) -
     let end = text.floor_char_boundary((caret + CONTEXT).min(line.end));
     let marked = AnnotationKind::Primary.span(caret - start..span.range().end.min(end) - start);
     let snippet = Snippet::source(&text[start..end]).line_start(number).annotation(marked);
-    format!("{span}: {heading}\n{}", renderer.render(&[Group::with_level(level).element(snippet)]))
+    let picture = renderer.render(&[Group::with_level(level).element(snippet)]);
+    format!("{}: {heading}\n{picture}", printable(&span.to_string()))
 }
 
-/// Messages quote the user's text, which must not steer the terminal or flood it.
-fn printable(line: &str) -> String {
+/// One line of the user's text, such as a name, in a form that cannot steer a terminal.
+pub fn printable(line: &str) -> String {
+    line.replace(char::is_control, "\u{fffd}")
+}
+
+fn shortened(line: &str) -> String {
     let kept = &line[..line.floor_char_boundary(CONTEXT)];
-    let ellipsis = if kept.len() < line.len() { "..." } else { "" };
-    kept.replace(char::is_control, "\u{fffd}") + ellipsis
+    printable(kept) + if kept.len() < line.len() { "..." } else { "" }
 }
 
 #[cfg(test)]
@@ -65,6 +69,13 @@ mod tests {
         let report = Diagnostic::error("no such register").at(Span::new(&source, 23..27)).with_help("try `v1`");
         let wanted = "k.s:2:15: error: no such register\n  |\n2 | v_mov_b32 v0, oops\n  |               ^^^^\n  = help: try `v1`";
         assert_eq!(report.to_string(), wanted);
+    }
+
+    #[test]
+    fn no_part_of_a_report_can_steer_the_terminal() {
+        let source = Source::new("\x1b[2J.s", "\x1b[2J");
+        let report = Diagnostic::error(source.text()).at(Span::new(&source, 0..1)).with_help(source.text());
+        assert!(!report.to_string().contains('\x1b'));
     }
 
     #[test]

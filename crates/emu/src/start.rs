@@ -13,7 +13,6 @@ use crate::printf::Printer;
 use crate::vectors::Chunk;
 use crate::wave::{MAX_LANES, Sgpr, Vector, Wave};
 
-const MAX_GROUP_SIZE: u32 = 1024;
 const MAX_GROUPS: u64 = 1 << 62;
 const MAX_SCRATCH: u64 = 256 << 10;
 /// What each work-item gets on top of its fixed scratch if the compiler could not bound its stack.
@@ -84,7 +83,8 @@ impl Launch {
         }
         // Hardware has halves of registers whether or not the source named them.
         let (target, grid) = (Target { true16: target.has(Feature::True16), ..target }, dispatch.grid);
-        let limit = described.and_then(|kernel| kernel.max_workgroup_size).unwrap_or(u32::MAX).min(MAX_GROUP_SIZE);
+        let limit =
+            described.and_then(|kernel| kernel.max_workgroup_size).unwrap_or(u32::MAX).min(Target::MAX_GROUP_SIZE);
         if !(1..=limit.into()).contains(&product(grid.group)) {
             return Err(LaunchError::GroupSize { asked: product(grid.group), limit });
         }

@@ -33,9 +33,6 @@ use self::machine::{Code, MAX_FRAME_SIZE};
 use self::plan::Plan;
 use self::select::{Inputs, Setting};
 
-/// The most work-items that a workgroup can have, unless its kernel promises fewer.
-const MAX_GROUP_SIZE: u32 = 1024;
-
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     pub target: Target,
@@ -110,7 +107,7 @@ fn compile(program: &mut Program, id: ExecutableId, layout: &mut Layout, options
     let wave = wave::Wave::new(&function, &flow);
 
     let is_kernel = executable.kind == ExecutableKind::Kernel;
-    let max_group_size = if is_kernel { max_group_size(&controls) } else { MAX_GROUP_SIZE };
+    let max_group_size = if is_kernel { max_group_size(&controls) } else { Target::MAX_GROUP_SIZE };
     let mut setting = Setting {
         isa,
         is_kernel,
@@ -156,5 +153,5 @@ fn max_group_size(controls: &[Control]) -> u32 {
         Control::RequiredWorkGroupSize(sizes) => Some(sizes.into_iter().fold(1, u32::saturating_mul)),
         _ => None,
     };
-    controls.iter().filter_map(promise).fold(MAX_GROUP_SIZE, u32::min)
+    controls.iter().filter_map(promise).fold(Target::MAX_GROUP_SIZE, u32::min)
 }

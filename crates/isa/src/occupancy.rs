@@ -15,6 +15,9 @@ pub struct Footprint {
 const SIMDS: u32 = 4;
 
 impl Target {
+    /// The most work-items in a workgroup, on every target.
+    pub const MAX_GROUP_SIZE: u32 = 1024;
+
     /// The LDS that the workgroups on one set of SIMDs share, in bytes.
     pub fn shared_lds_size(self) -> u32 {
         self.lds_size() * if self.has(Feature::WorkgroupProcessors) { 2 } else { 1 }
@@ -46,7 +49,8 @@ impl Target {
         };
         let lds = self.shared_lds_size().max(64 << 10);
         let groups = lds.checked_div(footprint.lds_size).unwrap_or(slots * SIMDS);
-        let by_lds = (groups * footprint.group_size.clamp(1, 1024).div_ceil(self.wave_size.lanes())).div_ceil(SIMDS);
+        let waves_in_group = footprint.group_size.clamp(1, Self::MAX_GROUP_SIZE).div_ceil(self.wave_size.lanes());
+        let by_lds = (groups * waves_in_group).div_ceil(SIMDS);
         let limits = [(slots, None), (by_vgprs, Some("VGPRs")), (by_sgprs, Some("SGPRs")), (by_lds, Some("LDS"))];
         limits.into_iter().min_by_key(|&(waves, _)| waves).expect("there are four limits")
     }

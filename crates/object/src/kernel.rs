@@ -8,7 +8,7 @@ use crate::metadata::Value;
 use crate::{Definition, Descriptor, Error, KernelCode, Object, Os, Symbol, SymbolKind};
 
 /// Far above the 4 KiB that runtimes allow.
-const MAX_KERNARG_SIZE: u32 = 1 << 20;
+pub const MAX_KERNARG_SIZE: u32 = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Kernel {

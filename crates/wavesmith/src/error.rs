@@ -49,6 +49,11 @@ impl Error {
         Self::new(kind, [diagnostics::Diagnostic::error(message.to_string())])
     }
 
+    /// For bad input that has no lines to point at.
+    pub(crate) fn in_file(name: &str, problem: impl fmt::Display) -> Self {
+        Self::plain(ErrorKind::Input, format!("{name}: {problem}"))
+    }
+
     /// What went wrong, broadly.
     pub fn kind(&self) -> ErrorKind {
         self.kind

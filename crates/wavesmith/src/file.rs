@@ -5,7 +5,6 @@ use std::path::Path;
 use wavesmith_object::{Object, container};
 
 use crate::Error;
-use crate::module::bad_input;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -26,7 +25,7 @@ pub(crate) struct File {
 impl File {
     pub fn read(path: &Path) -> Result<Self, Error> {
         let name = path.display().to_string();
-        let bytes = wavesmith_diagnostics::read_file(path).map_err(|error| bad_input(&name, error))?;
+        let bytes = wavesmith_diagnostics::read_file(path).map_err(|error| Error::in_file(&name, error))?;
         let has_extension = |wanted| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(wanted));
         let kind = if Object::is_elf(&bytes) || container::is_container(&bytes) {
             Kind::Binary

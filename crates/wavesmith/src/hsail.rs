@@ -7,7 +7,6 @@ use wavesmith_finalizer as finalizer;
 use wavesmith_hsail as hsail;
 
 use crate::file::File;
-use crate::module::bad_input;
 use crate::{Error, ErrorKind, Module, Options};
 
 /// A valid HSAIL program, which displays as HSAIL text.
@@ -83,7 +82,7 @@ impl Hsail {
             finalizer::finalize(&self.module, finalizer::Options { target, optimises: !options.skips_optimiser });
         let finalizer::Finalized { mut object, lines, warnings } = finalized.map_err(refusal)?;
         if !options.relocatable {
-            object = object.link().map_err(|error| bad_input(&self.name, error))?;
+            object = object.link().map_err(|error| Error::in_file(&self.name, error))?;
         }
         Ok(Module::from_object(&self.name, object)?.with_source(LineTable::of_first_section(lines), warnings))
     }

@@ -1,4 +1,4 @@
-use wavesmith_isa::Footprint;
+use wavesmith_isa::{Footprint, Target};
 use wavesmith_object::{self as object, ArgumentKind, descriptor};
 
 use crate::{Launch, Module};
@@ -133,7 +133,7 @@ impl<'m> Kernel<'m> {
     pub fn resources(&self) -> Option<Resources> {
         let kernel = self.described?;
         let lds_size = kernel.descriptor.get(descriptor::LDS_SIZE);
-        let group_size = kernel.max_workgroup_size.unwrap_or(1024);
+        let group_size = kernel.max_workgroup_size.unwrap_or(Target::MAX_GROUP_SIZE);
         let (vgprs, sgprs) =
             (kernel.descriptor.vgprs(kernel.target), kernel.sgprs.min(kernel.descriptor.sgprs(kernel.target)));
         let (occupancy, occupancy_limit) = kernel.target.occupancy(Footprint { vgprs, sgprs, lds_size, group_size });

@@ -32,10 +32,6 @@ pub struct Module {
     warnings: Vec<Diagnostic>,
 }
 
-pub(crate) fn bad_input(name: &str, problem: impl std::fmt::Display) -> Error {
-    Error::plain(ErrorKind::Input, format!("{name}: {problem}"))
-}
-
 fn listing(items: impl ExactSizeIterator<Item = String>) -> String {
     const MOST: usize = 12;
     let rest = (items.len() > MOST).then(|| format!("and {} more", items.len() - MOST));
@@ -94,7 +90,7 @@ impl Module {
         if !container::is_container(bytes) && options.index.is_none_or(|index| index == 0) {
             return Ok(vec![Self::from_elf(name, bytes, options)?]);
         }
-        let found = container::extract(bytes).map_err(|error| bad_input(name, error))?;
+        let found = container::extract(bytes).map_err(|error| Error::in_file(name, error))?;
         let (mut modules, mut unknown) = (Vec::new(), Vec::new());
         for (index, embedded) in
             found.iter().enumerate().filter(|&(index, _)| options.index.is_none_or(|it| it == index))
@@ -111,7 +107,7 @@ impl Module {
         }
         let Some(first) = modules.first_mut() else {
             let listed = listing(found.iter().enumerate().map(|(index, it)| format!("{index} ({})", it.target_id())));
-            return Err(bad_input(name, format!("none of its code objects fits; they are {listed}")));
+            return Err(Error::in_file(name, format!("none of its code objects fits; they are {listed}")));
         };
         first.warnings.extend(unknown.into_iter().map(Diagnostic));
         Ok(modules)
@@ -141,9 +137,9 @@ impl Module {
     }
 
     fn from_elf(name: &str, bytes: &[u8], options: &Options) -> Result<Self, Error> {
-        let mut object = Object::parse(bytes).map_err(|error| bad_input(name, error))?;
+        let mut object = Object::parse(bytes).map_err(|error| Error::in_file(name, error))?;
         if let Some(Target(asked)) = options.target.filter(|asked| !asked.0.agrees_with(object.target)) {
-            return Err(bad_input(
+            return Err(Error::in_file(
                 name,
                 format!("the code object is for {}, but the target is {asked}", object.target),
             ));
@@ -152,13 +148,13 @@ impl Module {
             object.target.wave_size = options.wave_size().unwrap_or(object.target.wave_size);
         }
         if !options.relocatable {
-            object = object.link().map_err(|error| bad_input(name, error))?;
+            object = object.link().map_err(|error| Error::in_file(name, error))?;
         }
         Self::from_object(name, object)
     }
 
     pub(crate) fn from_object(name: &str, object: Object) -> Result<Self, Error> {
-        let kernels = object.kernels().map_err(|error| bad_input(name, error))?;
+        let kernels = object.kernels().map_err(|error| Error::in_file(name, error))?;
         Ok(Self { name: name.into(), index: 0, object, kernels, lines: LineTable::default(), warnings: Vec::new() })
     }
 
@@ -167,7 +163,7 @@ impl Module {
     }
 
     pub(crate) fn bad_input(&self, problem: impl std::fmt::Display) -> Error {
-        bad_input(&self.name, problem)
+        Error::in_file(&self.name, problem)
     }
 
     /// Its place among the code objects of its file, from 0.

@@ -3,7 +3,7 @@
 use object::LittleEndian as Le;
 use object::elf::{FileHeader64, SHT_SYMTAB, SectionHeader64, Sym64};
 use object::read::elf::{FileHeader as _, SectionHeader as _};
-use wavesmith::{Module, Options};
+use wavesmith::{Checker, Module, Options};
 
 fn gfx900() -> Options {
     Options::new().target("gfx900".parse().unwrap())
@@ -43,4 +43,17 @@ fn symbols_cannot_share_a_long_name_without_end() {
     symbols[1..].iter_mut().for_each(|symbol| symbol.st_name = long_name);
     let error = Module::from_bytes(&file, &gfx900()).unwrap_err();
     assert!(error.to_string().contains("16 times its size"), "{error}");
+}
+
+/// Each parameter is a pair of the one before it.
+#[test]
+fn a_name_that_demangles_without_end_stays_mangled() {
+    let pairs: String = ('1'..='9').chain('A'..='Z').map(|part| format!("S_IS{part}_S{part}_E")).collect();
+    for (name, shown) in
+        [("_Z1f1PIiiES_IS0_S0_E".into(), "f(P<int, int>, "), (format!("_Z1f1PIiiES_IS0_S0_E{pairs}"), "_Z1f")]
+    {
+        let source = format!(".type {name},@function\n{name}: s_load_dword s0, s[0:1], 0\ns_mov_b32 s1, s0\ns_endpgm");
+        let checked = Checker::new().check(&Module::assemble(&source, &gfx900()).unwrap()).unwrap();
+        assert!(checked.findings[0].site.function.starts_with(shown));
+    }
 }

@@ -4,13 +4,12 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 use wavesmith_hsail::*;
+use wavesmith_object::MAX_KERNARG_SIZE;
 
 use super::{Lowering, Outcome, Program};
 use crate::ir::{self, Expr, Input, Op, Symbol};
 use crate::machine::{FRAME_ALIGNMENT, MAX_FRAME_SIZE};
 use crate::plan::{Call, formals, instructions};
-
-const MAX_KERNARG_SIZE: u32 = 1 << 20;
 
 /// Hands out offsets. One that is too large stays too large, for a check at the end to find.
 #[derive(Clone, Copy, Default)]

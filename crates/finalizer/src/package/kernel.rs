@@ -2,14 +2,14 @@
 
 use foldhash::HashMap;
 use wavesmith_hsail::{Control, MachineModel};
-use wavesmith_isa::Feature;
+use wavesmith_isa::{Feature, Target};
 use wavesmith_object::descriptor::{DIRECTIVES, UserInput};
 use wavesmith_object::metadata::Value;
 use wavesmith_object::*;
 
 use super::{CONSTANTS, Packager, plain};
 use crate::lower::{Program, kernarg_layout};
-use crate::{Compiled, MAX_GROUP_SIZE, ir};
+use crate::{Compiled, ir};
 
 /// The descriptor's names for HSAIL's exceptions, from bit 0 of its masks.
 const EXCEPTIONS: [&str; 5] = [
@@ -40,7 +40,7 @@ impl Needs {
             Self { sgprs: most(|it| it.sgprs), vgprs: most(|it| it.vgprs), stack_size: 0, has_dynamic_stack: true };
         let unknown = Self {
             sgprs: crate::machine::sgpr_limit(target).into(),
-            vgprs: target.vgprs_for(MAX_GROUP_SIZE),
+            vgprs: target.vgprs_for(Target::MAX_GROUP_SIZE),
             ..recursive
         };
         let needs_of = |routine: &Compiled| {

@@ -1,10 +1,10 @@
 //! The two agents.
 
-use wavesmith_isa::Feature;
+use wavesmith_isa::{Feature, Target};
 
 use super::{
-    Answer, COMPUTE_UNITS, Extension, Isa, MAX_GROUP_SIZE, MAX_QUEUE_SIZE, MAX_QUEUES, MIN_QUEUE_SIZE,
-    NO_SUCH_ATTRIBUTE, WAVES_PER_UNIT, answer, dword, padded,
+    Answer, COMPUTE_UNITS, Extension, Isa, MAX_QUEUE_SIZE, MAX_QUEUES, MIN_QUEUE_SIZE, NO_SUCH_ATTRIBUTE,
+    WAVES_PER_UNIT, answer, dword, padded,
 };
 use crate::clock;
 use crate::runtime::Runtime;
@@ -46,8 +46,8 @@ impl Agent {
             4 => dword((!is_gpu).into()), // PROFILE: HIP 6 rejects a GPU with the full one
             5 => dword(2),                // DEFAULT_FLOAT_ROUNDING_MODE: to nearest
             6 => dword(on_gpu(target.wave_size.lanes())), // WAVEFRONT_SIZE
-            7 => answer([on_gpu(MAX_GROUP_SIZE) as u16; 3]), // WORKGROUP_MAX_DIM
-            8 => dword(on_gpu(MAX_GROUP_SIZE)), // WORKGROUP_MAX_SIZE
+            7 => answer([on_gpu(Target::MAX_GROUP_SIZE) as u16; 3]), // WORKGROUP_MAX_DIM
+            8 => dword(on_gpu(Target::MAX_GROUP_SIZE)), // WORKGROUP_MAX_SIZE
             9 => answer([on_gpu(u32::MAX); 3]), // GRID_MAX_DIM
             10 => dword(on_gpu(u32::MAX)), // GRID_MAX_SIZE
             11 => dword(on_gpu(32)),      // FBARRIER_MAX_SIZE

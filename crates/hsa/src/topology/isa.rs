@@ -2,7 +2,7 @@
 
 use wavesmith_isa::{Feature, Processor, Setting, Target};
 
-use super::{Answer, MAX_GROUP_SIZE, NO_SUCH_ATTRIBUTE, WAVES_PER_UNIT, answer, dword};
+use super::{Answer, NO_SUCH_ATTRIBUTE, WAVES_PER_UNIT, answer, dword};
 use crate::status::{Result, Status};
 
 const PREFIX: &str = "amdgcn-amd-amdhsa--";
@@ -53,8 +53,8 @@ impl Isa {
             6 => answer([true, false]),           // PROFILES: base, full
             7 | 8 => answer([false, false, true]), // (BASE_PROFILE_)DEFAULT_FLOAT_ROUNDING_MODES: to nearest
             9 => answer(self.has_fast_f16()),     // FAST_F16_OPERATION
-            12 => answer([MAX_GROUP_SIZE as u16; 3]), // WORKGROUP_MAX_DIM
-            13 => dword(MAX_GROUP_SIZE),          // WORKGROUP_MAX_SIZE
+            12 => answer([Target::MAX_GROUP_SIZE as u16; 3]), // WORKGROUP_MAX_DIM
+            13 => dword(Target::MAX_GROUP_SIZE),  // WORKGROUP_MAX_SIZE
             14 => answer([u32::MAX; 3]),          // GRID_MAX_DIM
             16 => answer(u64::from(u32::MAX)),    // GRID_MAX_SIZE
             17 => dword(32),                      // FBARRIER_MAX_SIZE

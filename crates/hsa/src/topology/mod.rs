@@ -15,7 +15,6 @@ pub use self::pool::Pool;
 pub use self::system::{Extension, memory_size, system_info};
 use crate::status::{Result, Status};
 
-pub const MAX_GROUP_SIZE: u32 = 1024;
 pub const MAX_QUEUE_SIZE: u32 = 1 << 17;
 pub const MIN_QUEUE_SIZE: u32 = 64;
 pub const MAX_QUEUES: u32 = 128;

@@ -5,7 +5,7 @@ use std::fmt;
 
 use wavesmith_analysis as analysis;
 use wavesmith_asm::instruction_text;
-use wavesmith_diagnostics::{Diagnostic, Position, Severity, Style};
+use wavesmith_diagnostics::{Diagnostic, Position, Severity, Style, printable};
 
 use super::places::{Line, Places, demangled};
 use crate::{Location, Module};
@@ -180,7 +180,7 @@ impl Site {
         diagnostic.message += &format!("\n  in `{}`{witness}", self.function);
         diagnostic.message += &format!("\n  at {:#x} (+{:#x}): {}", self.address, self.offset, self.instruction);
         let place = self.location().map(|it| format!("{}:{}:{}: ", it.file, it.line, it.column)).unwrap_or_default();
-        place.replace(char::is_control, "\u{fffd}") + &diagnostic.render(style)
+        printable(&place) + &diagnostic.render(style)
     }
 }
 

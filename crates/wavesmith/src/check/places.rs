@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
+use std::fmt;
 
 use addr2line::gimli::{self, EndianSlice, LittleEndian};
 use wavesmith_asm::LineTable;
@@ -34,9 +35,25 @@ pub(crate) struct Places<'a> {
 }
 
 /// A C++ name as its source has it. Any other stays as it is.
-pub(crate) fn demangled(name: &str) -> String {
+pub fn demangled(name: &str) -> String {
     let symbol = cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"));
-    symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.into())
+    let mut text = Demangled::default();
+    match symbol.map(|symbol| symbol.structured_demangle(&mut text, &Default::default())) {
+        Some(Ok(())) => text.0,
+        _ => name.into(),
+    }
+}
+
+/// A mangled name can refer to its own parts, and so double in length with every few letters.
+#[derive(Default)]
+struct Demangled(String);
+
+impl fmt::Write for Demangled {
+    fn write_str(&mut self, part: &str) -> fmt::Result {
+        const MAX_LENGTH: usize = 1 << 16;
+        self.0 += part;
+        if self.0.len() > MAX_LENGTH { Err(fmt::Error) } else { Ok(()) }
+    }
 }
 
 impl<'a> Places<'a> {

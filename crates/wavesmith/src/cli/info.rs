@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use wavesmith::{Kernel, Module, Parameter, ParameterKind, Resources};
+use wavesmith_diagnostics::printable;
 
 use crate::failure::Outcome;
 use crate::input::Input;
@@ -96,5 +97,5 @@ fn to_text(module: &Module, is_among_others: bool) -> String {
             ));
         }
     }
-    lines.iter().map(|line| line.trim_end().replace(char::is_control, "\u{fffd}") + "\n").collect()
+    lines.iter().map(|line| printable(line.trim_end()) + "\n").collect()
 }

@@ -9,13 +9,14 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use wavesmith_diagnostics::Style;
+use wavesmith_diagnostics::{Style, printable};
 use wavesmith_emu::{Limits, Memory, Stop};
 
 pub use self::journal::{Journal, Summary, Totals};
 pub use self::launch_file::{Buffer, LaunchFile};
 pub use self::replay::Replay;
 use crate::check::places::Places;
+pub use crate::check::places::demangled;
 use crate::explain::{explain, null_aperture_warning};
 use crate::{Kernel, Module, Options, Site};
 
@@ -52,10 +53,6 @@ impl Settings {
     }
 }
 
-pub fn demangled(name: &str) -> String {
-    crate::check::places::demangled(name)
-}
-
 /// A kernel that a runtime has loaded, for saying what happened in it.
 pub struct Narrator<'a> {
     module: Module,
@@ -79,7 +76,7 @@ impl<'a> Narrator<'a> {
         };
         let place = site.as_ref().and_then(Site::location).map(|it| format!("{}:{}:{}: ", it.file, it.line, it.column));
         let error = explain(stop, self.kernel(), memory, Limits::default());
-        place.unwrap_or_default().replace(char::is_control, "\u{fffd}") + &error.diagnostics()[0].to_coloured_string()
+        printable(&place.unwrap_or_default()) + &error.diagnostics()[0].to_coloured_string()
     }
 
     pub fn null_aperture_load(&self, address: u64) -> String {

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use serde_json::json;
 use wavesmith::exec::Totals;
+use wavesmith_diagnostics::printable;
 
 /// A library's templates have names of thousands of letters.
 const MAX_NAME: usize = 100;
 
 pub fn table(kernels: &[Totals]) -> String {
     let row = |Totals { name, dispatches, waves, wave_instructions, elapsed }: &Totals| {
-        let (shown, more) = (name.replace(char::is_control, "\u{fffd}"), name.chars().count() > MAX_NAME);
+        let (shown, more) = (printable(name), name.chars().count() > MAX_NAME);
         let (seconds, more) = (elapsed.as_secs_f64(), if more { "..." } else { "" });
         format!("\n{dispatches:>10} {waves:>12} {wave_instructions:>17} {seconds:>9.3}  {shown:.MAX_NAME$}{more}")
     };
