@@ -137,7 +137,13 @@ impl<'p> Code<'p> {
     #[inline(never)]
     fn entry(&mut self, start: (u64, Mode)) -> usize {
         *self.by_start.entry(start).or_insert_with(|| {
-            self.entries.push(Entry { start, countdown: self.patience, run: None, record: Record::default(), block: None });
+            self.entries.push(Entry {
+                start,
+                countdown: self.patience,
+                run: None,
+                record: Record::default(),
+                block: None,
+            });
             self.entries.len() - 1
         })
     }

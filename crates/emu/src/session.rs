@@ -3,7 +3,7 @@
 //! Left alone, waves take turns much as they do in `schedule` on one thread. But all those of a workgroup start together,
 //! so that each can be looked at, and the caller may give any of them the turn or start any workgroup early.
 
-use std::cell::Ref;
+use std::cell::{Cell, Ref};
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -13,9 +13,10 @@ use wavesmith_isa::Reg;
 use crate::check::{self, Checks};
 use crate::code::Pause;
 use crate::dispatch::{Dispatch, Event, LaunchError, Statistics, Stop};
-use crate::fault::{Cause, Fault};
-use crate::inspect::{Contact, Setting, WaveId, WaveView};
+use crate::fault::{Cause, Fault, Intent};
+use crate::inspect::{Contact, Place, Setting, WaveId, WaveView};
 use crate::lower::registers;
+use crate::memory::Window;
 use crate::observe::{Listing, Observer, Outlook};
 use crate::spectate::{Audience, Spectated};
 use crate::start::{Launch, item_id};
@@ -100,7 +101,7 @@ impl Dispatch<'_> {
         };
         let elapsed = drive(&mut session);
         let stop = if session.due().is_some() { Some(Stop::Cancelled) } else { session.stop.take() };
-        let (wave_instructions, waves) = (session.instructions, session.waves);
+        let (wave_instructions, waves) = session.totals();
         launch.printer.finish(memory).into_iter().for_each(&mut *report);
         if let Some(address) = session.context.null_aperture_load {
             report(Event::NullApertureLoad { address: address - self.program.base });
@@ -134,6 +135,15 @@ impl<'a> Session<'a> {
         self.next_group + self.early.len() as u64
     }
 
+    pub fn has_started(&self, group: u64) -> bool {
+        group < self.next_group || self.early.contains(&group)
+    }
+
+    /// How many instructions have run, and how many waves have started.
+    pub fn totals(&self) -> (u64, u64) {
+        (self.instructions, self.waves)
+    }
+
     /// Those of the workgroups that have started and not finished.
     pub fn waves(&self) -> impl Iterator<Item = (WaveState, WaveView<'_>)> {
         self.resident.iter().flat_map(move |group| (0..group.waves.len()).map(move |wave| self.look(group, wave)))
@@ -153,6 +163,23 @@ impl<'a> Session<'a> {
     pub fn words_mut(&mut self, id: WaveId, reg: Reg) -> Option<&mut [u32]> {
         let (group, register) = (self.position(id)?, registers(reg, self.launch.target).next()?);
         Some(self.resident[group].waves[id.wave as usize].1.words_mut(register))
+    }
+
+    /// Writes memory as a wave sees it, if it is all there and writable.
+    pub fn write(&mut self, id: WaveId, place: Place, bytes: &[u8]) -> Option<()> {
+        let group = self.position(id)?;
+        let Group { waves, lds, .. } = &mut self.resident[group];
+        let window = match place {
+            Place::Global(address) => {
+                self.context.memory.exactly(address, bytes.len(), Intent::Write, &Cell::new(0)).ok()?
+            }
+            Place::Lds(offset) => Window::private(lds.get_mut(offset as usize..)?.get_mut(..bytes.len())?),
+            Place::Scratch { lane, offset } => {
+                waves[id.wave as usize].1.private(lane.into(), offset, bytes.len()).ok()?
+            }
+        };
+        bytes.iter().enumerate().for_each(|(at, &byte)| window.write(at, byte));
+        Some(())
     }
 
     /// Those of the last step, if it was asked for them.

@@ -242,6 +242,11 @@ impl Inst {
         (u64::from(self.words[1]) << 32 | u64::from(self.words[0])) & mask != 0
     }
 
+    /// Whether it jumps and keeps the address to return to.
+    pub fn is_call(&self) -> bool {
+        matches!(self.op(), Op::SSwappcB64 | Op::SCallB64)
+    }
+
     /// Where it goes if it is a branch at `address` and is taken.
     pub fn branch_target(&self, address: u64) -> Option<u64> {
         let field = self.form.operands().iter().find(|field| field.ty == Type::Immediate(crate::Immediate::Label))?;

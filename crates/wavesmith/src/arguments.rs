@@ -1,5 +1,6 @@
 //! A launch's arguments, checked against the kernel's parameters and laid out as it expects them.
 
+use std::ops::Range;
 use std::ptr::NonNull;
 
 use bytemuck::Pod;
@@ -111,6 +112,8 @@ impl<'a> Arg<'a> {
 /// The explicit arguments as bytes, and how much LDS they and the launch add to the kernel's own.
 pub(crate) struct Packed {
     pub bytes: Vec<u8>,
+    /// Where each is among the bytes. A replay with no metadata does not know.
+    pub places: Vec<Range<usize>>,
     pub dynamic_lds: u32,
 }
 
@@ -132,7 +135,7 @@ pub(crate) fn pack<'a>(kernel: Kernel, args: Vec<Arg<'a>>, lds: u32, memory: &Me
     let parameters: Option<Vec<_>> = kernel.explicit_arguments().map(Iterator::collect);
     parameters.as_ref().map_or(Ok(()), |parameters| check(kernel, parameters, &args))?;
     let fixed_lds = kernel.described.map_or(0, |kernel| kernel.descriptor.get(descriptor::LDS_SIZE));
-    let (mut bytes, mut lds_end) = (Vec::new(), u64::from(fixed_lds) + u64::from(lds));
+    let (mut bytes, mut places, mut lds_end) = (Vec::new(), Vec::new(), u64::from(fixed_lds) + u64::from(lds));
     for (index, Arg(given)) in args.into_iter().enumerate() {
         let parameter = parameters.as_ref().map(|parameters| parameters[index]);
         let name = match parameter.and_then(|parameter| parameter.name.as_ref()) {
@@ -165,10 +168,11 @@ pub(crate) fn pack<'a>(kernel: Kernel, args: Vec<Arg<'a>>, lds: u32, memory: &Me
         let offset = parameter.map_or(bytes.len().next_multiple_of(alignment), |parameter| parameter.offset as usize);
         bytes.resize(bytes.len().max(offset + value.len()), 0);
         bytes[offset..][..value.len()].copy_from_slice(&value);
+        places.push(offset..offset + value.len());
     }
     let expected = kernel.described.map_or(0, |kernel| kernel.kernarg_size as usize);
     if parameters.is_none() && bytes.is_empty() && expected > 0 {
         return Err(format!("the kernel takes {expected} bytes of arguments, but the launch gives none"));
     }
-    Ok(Packed { bytes, dynamic_lds: (lds_end - u64::from(fixed_lds)).try_into().unwrap_or(u32::MAX) })
+    Ok(Packed { bytes, places, dynamic_lds: (lds_end - u64::from(fixed_lds)).try_into().unwrap_or(u32::MAX) })
 }

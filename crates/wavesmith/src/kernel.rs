@@ -129,22 +129,29 @@ impl<'m> Kernel<'m> {
         format!("{}({})", self.name(), parameters.as_deref().unwrap_or("..."))
     }
 
+    /// With the largest workgroup that it allows.
+    pub(crate) fn footprint(&self) -> Option<Footprint> {
+        let object::Kernel { descriptor, target, sgprs, max_workgroup_size, .. } = self.described?;
+        Some(Footprint {
+            vgprs: descriptor.vgprs(*target),
+            sgprs: descriptor.sgprs(*target).min(*sgprs),
+            lds_size: descriptor.get(descriptor::LDS_SIZE),
+            group_size: max_workgroup_size.unwrap_or(Target::MAX_GROUP_SIZE),
+        })
+    }
+
     /// What it takes of the GPU, if it has a descriptor.
     pub fn resources(&self) -> Option<Resources> {
-        let kernel = self.described?;
-        let lds_size = kernel.descriptor.get(descriptor::LDS_SIZE);
-        let group_size = kernel.max_workgroup_size.unwrap_or(Target::MAX_GROUP_SIZE);
-        let (vgprs, sgprs) =
-            (kernel.descriptor.vgprs(kernel.target), kernel.sgprs.min(kernel.descriptor.sgprs(kernel.target)));
-        let (occupancy, occupancy_limit) = kernel.target.occupancy(Footprint { vgprs, sgprs, lds_size, group_size });
+        let (kernel, footprint) = (self.described?, self.footprint()?);
+        let (occupancy, occupancy_limit) = kernel.target.occupancy(footprint);
         Some(Resources {
             wave_size: kernel.target.wave_size.lanes(),
             vgprs: kernel.vgprs,
             sgprs: kernel.sgprs,
-            lds_size,
+            lds_size: footprint.lds_size,
             scratch_size: kernel.descriptor.get(descriptor::SCRATCH_SIZE),
             kernarg_size: kernel.kernarg_size,
-            max_workgroup_size: group_size,
+            max_workgroup_size: footprint.group_size,
             occupancy,
             occupancy_limit,
         })

@@ -8,6 +8,7 @@ use wavesmith_emu::{self as emu, Dispatch, Entry, Event, Grid, LaunchError, Limi
 use crate::arguments::{Packed, pack};
 use crate::exec::Replay;
 use crate::explain::{conclude, null_aperture_warning};
+use crate::inspect::Ready;
 use crate::{Arg, Error, ErrorKind, Finding, Kernel};
 
 /// How far a run has got.
@@ -32,7 +33,7 @@ pub enum Message {
     Warning(crate::Diagnostic),
 }
 
-/// When vector arithmetic is translated to the host's own code, on a host that has AVX2. Results are the same.
+/// When a kernel's code is translated to the host's own, on a host that has AVX2. Results are the same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Translation {
@@ -43,6 +44,16 @@ pub enum Translation {
     Hot,
     /// Before it first runs, which is slower, and is for testing the translator.
     Always,
+}
+
+impl Translation {
+    pub(crate) fn for_emulator(self) -> emu::Translation {
+        match self {
+            Self::Never => emu::Translation::Never,
+            Self::Hot => emu::Translation::Hot,
+            Self::Always => emu::Translation::Always,
+        }
+    }
 }
 
 /// What a run did.
@@ -176,7 +187,7 @@ impl<'a> Launch<'a> {
 
     /// Runs the kernel to its end. After an error, buffers hold whatever it had written by then.
     pub fn run(self) -> Result<Statistics, Error> {
-        self.dispatch(false).map(|run| run.statistics)
+        self.run_by(false, |ready| ready.run()).map(|run| run.statistics)
     }
 
     /// Runs it and looks for defects on the way, which takes several times as long. A finding is no error, but one that
@@ -196,10 +207,16 @@ impl<'a> Launch<'a> {
     /// # Ok::<(), wavesmith::Error>(())
     /// ```
     pub fn check(self) -> Result<CheckedRun, Error> {
-        self.dispatch(true)
+        self.run_by(true, |ready| ready.run())
     }
 
-    fn dispatch(mut self, checks: bool) -> Result<CheckedRun, Error> {
+    /// Makes everything ready, and leaves the running to `run`.
+    #[doc(hidden)]
+    pub fn run_by(
+        mut self,
+        checks: bool,
+        run: impl FnOnce(Ready) -> Result<emu::Statistics, LaunchError>,
+    ) -> Result<CheckedRun, Error> {
         let (kernel, object, grid) = (self.kernel, &self.kernel.module.object, self.resolve_grid()?);
         if !object.linked {
             return Err(Error::plain(ErrorKind::Request, "a relocatable module cannot be run"));
@@ -209,8 +226,8 @@ impl<'a> Launch<'a> {
             let help = format!("its signature is {}", kernel.signature());
             Error::new(ErrorKind::Request, [Diagnostic::error(message).with_help(help)])
         };
-        let (program, Packed { bytes, dynamic_lds }) = match self.replay {
-            Some(replay) => replay.restore(object, &memory)?,
+        let (program, Packed { bytes, places, dynamic_lds }) = match self.replay {
+            Some(replay) => replay.restore(kernel, &memory)?,
             None => (
                 Program::load(object, &memory).map_err(refusal)?,
                 pack(kernel, self.args, self.lds, &memory).map_err(misfit)?,
@@ -233,11 +250,7 @@ impl<'a> Launch<'a> {
             limits: self.limits,
             cancelled: self.cancelled,
             vector_unit: VectorUnit::default(),
-            translation: match self.translation {
-                Translation::Never => emu::Translation::Never,
-                Translation::Hot => emu::Translation::Hot,
-                Translation::Always => emu::Translation::Always,
-            },
+            translation: self.translation.for_emulator(),
             checks,
         };
         let mut report = |event| match event {
@@ -250,10 +263,13 @@ impl<'a> Launch<'a> {
                 (self.on_message)(Message::Warning(crate::Diagnostic(null_aperture_warning(kernel, address))))
             }
         };
-        conclude(dispatch.run(&memory, &mut report).map_err(refusal)?, kernel, &memory, self.limits)
+        let arguments = places.into_iter().map_while(|place| bytes.get(place)).collect();
+        let ready = Ready { dispatch, memory: &memory, arguments, report: &mut report };
+        conclude(run(ready).map_err(refusal)?, kernel, &memory, self.limits)
     }
 
-    fn resolve_grid(&self) -> Result<Grid, Error> {
+    #[doc(hidden)]
+    pub fn resolve_grid(&self) -> Result<Grid, Error> {
         let wrong = |message: &str| Error::plain(ErrorKind::Request, message);
         if [&self.extent, &self.block].iter().any(|sizes| !(1..=3).contains(&sizes.len())) {
             return Err(wrong("a size must have from one to three axes"));

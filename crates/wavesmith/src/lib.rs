@@ -39,6 +39,8 @@ pub mod exec;
 mod explain;
 mod file;
 mod hsail;
+#[doc(hidden)]
+pub mod inspect;
 mod kernel;
 mod launch;
 mod module;

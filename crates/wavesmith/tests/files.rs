@@ -170,14 +170,14 @@ fn checked_runs(text: &str) {
     }
 }
 
-/// An example's comment has the command that runs it and checks its result, and under `--check` that must find nothing.
+/// An example's comment has the command that runs it, and under `--check` that must find nothing.
 /// A further command shows a defect, whose rule the comment names in brackets.
 fn example(text: &str) {
     let mut commands = text.lines().filter_map(|line| after(line, "   wavesmith "));
     let command = commands.next().expect("a command");
     for flag in ["", "--check"] {
         let outcome = wavesmith(&format!("{command} {flag}")).in_folder(&common::root()).succeeds();
-        assert!(outcome.stdout.contains("as expected"));
+        assert_eq!(outcome.stdout.contains("as expected"), command.contains("--expect"));
     }
     for command in commands {
         let rule = after(text, "reports [").and_then(|rest| rest.split(']').next()).expect("a rule");

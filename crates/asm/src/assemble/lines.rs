@@ -1,4 +1,4 @@
-//! Which line of source each instruction came from.
+//! Which line of source each instruction came from, and through which calls of macros.
 
 use std::collections::BTreeMap;
 
@@ -7,26 +7,70 @@ use wavesmith_object::Object;
 
 use crate::source::Location;
 
-/// For each section, its instructions' offsets in order.
 #[derive(Clone, Debug, Default)]
-pub struct LineTable(Vec<Vec<(u64, Span)>>);
+pub struct LineTable {
+    /// For each section, its instructions in order.
+    sections: Vec<Vec<Line>>,
+    /// Each call that gave an instruction, with the call that it stands in.
+    calls: Vec<(Span, Option<usize>)>,
+    /// The calls that are being read, each with the number of texts that were open when it was made.
+    open_calls: Vec<(usize, usize)>,
+    /// How many of the calls are known to have given an instruction.
+    fruitful_calls: usize,
+    labels: Vec<(usize, u64, String)>,
+}
+
+#[derive(Clone, Debug)]
+struct Line {
+    offset: u64,
+    span: Span,
+    call: Option<usize>,
+}
 
 impl LineTable {
     /// From the offsets of instructions that a compiler made.
     pub fn of_first_section(lines: impl IntoIterator<Item = (u64, Span)>) -> Self {
-        Self(vec![BTreeMap::from_iter(lines).into_iter().collect()])
+        let lines = BTreeMap::from_iter(lines).into_iter().map(|(offset, span)| Line { offset, span, call: None });
+        Self { sections: vec![lines.collect()], ..Self::default() }
     }
 
-    pub(crate) fn at(&self, (section, offset): (usize, u64)) -> Option<&Span> {
-        let lines = self.0.get(section)?;
-        Some(&lines[lines.binary_search_by_key(&offset, |(offset, _)| *offset).ok()?].1)
+    fn line(&self, (section, offset): (usize, u64)) -> Option<&Line> {
+        let lines = self.sections.get(section)?;
+        Some(&lines[lines.binary_search_by_key(&offset, |line| line.offset).ok()?])
+    }
+
+    pub(crate) fn at(&self, spot: (usize, u64)) -> Option<&Span> {
+        self.line(spot).map(|line| &line.span)
+    }
+
+    fn current_call(&self) -> Option<usize> {
+        self.open_calls.last().map(|&(call, _)| call)
     }
 
     pub(super) fn record(&mut self, Location { section, offset }: Location, span: Span) {
-        if section >= self.0.len() {
-            self.0.resize_with(section + 1, Vec::new);
+        if section >= self.sections.len() {
+            self.sections.resize_with(section + 1, Vec::new);
         }
-        self.0[section].push((offset, span));
+        let call = self.current_call();
+        self.sections[section].push(Line { offset, span, call });
+        self.fruitful_calls = self.calls.len();
+    }
+
+    pub(super) fn label(&mut self, Location { section, offset }: Location, name: &str) {
+        self.labels.push((section, offset, name.into()));
+    }
+
+    /// A macro is called while `depth` texts are open.
+    pub(super) fn call(&mut self, depth: usize, span: Span) {
+        self.calls.push((span, self.current_call()));
+        self.open_calls.push((self.calls.len() - 1, depth));
+    }
+
+    /// Only `depth` texts are open now.
+    pub(super) fn leave(&mut self, depth: usize) {
+        while let Some((call, _)) = self.open_calls.pop_if(|(_, made_at)| *made_at >= depth) {
+            self.calls.truncate(call.max(self.fruitful_calls));
+        }
     }
 
     /// The source of the instruction at an address of the linked object.
@@ -34,9 +78,21 @@ impl LineTable {
         self.at(object.locate(address)?)
     }
 
+    /// The calls of macros that led to that instruction, from the innermost out. Each has a number of its own.
+    pub fn calls<'a>(&'a self, object: &Object, address: u64) -> impl Iterator<Item = (usize, &'a Span)> + use<'a> {
+        let innermost = object.locate(address).and_then(|spot| self.line(spot)?.call);
+        std::iter::successors(innermost, |&call| self.calls[call].1).map(|call| (call, &self.calls[call].0))
+    }
+
     /// Each instruction's address in the linked object, and its source.
     pub fn all<'a>(&'a self, object: &'a Object) -> impl Iterator<Item = (u64, &'a Span)> {
-        let sections = self.0.iter().zip(&object.sections);
-        sections.flat_map(|(lines, section)| lines.iter().map(|(offset, span)| (section.address + offset, span)))
+        let sections = self.sections.iter().zip(&object.sections);
+        sections.flat_map(|(lines, section)| lines.iter().map(|line| (section.address + line.offset, &line.span)))
+    }
+
+    /// The `.L` labels, which reach no symbol table, with their addresses in the linked object.
+    pub fn local_labels<'a>(&'a self, object: &'a Object) -> impl Iterator<Item = (u64, &'a str)> {
+        let address = |section: usize, offset| Some(object.sections.get(section)?.address + offset);
+        self.labels.iter().filter_map(move |(section, offset, name)| Some((address(*section, *offset)?, &**name)))
     }
 }

@@ -56,6 +56,7 @@ impl Assembler<'_> {
                 }
                 Flow::Stop => self.input.stop(),
             }
+            self.lines.leave(self.input.frames.len());
         }
     }
 
@@ -110,6 +111,9 @@ impl Assembler<'_> {
                     cursor.at = ahead.at + 1;
                     let defined = self.symbols.define(name, SymbolState::Label(self.symbols.here));
                     self.echo_label(defined.map_err(|why| statement.error(why))?);
+                    if self.options.line_table && name.starts_with(".L") {
+                        self.lines.label(self.symbols.here, name);
+                    }
                 }
                 (b'=', next) if next != b'=' => {
                     cursor.at = ahead.at + 1;

@@ -198,7 +198,8 @@ impl Lowering {
         if let Some(space) = space.linear() {
             let (size, is_signed) = (size_of::<E>() as u32, layout_of::<E>() == Layout::SignExtended);
             let intent = if STORES { Intent::Write } else { Intent::Read };
-            self.outline = Outline::Transfer(PlainTransfer { space, runs: runs.into(), dwords, size, is_signed, intent });
+            self.outline =
+                Outline::Transfer(PlainTransfer { space, runs: runs.into(), dwords, size, is_signed, intent });
         }
         self.steps.push(self.unit.compile(Transfer::<_, E, STORES> { space, parts, element: PhantomData }));
     }

@@ -79,7 +79,18 @@ impl Lowering {
     fn new(inst: &Inst, address: u64, mode: Mode, unit: VectorUnit) -> Self {
         let (free_vector, free_scalar) = (Vgpr::FIRST_TEMPORARY, Sgpr::FIRST_TEMPORARY);
         let (steps, accesses, stand_ins) = Default::default();
-        Self { inst: *inst, address, mode, unit, steps, accesses, outline: Outline::Other, stand_ins, free_vector, free_scalar }
+        Self {
+            inst: *inst,
+            address,
+            mode,
+            unit,
+            steps,
+            accesses,
+            outline: Outline::Other,
+            stand_ins,
+            free_vector,
+            free_scalar,
+        }
     }
 
     fn whole(&mut self) -> Lowered {

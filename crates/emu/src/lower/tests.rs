@@ -1,7 +1,8 @@
 //! Holds the handlers to the lane functions. It walks the table, so a new row is covered with no new test.
 
 use wavesmith_isa::{
-    Builder, Feature, File, Form, Inline, Inst, Modifier, Operand, Processor, Reg, Slot, SourceModifiers, Special, Target, Trait, Type,
+    Builder, Feature, File, Form, Inline, Inst, Modifier, Operand, Processor, Reg, Slot, SourceModifiers, Special,
+    Target, Trait, Type,
 };
 use wavesmith_semantics::half::{narrow, widen};
 use wavesmith_semantics::{LaneFn, Mode, Results, Value, Visitor, Width, ops};
@@ -34,7 +35,9 @@ pub(crate) fn crowded_instruction(form: &'static Form, target: Target, random: &
         let mut candidate = || match (random.u8(..20), random.u16(..RESULT)) {
             (0, _) => Operand::Reg(Reg::special(Special::VccLo, count)),
             (1 | 2, number) => Operand::Reg(Reg::new(File::Sgpr, number - number % u16::from(count.max(1)), count)),
-            (3..=6, _) => Operand::Inline(Inline::integer([random.i64(0..6), random.i64(-2..40)][random.usize(..2)]).unwrap()),
+            (3..=6, _) => {
+                Operand::Inline(Inline::integer([random.i64(0..6), random.i64(-2..40)][random.usize(..2)]).unwrap())
+            }
             (7, _) => Operand::Literal([random.u32(..), u32::MAX >> random.u8(..32), 0x0c05_0400][random.usize(..3)]),
             (8, _) => Operand::Immediate(random.i64(0..8)),
             (9, _) => Operand::Off,
@@ -42,7 +45,9 @@ pub(crate) fn crowded_instruction(form: &'static Form, target: Target, random: &
         };
         (0..50).find(|_| builder.operand(field, candidate()).is_ok())?;
         if random.u8(..8) == 0 {
-            builder.source_modifiers(field, SourceModifiers { abs: random.bool(), neg: random.bool(), sext: false }).ok();
+            builder
+                .source_modifiers(field, SourceModifiers { abs: random.bool(), neg: random.bool(), sext: false })
+                .ok();
         }
     }
     let mut words = builder.draft().words().to_vec();

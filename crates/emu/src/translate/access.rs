@@ -78,7 +78,8 @@ impl Locator<'_, '_, '_> {
         let words = [0, 1, 2, 3].map(|word| self.registers.word(Scalar::register(buffer.descriptor.plus(word))));
         let (own, scalar_offset) = (self.shape(buffer.lane_offset)?, self.registers.word(buffer.scalar_offset));
         let (extent, terms) = (self.extent(own, size)?, self.registers.terms());
-        let fixed = BufferDescriptor::new([0, terms.pin(words[1])? as u32, 1, terms.pin(words[3])? as u32], buffer.target);
+        let fixed =
+            BufferDescriptor::new([0, terms.pin(words[1])? as u32, 1, terms.pin(words[3])? as u32], buffer.target);
         fixed.linear_size().filter(|&size| size == 1)?;
         let first = terms.with(Add, Narrow, own.base, buffer.offset);
         let end = terms.with(Add, Wide, first, extent);
@@ -118,7 +119,8 @@ impl Locator<'_, '_, '_> {
         let samples = self.context.memory.exactly(sampled, size as usize, Intent::Read, &Cell::new(0)).ok()?;
         for dword in 0..load.dwords {
             let offset = 4 * u32::from(dword);
-            let value = self.registers.terms().add(Term::Load(pointer, offset), samples.read::<u32>(offset as usize).into());
+            let value =
+                self.registers.terms().add(Term::Load(pointer, offset), samples.read::<u32>(offset as usize).into());
             self.registers.set_scalar(load.first.plus(dword), Narrow, value);
         }
         Some(())

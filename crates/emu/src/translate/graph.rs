@@ -52,7 +52,9 @@ pub(super) enum Binary {
     /// Two lanes of the first and two of the second, named by two bits each.
     PickPairs(u8),
     /// The lanes of the first and the second in turn, from their lower halves or their upper ones.
-    Interleave { upper: bool },
+    Interleave {
+        upper: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -43,7 +43,8 @@ impl<'a> Loader<'a> {
             let rows = [0, 1, 2, 3].map(|row| self.gathered(within, 16, std::array::from_fn(|at| at / 4 * 4 + row)));
             return transposed(self.graph, rows).into();
         }
-        let [a, b] = [0, 2].map(|first| self.gathered(within, 8, std::array::from_fn(|at| at / 4 * 4 + first + at % 4 / 2)));
+        let [a, b] =
+            [0, 2].map(|first| self.gathered(within, 8, std::array::from_fn(|at| at / 4 * 4 + first + at % 4 / 2)));
         let mut dwords = Vec::from([0x88, 0xdd].map(|picks| self.graph.binary(Binary::PickPairs(picks), a, b)));
         dwords.extend((count == 3).then(|| self.element(within + 8, 4, false)));
         dwords

@@ -57,10 +57,12 @@ impl Setting {
             descriptor.copy_from_slice(&[base(false), base(true), base(false) | 1 << 13, 3 << 28]);
         }
         for (vector, base) in wave.vectors.iter_mut().zip(bases) {
-            let [step, pitch] = [(); 2].map(|()| *common.choice(&[0, 1, 2, 4, 4, 8, 12, 16, 68, -4i32]).unwrap() as u32);
+            let [step, pitch] =
+                [(); 2].map(|()| *common.choice(&[0, 1, 2, 4, 4, 8, 12, 16, 68, -4i32]).unwrap() as u32);
             let (width, is_flat) = (1 << common.u32(..8), base == 0 && common.u8(..4) > 0);
             let part = |lane: u32| (lane % width).wrapping_mul(step).wrapping_add((lane / width).wrapping_mul(pitch));
-            *vector.lanes_mut() = std::array::from_fn(|lane| if is_flat { 0 } else { base.wrapping_add(part(lane as u32)) });
+            *vector.lanes_mut() =
+                std::array::from_fn(|lane| if is_flat { 0 } else { base.wrapping_add(part(lane as u32)) });
             vector.lanes_mut()[own.usize(..64)] ^= u32::from(own.u8(..100) == 0) << 2;
         }
         wave
@@ -86,7 +88,9 @@ impl Setting {
         for form in Form::all(self.target.processor).filter(|form| !form.is_any([Trait::EndsBlock, Trait::Pauses])) {
             let is_float = ["f16", "f32", "f64"].iter().any(|ty| form.stem().contains(ty));
             let copies = match () {
-                () if form.is_any([Trait::Load, Trait::Store]) && !form.is(Trait::Atomic) => 4 * u8::from(self.is_orderly),
+                () if form.is_any([Trait::Load, Trait::Store]) && !form.is(Trait::Atomic) => {
+                    4 * u8::from(self.is_orderly)
+                }
                 () if form.stem().contains("cmpx") || form.stem().contains("exec") => u8::from(self.seed % 4 == 0),
                 () if form.is(Trait::Vector) => 1 + u8::from(is_float != self.is_orderly),
                 () => 1,
@@ -116,7 +120,8 @@ impl Setting {
             is_kept
         };
         let candidates = std::iter::repeat_with(&mut candidate).flatten();
-        self.in_context(|context| candidates.filter(|it| is_wanted(it, context)).take(length).map(|it| it.0).collect()).0
+        self.in_context(|context| candidates.filter(|it| is_wanted(it, context)).take(length).map(|it| it.0).collect())
+            .0
     }
 
     /// Registers matter only for a wave that gets to the end, where the code ahead is unknown and so may read them all.

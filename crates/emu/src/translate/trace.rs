@@ -139,8 +139,11 @@ impl<'a> Trace<'a> {
         }
         for &(first, within) in runs {
             let mut loader = Loader::new(&mut registers.graph, site);
-            let values =
-                if dwords == 1 { vec![loader.element(within, size, is_signed)] } else { loader.dwords(within, dwords.into()) };
+            let values = if dwords == 1 {
+                vec![loader.element(within, size, is_signed)]
+            } else {
+                loader.dwords(within, dwords.into())
+            };
             (0..).zip(values).for_each(|(dword, value)| registers.write(first.plus(dword), value));
         }
         Some(())
@@ -152,13 +155,15 @@ impl<'a> Trace<'a> {
             Ending::Cut | Ending::Barrier => vec![self.next],
             Ending::Branch { destination, .. } => vec![self.next, destination],
         };
-        let (has_same_lanes, Registers { scalars, vectors, .. }) = (self.registers.has_same_lanes(), &mut self.registers);
+        let (has_same_lanes, Registers { scalars, vectors, .. }) =
+            (self.registers.has_same_lanes(), &mut self.registers);
         let scalar = |number: u8| Register::Scalar(Sgpr(number));
         let vector = |number: u16| Register::Vector(crate::wave::Vgpr(number));
         let written = scalars.keys().copied().map(scalar).chain(vectors.keys().copied().map(vector)).collect();
         let needed = liveness.needed(&ways, written, has_same_lanes);
         // Instructions do not always say that they read the others.
-        let is_ordinary = |number| number < Sgpr::FIRST_TTMP.0 || [Sgpr::VCC, Sgpr::VCC.plus(1), Sgpr::SCC].contains(&Sgpr(number));
+        let is_ordinary =
+            |number| number < Sgpr::FIRST_TTMP.0 || [Sgpr::VCC, Sgpr::VCC.plus(1), Sgpr::SCC].contains(&Sgpr(number));
         scalars.retain(|&number, _| needed.has(scalar(number)) || !is_ordinary(number));
         vectors.retain(|&number, _| needed.has(vector(number)));
     }
@@ -188,7 +193,8 @@ fn straight_path(liveness: &mut Liveness, mut address: u64) -> Vec<Step> {
 /// For each instruction, whether it is a load or store, or has a part in the address of a later one.
 fn address_slice(path: &[Step]) -> Vec<bool> {
     let (mut wanted, mut slice) = (RegisterSet::default(), vec![false; path.len()]);
-    for (Step { effects: Effects { inst, reads, writes, .. }, .. }, forms_address) in path.iter().zip(&mut slice).rev() {
+    for (Step { effects: Effects { inst, reads, writes, .. }, .. }, forms_address) in path.iter().zip(&mut slice).rev()
+    {
         let is_wanted = !wanted.and(*writes).is_empty();
         wanted = wanted.without(*writes);
         if inst.is(Trait::Vmem) {

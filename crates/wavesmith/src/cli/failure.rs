@@ -7,6 +7,8 @@ use std::process::ExitCode;
 use wavesmith::ErrorKind;
 use wavesmith_diagnostics::{Diagnostic, Style};
 
+use crate::interrupt;
+
 pub type Outcome<T = ()> = Result<T, Failure>;
 
 pub struct Failure {
@@ -41,6 +43,11 @@ impl Failure {
         Self { status, ..own.unwrap_or(Self::SILENT) }
     }
 
+    /// For one that has been shown already.
+    pub fn silenced(self) -> Self {
+        Self { status: self.status, ..Self::SILENT }
+    }
+
     pub fn report(self) -> ExitCode {
         self.reports.iter().for_each(tell);
         self.status.into()
@@ -52,6 +59,7 @@ impl From<wavesmith::Error> for Failure {
         let status = match error.kind() {
             ErrorKind::Request => 2,
             ErrorKind::Limit => 3,
+            ErrorKind::Cancelled => interrupt::STATUS,
             _ => 1,
         };
         Self { status, reports: error.diagnostics().iter().map(wavesmith::Diagnostic::to_coloured_string).collect() }

@@ -2,18 +2,24 @@
 
 mod check;
 mod convert;
+mod debug;
+mod engine;
 mod exec;
 mod extract;
 mod failure;
 mod finalize;
 mod info;
 mod input;
+mod interrupt;
 mod mc;
 mod output;
+mod profile;
 mod report;
 mod run;
 mod sarif;
 mod staging;
+mod trace;
+mod waves;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -64,6 +70,8 @@ enum Command {
     Extract(extract::Extract),
     /// Run a kernel on the CPU
     Run(Box<run::Run>),
+    /// Step through a kernel, and look at its lanes, LDS and memory
+    Debug(Box<debug::Debug>),
     /// Find missing waits, hazards and overdrawn resources without running
     Check(check::Check),
     /// Run an unmodified HIP or HSA program on the emulated GPU
@@ -108,6 +116,7 @@ fn main() -> ExitCode {
         Command::Info(command) => command.execute(),
         Command::Extract(command) => command.execute(),
         Command::Run(command) => command.execute(),
+        Command::Debug(command) => command.execute(),
         Command::Check(command) => command.execute(),
         Command::Exec(command) => command.execute(),
         Command::Mc { words } => mc::execute(&words),

@@ -97,6 +97,10 @@ impl<'a> Stream<'a> {
         }
     }
 
+    pub fn has_failed(&self) -> bool {
+        self.outcome.is_err()
+    }
+
     pub fn keep(self) -> Outcome {
         let Self { path, mut writer, staged, outcome } = self;
         match outcome.and_then(|()| writer.flush()) {

@@ -25,6 +25,10 @@ pub struct Report {
 }
 
 impl Report {
+    pub fn takes_stdout(&self) -> bool {
+        self.json || self.sarif.as_deref() == Some(Path::new("-"))
+    }
+
     /// A checker that silences what the flags say. This refuses bad flags, so call it before any long work.
     pub fn checker(&self) -> Outcome<Checker> {
         match self.sarif.as_deref() {

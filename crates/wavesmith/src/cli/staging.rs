@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// What a shell gives for a command that Ctrl-C ended.
-const INTERRUPTED: i32 = 130;
+use crate::interrupt;
 
 static DRAFTS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
@@ -16,16 +15,10 @@ fn drafts() -> MutexGuard<'static, BTreeSet<PathBuf>> {
     DRAFTS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn clean_up_if_interrupted() {
-    static HANDLER: Once = Once::new();
-    // This declines where a signal is being ignored, as under `nohup`, and it then stays ignored.
-    HANDLER.call_once(|| {
-        _ = ctrlc::try_set_handler(|| {
-            let drafts = drafts();
-            drafts.iter().for_each(|draft| _ = fs::remove_file(draft));
-            std::process::exit(INTERRUPTED);
-        })
-    });
+pub fn abandon_and_exit(status: u8) -> ! {
+    let drafts = drafts();
+    drafts.iter().for_each(|draft| _ = fs::remove_file(draft));
+    std::process::exit(status.into())
 }
 
 pub fn folder_of(path: &Path) -> &Path {
@@ -40,7 +33,7 @@ pub struct Staged {
 impl Staged {
     /// Follows a link, and keeps the permissions of the file that it will replace.
     pub fn create(path: &Path) -> io::Result<(Self, File)> {
-        clean_up_if_interrupted();
+        interrupt::handle();
         let destination = path.canonicalize().unwrap_or_else(|_| path.into());
         let mut drafts = drafts();
         let (file, draft) =

@@ -18,7 +18,7 @@ pub use self::replay::Replay;
 use crate::check::places::Places;
 pub use crate::check::places::demangled;
 use crate::explain::{explain, null_aperture_warning};
-use crate::{Kernel, Module, Options, Site};
+use crate::{Kernel, Module, Options, Site, Translation};
 
 /// What the command line asked for. It goes to every process below `exec` in one variable of the environment.
 #[derive(Default, Serialize, Deserialize)]
@@ -26,11 +26,22 @@ use crate::{Kernel, Module, Options, Site};
 pub struct Settings {
     pub target: Option<String>,
     pub jobs: Option<NonZeroUsize>,
+    #[serde(with = "TranslationNames")]
+    pub translation: Translation,
     pub checks: bool,
     /// Whether each dispatch is to go in the journal.
     pub counts: bool,
     pub journal: Option<PathBuf>,
     pub capture: Option<Capture>,
+}
+
+/// It keeps serde out of the API.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Translation")]
+enum TranslationNames {
+    Never,
+    Hot,
+    Always,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -50,6 +61,10 @@ impl Settings {
     /// The defaults, if the library was preloaded by hand.
     pub fn inherited() -> Self {
         std::env::var(Self::VARIABLE).ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+    }
+
+    pub fn translation(&self) -> wavesmith_emu::Translation {
+        self.translation.for_emulator()
     }
 }
 

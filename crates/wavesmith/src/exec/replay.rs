@@ -1,11 +1,10 @@
 //! Puts memory back as it was when a dispatch was captured.
 
 use wavesmith_emu::{Memory, Program};
-use wavesmith_object::Object;
 
 use super::LaunchFile;
 use crate::arguments::Packed;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Kernel};
 
 pub struct Replay<'a> {
     pub launch: &'a LaunchFile,
@@ -15,7 +14,8 @@ pub struct Replay<'a> {
 
 impl<'a> Replay<'a> {
     /// Everything goes at the address that it had, so pointers stay valid wherever they are stored.
-    pub(crate) fn restore(self, object: &Object, memory: &Memory<'a>) -> Result<(Program, Packed), Error> {
+    pub(crate) fn restore(self, kernel: Kernel, memory: &Memory<'a>) -> Result<(Program, Packed), Error> {
+        let object = &kernel.module.object;
         let wrong = |message: String| Error::plain(ErrorKind::Input, message);
         let (base, mut image) = (self.launch.load_address, vec![0; Program::size(object)]);
         if !base.is_multiple_of(256) || base >> 47 != 0 {
@@ -31,6 +31,11 @@ impl<'a> Replay<'a> {
                 return Err(wrong(format!("{file} cannot go at {address:#x}: something else is there")));
             }
         }
-        Ok((program.with_formats(object), Packed { bytes: self.launch.kernarg.clone(), dynamic_lds: self.launch.lds }))
+        let places = kernel.explicit_arguments().into_iter().flatten();
+        let places = places.map(|it| it.offset as usize..it.offset as usize + it.size as usize).collect();
+        Ok((
+            program.with_formats(object),
+            Packed { bytes: self.launch.kernarg.clone(), places, dynamic_lds: self.launch.lds },
+        ))
     }
 }

@@ -64,7 +64,7 @@ impl wavesmith_hsa::Device for Gpu {
         let Entry::Queued { kernel, packet } = dispatch.entry else { unreachable!("a runtime has only queues") };
         self.capturer.as_ref().inspect(|capturer| capturer.offer(file, &dispatch, kernel, packet, memory));
         let checks = self.settings.checks && !is_hips_own(kernel);
-        let dispatch = Dispatch { threads: self.threads, checks, ..dispatch };
+        let dispatch = Dispatch { threads: self.threads, translation: self.settings.translation(), checks, ..dispatch };
         let mut report = |event| {
             if let Event::NullApertureLoad { address } = event {
                 self.warned.call_once(|| tell(Narrator::new(file, kernel).null_aperture_load(address)));

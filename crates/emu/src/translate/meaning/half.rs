@@ -52,7 +52,8 @@ impl Meaning<'_> {
     }
 
     fn widened(&mut self, word: Id, half: usize) -> Id {
-        let gathered = self.graph.pick_bytes(word, |lane, byte| Some(lane % 2 * 8 + byte / 2 * 4 + 2 * half + byte % 2));
+        let gathered =
+            self.graph.pick_bytes(word, |lane, byte| Some(lane % 2 * 8 + byte / 2 * 4 + 2 * half + byte % 2));
         let compact = self.graph.unary(Unary::Compact, gathered);
         self.graph.unary(Unary::Widen, compact)
     }

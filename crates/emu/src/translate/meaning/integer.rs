@@ -47,7 +47,8 @@ impl Meaning<'_> {
             VLshlAddU32 => self.twice(ShiftLeft, Add, [a, b, c]),
             VAddLshlU32 => self.twice(Add, ShiftLeft, [a, b, c]),
             op @ (VMulU32U24 | VMadU32U24 | VMulI32I24 | VMadI32I24) => {
-                let [a, b] = [a, b].map(|factor| self.graph.field(factor, 0, 24, matches!(op, VMulI32I24 | VMadI32I24)));
+                let [a, b] =
+                    [a, b].map(|factor| self.graph.field(factor, 0, 24, matches!(op, VMulI32I24 | VMadI32I24)));
                 self.twice(Mul, Add, [a, b, c])
             }
             op @ (VBfeU32 | VBfeI32) => {

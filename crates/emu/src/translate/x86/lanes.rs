@@ -221,15 +221,16 @@ impl<'a> Body<'a> {
     fn new(out: &'a mut Assembly, graph: &'a Graph, actions: &[Action], terms: &'a [Option<Place>]) -> Self {
         let mut pool = Pool::new(0..16, graph.nodes.len(), actions.iter().map(|&action| inputs(graph, action)));
         for (id, node) in graph.nodes.iter().enumerate() {
-            pool.homes[id] = match *node {
-                _ if !pool.is_needed(id) => None,
-                Node::Vector(register) => Some(Place::current(VECTORS, row_of(register))),
-                Node::Row(row) => Some(out.constants(&graph.shapes[row], None)),
-                Node::Shaped(Shape { base, pattern }) => graph.shapes.terms.as_constant(base).map(|base| {
-                    out.constants(&graph.shapes[pattern].map(|part| part.wrapping_add(base as u32)), None)
-                }),
-                _ => None,
-            };
+            pool.homes[id] =
+                match *node {
+                    _ if !pool.is_needed(id) => None,
+                    Node::Vector(register) => Some(Place::current(VECTORS, row_of(register))),
+                    Node::Row(row) => Some(out.constants(&graph.shapes[row], None)),
+                    Node::Shaped(Shape { base, pattern }) => graph.shapes.terms.as_constant(base).map(|base| {
+                        out.constants(&graph.shapes[pattern].map(|part| part.wrapping_add(base as u32)), None)
+                    }),
+                    _ => None,
+                };
         }
         Self { out, graph, terms, pool, pointers: [RCX, R8, R9].map(|register| (register, None)) }
     }

@@ -41,7 +41,8 @@ impl Pool {
     /// A register for a value, which is `preferred` if that is free. If the value that it held is still needed and has
     /// no home, that is given too. The operands of the current action are needed soonest, so they give way last.
     pub fn claim(&mut self, value: usize, preferred: Option<u8>) -> (u8, Option<usize>) {
-        let next_use = |held: Option<usize>| held.and_then(|held| self.uses[held].last().copied()).unwrap_or(usize::MAX);
+        let next_use =
+            |held: Option<usize>| held.and_then(|held| self.uses[held].last().copied()).unwrap_or(usize::MAX);
         let (register, held) = (self.held.iter_mut())
             .max_by_key(|(register, held)| (next_use(*held), Some(*register) == preferred))
             .expect("there are registers");

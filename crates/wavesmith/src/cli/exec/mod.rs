@@ -5,7 +5,6 @@ mod child;
 mod statistics;
 
 use std::ffi::OsString;
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
@@ -13,6 +12,7 @@ use wavesmith::exec::{Capture, Settings, Summary};
 use wavesmith_emu::LaunchError;
 use wavesmith_isa::Feature;
 
+use crate::engine::Engine;
 use crate::failure::{Failure, Outcome, tell};
 use crate::report::Report;
 use crate::{input, output};
@@ -32,9 +32,8 @@ pub struct Exec {
     /// The GPU to be [default: one that the program has code for]
     #[arg(long, value_name = "TARGET")]
     mcpu: Option<String>,
-    /// Host threads for each kernel [default: one for each core]
-    #[arg(long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    engine: Engine,
     /// Check every kernel as it runs, and report the findings at the end
     #[arg(long)]
     check: bool,
@@ -69,7 +68,8 @@ impl Exec {
         let scratch = scratch.map_err(|error| output::cannot_write(&std::env::temp_dir(), error))?;
         let (checks, counts) = (self.check, self.stats.is_some());
         let journal = (checks || counts).then(|| scratch.path().into());
-        let settings = Settings { target, jobs: self.jobs, checks, counts, journal, capture };
+        let Engine { jobs, translate: translation } = self.engine;
+        let settings = Settings { target, jobs, translation, checks, counts, journal, capture };
 
         let status = child::run(&self.command, &settings, scratch.path())?;
         let reported = self.report(scratch.path());

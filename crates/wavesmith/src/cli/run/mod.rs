@@ -2,22 +2,25 @@
 
 mod array;
 mod captured;
-mod element;
+pub mod element;
 mod expect;
 mod npy;
+mod records;
 mod spec;
 
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use wavesmith::{Finding, Kernel, Message, Statistics, Translation};
+use wavesmith::{Finding, Kernel, Launch, Message, Module, Statistics};
 
 use self::array::Array;
 use self::captured::Captured;
+use self::element::Element;
 use self::expect::Tolerance;
+use self::records::{Driver, Records};
 use self::spec::{Prepared, Recipe, Spec};
+use crate::engine::Engine;
 use crate::failure::{Failure, Outcome, tell};
 use crate::input::Input;
 use crate::output;
@@ -25,13 +28,6 @@ use crate::report::Report;
 
 /// A run that is over sooner shows no progress.
 const QUIET_TIME: Duration = Duration::from_millis(500);
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum When {
-    Never,
-    Hot,
-    Always,
-}
 
 const ARGUMENT_HELP: &str = "\
 Arguments, one --arg for each of the kernel's, in order:
@@ -59,7 +55,7 @@ Example:
 #[command(group(clap::ArgGroup::new("reporting").args(["json", "sarif", "allow"]).multiple(true).requires("check")))]
 pub struct Run {
     #[command(flatten)]
-    input: Input,
+    pub input: Input,
     /// Which kernel, if there are several
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
@@ -78,12 +74,8 @@ pub struct Run {
     /// Dynamic LDS
     #[arg(long, value_name = "BYTES", default_value = "0")]
     lds: u32,
-    /// Host threads [default: one for each core]
-    #[arg(long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
-    /// When to translate vector arithmetic to the host's code; the results are the same
-    #[arg(long, value_name = "WHEN", default_value = "hot")]
-    translate: When,
+    #[command(flatten)]
+    engine: Engine,
     /// Stop with status 3 if a wave would run more instructions than this
     #[arg(long, value_name = "N")]
     max_steps: Option<u64>,
@@ -94,7 +86,7 @@ pub struct Run {
     #[arg(long)]
     check: bool,
     #[command(flatten)]
-    report: Report,
+    pub report: Report,
     /// Print a buffer after the run, or its two ends if it is long
     #[arg(long, value_name = "ARG")]
     print: Vec<String>,
@@ -113,6 +105,8 @@ pub struct Run {
     /// Write the number of instructions and the time of the dispatch, as JSON
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
+    #[command(flatten)]
+    records: Records,
 }
 
 /// A type of its own, since clap takes a `Vec` to mean a repeated flag.
@@ -143,29 +137,88 @@ struct Afterwards {
     save: Vec<(usize, PathBuf)>,
 }
 
+/// A run that has been prepared.
+pub struct Plan {
+    arguments: Vec<Prepared>,
+    afterwards: Afterwards,
+}
+
+impl Plan {
+    /// For each argument, the type in its buffer.
+    pub fn elements(&self) -> impl Iterator<Item = Option<Element>> {
+        self.arguments.iter().map(|argument| Some(argument.array()?.element))
+    }
+
+    pub fn has_results(&self) -> bool {
+        let Afterwards { print, expect, save } = &self.afterwards;
+        print.len() + expect.len() + save.len() > 0
+    }
+}
+
+/// How a run ended, and what the checks found.
+pub type Ending = (Result<Statistics, wavesmith::Error>, Vec<Finding>);
+
 impl Run {
     pub fn execute(self) -> Outcome {
-        let mut captured = Captured::open(&self.input.path)?;
+        let (module, mut captured) = self.load()?;
+        let kernel = self.kernel(&module, captured.as_ref())?;
+        let mut plan = self.prepare(kernel, captured.as_mut())?;
+        let (outcome, findings) = self.perform(kernel, captured.as_ref(), &mut plan, None)?;
+        self.conclude(outcome, &findings)?;
+        self.deliver(kernel, plan)
+    }
+
+    pub fn load(&self) -> Outcome<(Module, Option<Captured>)> {
+        let captured = Captured::open(&self.input.path)?;
         self.check_description(captured.is_some())?;
-        let (module, name) = match &captured {
-            Some(captured) => (captured.module(&self.input.options()?)?, Some(&captured.launch.kernel)),
-            None => (self.input.load(self.kernel.as_deref(), |options| options)?, self.kernel.as_ref()),
+        let module = match &captured {
+            Some(captured) => captured.module(&self.input.options()?)?,
+            None => self.input.load(self.kernel.as_deref(), |options| options)?,
         };
-        let kernel = module.kernel(name.map(String::as_str))?;
-        let mut arguments = match &mut captured {
+        Ok((module, captured))
+    }
+
+    pub fn kernel<'m>(&self, module: &'m Module, captured: Option<&Captured>) -> Outcome<Kernel<'m>> {
+        Ok(module.kernel(captured.map(|captured| &*captured.launch.kernel).or(self.kernel.as_deref()))?)
+    }
+
+    pub fn prepare(&self, kernel: Kernel, captured: Option<&mut Captured>) -> Outcome<Plan> {
+        let arguments = match captured {
             Some(captured) => captured.arguments(kernel)?,
             None => self.args.iter().map(Spec::prepare).collect::<Outcome<Vec<_>>>()?,
         };
-        let afterwards = self.plan(kernel, &arguments)?;
+        Ok(Plan { afterwards: self.plan(kernel, &arguments)?, arguments })
+    }
 
-        let (outcome, findings) = self.launch(kernel, captured.as_ref(), &mut arguments);
+    /// Runs the kernel, and writes the reports that are due however it ends.
+    pub fn perform(
+        &self,
+        kernel: Kernel,
+        captured: Option<&Captured>,
+        plan: &mut Plan,
+        driver: Option<Driver>,
+    ) -> Outcome<Ending> {
+        let bar = self.progress_bar();
+        let launch = self.with_feedback(self.launch(kernel, captured, &mut plan.arguments), &bar);
+        let mut recording = self.records.start(kernel, &self.input.path, launch.resolve_grid()?)?;
+        let (outcome, findings) = match launch.run_by(self.check, |ready| recording.run(ready, driver)) {
+            Ok(run) => (Ok(run.statistics), run.findings),
+            Err(error) => (Err(error.clone()), error.findings().to_vec()),
+        };
+        bar.finish_and_clear();
+
         if let Some((path, statistics)) =
             self.stats.as_ref().zip(outcome.as_ref().map_or_else(|e| e.statistics(), Some))
         {
             output::write(path, statistics_json(statistics).as_bytes())?;
         }
-        self.conclude(outcome, &findings)?;
+        let checker = self.report.checker()?;
+        recording.finish(&outcome, self.check.then(|| findings.iter().filter(|it| !checker.allows(it)).collect()))?;
+        Ok((outcome, findings))
+    }
 
+    /// Prints, compares and saves the buffers of a run that has finished.
+    pub fn deliver(&self, kernel: Kernel, Plan { arguments, afterwards }: Plan) -> Outcome {
         let buffer = |index: usize| arguments[index].array().expect("the plan names only buffers");
         for &index in &afterwards.print {
             self.say(&format!("{} = {}\n", label(kernel, index), buffer(index).to_text(self.full)))?;
@@ -203,9 +256,9 @@ impl Run {
         }
     }
 
-    /// Prints to stdout, unless the findings have that to themselves.
+    /// Prints to stdout, unless a report has that to itself.
     fn say(&self, text: &str) -> Outcome {
-        if !self.report.json && self.report.sarif.as_deref() != Some(Path::new("-")) {
+        if !self.report.takes_stdout() && !self.records.take_stdout() {
             return output::print(text.as_bytes());
         }
         text.lines().for_each(tell);
@@ -261,45 +314,47 @@ impl Run {
             plan.save.push((find(name)?, path.into()));
         }
         plan.save.iter().map(|(_, path)| path).chain(&self.stats).try_for_each(|path| output::check(path))?;
+        self.records.check(&self.report)?;
         self.report.checker().map(|_| plan)
     }
 
-    fn launch(
+    fn launch<'a>(
         &self,
-        kernel: Kernel,
-        captured: Option<&Captured>,
-        arguments: &mut [Prepared],
-    ) -> (Result<Statistics, wavesmith::Error>, Vec<Finding>) {
+        kernel: Kernel<'a>,
+        captured: Option<&'a Captured>,
+        arguments: &'a mut [Prepared],
+    ) -> Launch<'a> {
         let mut launch = match captured {
             Some(captured) => captured.launch(kernel, arguments),
             None => arguments.iter_mut().fold(kernel.launch(), |launch, argument| launch.arg(argument.lend())),
         };
         launch = self.block.iter().fold(launch, |launch, items| launch.block(&items.0));
-        launch = launch.lds(self.lds).translation(match self.translate {
-            When::Never => Translation::Never,
-            When::Hot => Translation::Hot,
-            When::Always => Translation::Always,
-        });
+        launch = launch.lds(self.lds).translation(self.engine.translate);
         launch = self.grid.iter().fold(launch, |launch, groups| launch.grid(&groups.0));
         launch = self.global.iter().fold(launch, |launch, items| launch.global(&items.0));
-        launch = self.jobs.into_iter().fold(launch, |launch, jobs| launch.jobs(jobs));
+        launch = self.engine.jobs.into_iter().fold(launch, |launch, jobs| launch.jobs(jobs));
         launch = self.max_steps.into_iter().fold(launch, |launch, steps| launch.max_steps(steps));
-        launch = self.timeout.into_iter().fold(launch, |launch, time| launch.timeout(time));
+        self.timeout.into_iter().fold(launch, |launch, time| launch.timeout(time))
+    }
 
-        // It draws itself only on a terminal.
+    /// It draws itself only on a terminal.
+    fn progress_bar(&self) -> ProgressBar {
         let style =
             ProgressStyle::with_template("{bar:30} {human_pos}/{human_len} workgroups, {elapsed}, about {eta} to go");
-        let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
-        let shown = bar.clone();
+        let bar = if self.records.take_stdout() { ProgressBar::hidden() } else { ProgressBar::no_length() };
+        bar.with_style(style.expect("the template is valid"))
+    }
+
+    fn with_feedback<'a>(&'a self, launch: Launch<'a>, bar: &'a ProgressBar) -> Launch<'a> {
         let launch = launch.on_progress(move |progress| {
-            if shown.elapsed() > QUIET_TIME {
-                shown.update(|state| {
+            if bar.elapsed() > QUIET_TIME {
+                bar.update(|state| {
                     state.set_len(progress.groups);
                     state.set_pos(progress.finished_groups);
                 });
             }
         });
-        let launch = launch.on_message(|message| {
+        launch.on_message(|message| {
             bar.suspend(|| match message {
                 // If stdout fails, so will whatever the run was asked to print.
                 Message::Output(text) => _ = self.say(&text),
@@ -307,16 +362,7 @@ impl Run {
                 Message::Warning(warning) => tell(warning.to_coloured_string()),
                 _ => {}
             })
-        });
-        let ended = match self.check {
-            true => launch.check().map(|run| (run.statistics, run.findings)),
-            false => launch.run().map(|statistics| (statistics, Vec::new())),
-        };
-        bar.finish_and_clear();
-        match ended {
-            Ok((statistics, findings)) => (Ok(statistics), findings),
-            Err(error) => (Err(error.clone()), error.findings().to_vec()),
-        }
+        })
     }
 }
 

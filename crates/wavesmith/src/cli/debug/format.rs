@@ -1,0 +1,166 @@
+//! The types in which bytes can be shown, and the `/FORMAT` that chooses one.
+
+use wavesmith::inspect::printable;
+use wavesmith_isa as isa;
+use wavesmith_semantics::minifloat::Minifloat;
+
+use super::Reply;
+use super::commands::split_word;
+use crate::run::element::{Element, Kind, Number};
+
+const MAX_COUNT: usize = 1 << 20;
+
+const MINIFLOATS: [(&str, isa::Element, usize); 5] = [
+    ("bf16", isa::Element::Bf16, 2),
+    ("fp8", isa::Element::Fp8, 1),
+    ("bf8", isa::Element::Bf8, 1),
+    ("fp8fnuz", isa::Element::Fp8Fnuz, 1),
+    ("bf8fnuz", isa::Element::Bf8Fnuz, 1),
+];
+
+#[derive(Clone, Copy)]
+enum Notation {
+    Hexadecimal,
+    Binary,
+    Decimal(Kind),
+    Minifloat(Minifloat),
+}
+
+#[derive(Clone, Copy)]
+pub struct Type {
+    notation: Notation,
+    /// In bytes.
+    pub size: usize,
+}
+
+impl From<Element> for Type {
+    fn from(Element { kind, size }: Element) -> Self {
+        Self { notation: Notation::Decimal(kind), size }
+    }
+}
+
+impl Type {
+    pub const WORD: Self = Self::hexadecimal(4);
+
+    pub const fn hexadecimal(size: usize) -> Self {
+        Self { notation: Notation::Hexadecimal, size }
+    }
+
+    pub fn float(size: usize) -> Self {
+        Element { kind: Kind::Float, size }.into()
+    }
+
+    /// Bytes are what a buffer is said to hold when nothing is known of it.
+    pub fn of_buffer(element: Element) -> Self {
+        if element == Element::BYTE { Self::WORD } else { element.into() }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        if let Some(&(_, element, size)) = MINIFLOATS.iter().find(|(known, ..)| *known == name) {
+            return Some(Self { notation: Notation::Minifloat(Minifloat::of(element)?), size });
+        }
+        match name.strip_prefix('x') {
+            Some(bits) => Some(Self::hexadecimal(format!("u{bits}").parse::<Element>().ok()?.size)),
+            None => name.parse::<Element>().ok().map(Self::from),
+        }
+    }
+
+    pub fn is_hexadecimal(self) -> bool {
+        matches!(self.notation, Notation::Hexadecimal)
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self.notation, Notation::Decimal(Kind::Float) | Notation::Minifloat(_))
+    }
+
+    fn element(self) -> Element {
+        Element {
+            kind: if let Notation::Decimal(kind) = self.notation { kind } else { Kind::Unsigned },
+            size: self.size,
+        }
+    }
+
+    /// From the first of the bytes.
+    pub fn decode(self, bytes: &[u8]) -> Number {
+        match (self.element().decode(&bytes[..self.size.min(bytes.len())]), self.notation) {
+            (Number::Integer(bits), Notation::Minifloat(format)) => Number::Float(format.decode(bits as u32).into()),
+            (number, _) => number,
+        }
+    }
+
+    /// The number keeps its value, as nearly as it can. But a float has no other form in hexadecimal than its bits.
+    pub fn encode(self, number: Number) -> Vec<u8> {
+        let (element, number) = match (self.notation, number) {
+            (Notation::Minifloat(format), _) => {
+                (self.element(), Number::Integer(format.nearest(number.to_f64()).into()))
+            }
+            (Notation::Decimal(Kind::Float), _) => (self.element(), Number::Float(number.to_f64())),
+            (Notation::Decimal(_), Number::Float(value)) => (self.element(), Number::Integer(value as i128)),
+            _ => (self.element(), number),
+        };
+        element.encode(number)[..self.size].into()
+    }
+
+    /// Every value in the bytes, from the lowest.
+    pub fn show(self, bytes: &[u8]) -> String {
+        let show = |bytes| match (self.decode(bytes), self.notation) {
+            (Number::Integer(bits), Notation::Hexadecimal) => format!("{bits:#x}"),
+            (Number::Integer(bits), Notation::Binary) => format!("{bits:0width$b}", width = 8 * self.size),
+            (number, _) => self.element().show(number),
+        };
+        bytes.chunks(self.size).map(show).collect::<Vec<_>>().join(",")
+    }
+}
+
+/// What it leaves out depends on what is shown.
+#[derive(Clone, Copy, Default)]
+pub struct Format {
+    pub count: Option<usize>,
+    notation: Option<Notation>,
+    size: Option<usize>,
+    pub wants_instructions: bool,
+}
+
+impl Format {
+    /// Takes one from the start of a command's arguments, if it is there.
+    pub fn split(text: &str) -> Reply<(Self, &str)> {
+        let Some((word, rest)) = text.strip_prefix('/').map(split_word) else { return Ok((Self::default(), text)) };
+        let (digits, letters) = word.split_at(word.find(|it: char| !it.is_ascii_digit()).unwrap_or(word.len()));
+        let count = digits.parse().ok().filter(|count| (1..=MAX_COUNT).contains(count));
+        if count.is_none() && !digits.is_empty() {
+            return Err(format!("a count must be from 1 to {MAX_COUNT}"));
+        }
+        let mut format = Self { count, ..Self::default() };
+        if let Some(Type { notation, size }) = Type::named(letters) {
+            return Ok((Self { notation: Some(notation), size: Some(size), ..format }, rest));
+        }
+        for letter in letters.chars() {
+            match letter {
+                'x' => format.notation = Some(Notation::Hexadecimal),
+                't' => format.notation = Some(Notation::Binary),
+                'd' => format.notation = Some(Notation::Decimal(Kind::Signed)),
+                'u' => format.notation = Some(Notation::Decimal(Kind::Unsigned)),
+                'f' => format.notation = Some(Notation::Decimal(Kind::Float)),
+                'b' | 'h' | 'w' | 'g' => format.size = "bhwg".find(letter).map(|power| 1 << power),
+                'i' => format.wants_instructions = true,
+                _ => return Err(format!("`{}` is not a format; `help formats` lists them", printable(letters))),
+            }
+        }
+        if format.size == Some(1) && format.or(Type::WORD).is_float() {
+            return Err("a float of one byte is fp8, bf8, fp8fnuz or bf8fnuz".into());
+        }
+        Ok((format, rest))
+    }
+
+    pub fn has_type(self) -> bool {
+        self.notation.is_some() || self.size.is_some()
+    }
+
+    /// The type that it asks for, given the usual one. `f` means f32 unless that is a float already.
+    pub fn or(self, usual: Type) -> Type {
+        let asks_for_float = matches!(self.notation, Some(Notation::Decimal(Kind::Float)));
+        let size = self.size.unwrap_or(if asks_for_float && !usual.is_float() { 4 } else { usual.size });
+        let notation = if size == usual.size { usual.notation } else { Notation::Hexadecimal };
+        Type { notation: self.notation.unwrap_or(notation), size }
+    }
+}

@@ -1,0 +1,24 @@
+//! The flags that say how the emulator runs a kernel, for `run`, `debug` and `exec`.
+
+use std::num::NonZeroUsize;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use wavesmith::Translation;
+
+const TRANSLATIONS: [(&str, Translation); 3] =
+    [("never", Translation::Never), ("hot", Translation::Hot), ("always", Translation::Always)];
+
+#[derive(clap::Args)]
+pub struct Engine {
+    /// Host threads for a kernel [default: one for each core]
+    #[arg(long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// When to translate code to the host's; the results are the same
+    #[arg(long, value_name = "WHEN", default_value = "hot", env = "WAVESMITH_TRANSLATE", value_parser = translation())]
+    pub translate: Translation,
+}
+
+fn translation() -> impl TypedValueParser<Value = Translation> {
+    let named = |word: String| TRANSLATIONS.into_iter().find(|(name, _)| *name == word).expect("it was possible").1;
+    PossibleValuesParser::new(TRANSLATIONS.map(|(name, _)| name)).map(named)
+}

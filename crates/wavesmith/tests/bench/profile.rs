@@ -1,0 +1,74 @@
+use serde_json::{Value, json};
+
+use crate::common::root;
+use crate::{Desk, KERNEL, LAUNCH};
+
+fn transpose(source: &str, flags: &str) -> Value {
+    let turned: Vec<_> = (0..64 * 64).map(|at| (at % 64 * 64 + at / 64).to_string()).collect();
+    let launch = "--grid 2,2 --block 32,8 --arg range:u32:4096 --arg zeros:u32:4096 --arg u32:64";
+    let desk = Desk::with(source);
+    desk.call(&format!("run k.s {launch} {flags} --expect to=list:u32:{} --profile p.json", turned.join(",")))
+        .succeeds();
+    serde_json::from_str(&desk.read("p.json")).unwrap()
+}
+
+fn row<'a>(profile: &'a Value, mnemonic: &str) -> &'a Value {
+    let mut rows = profile["instructions"].as_array().unwrap().iter();
+    rows.find(|row| row["instruction"].as_str().unwrap().starts_with(mnemonic)).unwrap()
+}
+
+/// 16 waves go round each loop 4 times, so each access runs 64 times. A wave is two rows of 32 words.
+///
+/// - LDS serves each row as one phase. Along a row of the tile that is one pass. Down a column it is 32, since a pitch of
+///   32 words puts all in one bank, and with a pitch of 33 it is one again.
+/// - A row of memory is 128 aligned bytes, or two lines.
+#[test]
+fn a_transpose_has_the_conflicts_that_its_pitch_implies() {
+    let source = std::fs::read_to_string(root().join("examples/transpose.s")).unwrap();
+    for (pad, passes_down_a_column) in [(0, 32), (1, 1)] {
+        let profile = transpose(&source, &format!("--defsym PAD={pad}"));
+        let cost = |actual: u32, least: u32| json!({"actual": 64 * 2 * actual, "least": 64 * 2 * least});
+        assert_eq!(row(&profile, "ds_write_b32")["lds_passes"], cost(1, 1));
+        assert_eq!(row(&profile, "ds_read_b32")["lds_passes"], cost(passes_down_a_column, 1));
+        for access in ["global_load_dword", "global_store_dword"].map(|mnemonic| row(&profile, mnemonic)) {
+            assert_eq!(access["cache_lines"], cost(2, 2));
+            assert_eq!((&access["executions"], &access["active_lanes"]), (&json!(64), &json!(64 * 64)));
+        }
+    }
+}
+
+/// Without LDS a wave stores 32 pairs of words, each in a row of its own, where 4 lines would hold them.
+#[test]
+fn a_store_down_a_column_is_not_coalesced() {
+    let source = "
+        v_lshl_add_u32 v2, v1, 6, v0
+        v_lshl_add_u32 v3, v0, 6, v1
+        v_lshlrev_b32 v3, 2, v3
+        global_store_dword v3, v2, s[0:1]
+        s_endpgm";
+    let desk = Desk::with(source);
+    let outcome =
+        desk.call("run k.s --mcpu gfx900 --grid 1 --block 32,2 --arg zeros:u32:4096 --profile p.json").succeeds();
+    assert!(outcome.stderr.contains("32 where 4 would do; worst at k.s:5"), "{}", outcome.stderr);
+}
+
+#[test]
+fn live_registers_follow_the_loop() {
+    let desk = Desk::with(KERNEL);
+    desk.call(&format!("run {LAUNCH} --profile p.json")).succeeds();
+    let profile: Value = serde_json::from_str(&desk.read("p.json")).unwrap();
+    // v1 to v4, with the buffer's address and the counter.
+    assert_eq!(row(&profile, "s_cmp_lg_u32")["live"], json!({"vgprs": 4, "agprs": 0, "sgprs": 3}));
+    assert_eq!(row(&profile, "ds_write_b32")["live"], json!({"vgprs": 3, "agprs": 0, "sgprs": 2}));
+}
+
+#[test]
+fn the_page_stands_alone_escapes_the_source_and_has_the_findings() {
+    let desk = Desk::with(&KERNEL.replace("s_waitcnt vmcnt(0)", "s_nop 0 ; <script>alert(\"&\")</script>"));
+    desk.call(&format!("run {LAUNCH} --check --profile p.html")).exits(1);
+    let page = desk.read("p.html");
+    for wanted in ["&lt;script&gt;alert(&quot;&amp;&quot;)", "not predicted cycles", "missing-wait", "<svg"] {
+        assert!(page.contains(wanted), "{wanted}");
+    }
+    assert!(["<script", "src=", "url(http", "href=\"http"].iter().all(|unwanted| !page.contains(unwanted)));
+}
