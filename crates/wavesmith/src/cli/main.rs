@@ -136,9 +136,10 @@ mod tests {
             let help = command.clone().render_long_help().to_string().replace("\\\n", "");
             let (_, examples) = help.split_once("Example").unwrap_or_else(|| panic!("no examples in\n{help}"));
             let examples = examples.split(['\n', '&', '>', '|']).filter(|it| it.trim().starts_with("wavesmith "));
-            let parse =
-                |it: &str| Cli::try_parse_from(it.split_whitespace()).unwrap_or_else(|why| panic!("{it}: {why}"));
-            assert_ne!(examples.map(parse).count(), 0, "{help}");
+            assert_ne!(examples.clone().count(), 0, "{help}");
+            for example in examples {
+                Cli::try_parse_from(example.split_whitespace()).unwrap_or_else(|why| panic!("{example}: {why}"));
+            }
         }
     }
 }

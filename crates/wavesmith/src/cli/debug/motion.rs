@@ -180,7 +180,7 @@ impl Debugger<'_, '_, '_> {
 
     fn focus_on(&mut self, wave: WaveId, depth: Option<usize>) {
         (self.focus, self.bookmarks) = (Some(wave), Default::default());
-        let innermost = || Some(self.code.frames(self.wave().ok()?.address()).len().checked_sub(1)?);
+        let innermost = || self.code.frames(self.wave().ok()?.address()).len().checked_sub(1);
         self.depth = depth.or_else(innermost).unwrap_or(0);
     }
 
