@@ -19,6 +19,9 @@ const MAX_BYTES: usize = 32 << 20;
 const RECENT_ENTRIES: usize = 1024;
 /// How often code is entered before it is translated, which costs about as much as interpreting it that often.
 const HOT: u32 = 64;
+/// When so many waves are to come, what the first few do will be done again.
+const CROWD: u64 = 1024;
+const HOT_IN_A_CROWD: u32 = 12;
 
 /// Why a wave's turn is over.
 pub(crate) enum Pause {
@@ -60,9 +63,16 @@ pub(crate) struct Code<'p> {
 }
 
 impl<'p> Code<'p> {
-    pub fn new(program: &'p Program, target: Target, unit: VectorUnit, translation: Translation) -> Self {
+    /// It is to run about so many `waves`.
+    pub fn new(program: &'p Program, target: Target, unit: VectorUnit, translation: Translation, waves: u64) -> Self {
         let patience = match translation {
-            Translation::Hot if unit.can_translate() => HOT,
+            Translation::Hot if unit.can_translate() => {
+                if waves < CROWD {
+                    HOT
+                } else {
+                    HOT_IN_A_CROWD
+                }
+            }
             Translation::Always if unit.can_translate() => 1,
             _ => 0,
         };
@@ -174,7 +184,8 @@ impl<'p> Code<'p> {
     #[cold]
     fn translate(&mut self, index: usize, wave: &Wave, context: &mut Context) {
         self.entries[index].countdown = 0;
-        let Some(run) = Run::translate(wave, context, &mut self.liveness, &self.entries[index].record) else {
+        let Some(run) = Run::translate(self.unit, wave, context, &mut self.liveness, &self.entries[index].record)
+        else {
             return self.build(index, |inst| might_translate(inst, wave, context));
         };
         run.written.iter().for_each(|&register| self.clearing.written.include(register));

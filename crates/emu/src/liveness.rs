@@ -84,6 +84,11 @@ pub(crate) struct Effects {
     is_lanewise: bool,
     sets_exec: bool,
     may_wake_lanes: bool,
+    is_opaque: bool,
+    ends_block: bool,
+    size: u8,
+    /// From its own address.
+    branch_distance: Option<u64>,
 }
 
 impl Effects {
@@ -104,7 +109,18 @@ impl Effects {
         let compares =
             inst.is(Trait::Vector) && inst.form().operand(Slot::Dst(0)).is_none_or(|it| it.ty.data().is_none());
         let may_wake_lanes = sets_exec && !compares && !matches!(inst.op(), Op::SAndSaveexecB32 | Op::SAndSaveexecB64);
-        Self { inst: *inst, reads, writes, is_lanewise, sets_exec, may_wake_lanes }
+        Self {
+            inst: *inst,
+            reads,
+            writes,
+            is_lanewise,
+            sets_exec,
+            may_wake_lanes,
+            is_opaque: is_opaque(inst),
+            ends_block: inst.is(Trait::EndsBlock),
+            size: inst.size() as u8,
+            branch_distance: inst.branch_target(0),
+        }
     }
 }
 
@@ -190,16 +206,16 @@ impl<'p> Liveness<'p> {
             seen.insert(address, path);
             while !path.remaining().is_within(needed) {
                 let effects = budget.next().and_then(|_| self.effects(address));
-                let Some(effects @ Effects { inst, .. }) = effects.filter(|effects| !is_opaque(&effects.inst)) else {
+                let Some(effects) = effects.filter(|effects| !effects.is_opaque) else {
                     needed = needed.with(path.remaining());
                     break;
                 };
                 needed = needed.with(path.pass(effects));
-                paths.extend(inst.branch_target(address).map(|destination| (destination, path)));
-                if inst.is(Trait::EndsBlock) {
+                paths.extend(effects.branch_distance.map(|distance| (address.wrapping_add(distance), path)));
+                if effects.ends_block {
                     break;
                 }
-                address += inst.size() as u64;
+                address += u64::from(effects.size);
             }
         }
         needed

@@ -186,7 +186,13 @@ impl<'a, O: Observer> Worker<'a, O> {
         claimed: Range<u64>,
         observer: O,
     ) -> Self {
-        let code = Code::new(dispatch.program, launch.target, dispatch.vector_unit, dispatch.translation);
+        let code = Code::new(
+            dispatch.program,
+            launch.target,
+            dispatch.vector_unit,
+            dispatch.translation,
+            launch.waves_per_thread(),
+        );
         let listing = Listing::new(dispatch.program, launch.target, dispatch.vector_unit, observer);
         let context = Context::new(memory.view());
         Self { dispatch, launch, board, code, listing, context, claimed, finished: 0, tally: Tally::default() }
@@ -194,7 +200,7 @@ impl<'a, O: Observer> Worker<'a, O> {
 
     /// `between_turns` says whether to go on.
     fn work(mut self, mut between_turns: impl FnMut() -> bool) -> Tally {
-        let (mut resident, mut spare): (Vec<Group<O::Group>>, Vec<_>) = Default::default();
+        let (mut resident, mut spare): (Vec<Box<Group<O::Group>>>, Vec<_>) = Default::default();
         let mut is_stuck = true;
         while !self.board.stopping.load(Relaxed) {
             if (resident.is_empty() || is_stuck && resident.len() < self.launch.resident_groups)
@@ -238,8 +244,12 @@ impl<'a, O: Observer> Worker<'a, O> {
         self.claimed.next()
     }
 
-    fn begin(&mut self, number: u64, mut group: Group<O::Group>) -> Group<O::Group> {
-        (group.number, group.id) = (number, self.launch.grid.group_id(number));
+    fn begin(&mut self, number: u64, mut group: Box<Group<O::Group>>) -> Box<Group<O::Group>> {
+        // Most often it is the neighbour of the last, and its id then takes no division.
+        let (grid, [x, y, z]) = (&self.launch.grid, group.id);
+        let is_next =
+            number == group.number + 1 && (u64::from(x) + 1) * u64::from(grid.group[0]) < grid.items[0].into();
+        (group.number, group.id) = (number, if is_next { [x + 1, y, z] } else { grid.group_id(number) });
         let shape = self.launch.group_shape(group.id);
         if std::mem::replace(&mut group.shape, shape) != shape {
             group.seats = self.launch.seats(shape);
@@ -248,7 +258,8 @@ impl<'a, O: Observer> Worker<'a, O> {
                 .resize_with(group.seats.len(), || (State::Unborn, Box::new(Wave::new(self.launch.target.wave_size))));
         }
         // The last wave's storage is the likeliest to be cached.
-        group.waves.rotate_right(1);
+        let last = group.waves.len() - 1;
+        group.waves.swap(0, last);
         group.waves.iter_mut().for_each(|(state, _)| *state = State::Unborn);
         group.barrier = Barrier { members: group.waves.len() as u32, ..Barrier::default() };
         group.lds.clear();
@@ -266,7 +277,7 @@ impl<'a, O: Observer> Worker<'a, O> {
         if O::IS_PRESENT {
             self.listing.written.clear(wave)
         } else {
-            self.code.clear(wave, self.launch.entry, self.launch.id_registers() as u16)
+            self.code.clear(wave, self.launch.entry, group.seats[index].ids.len() as u16)
         }
         self.launch.start_wave(wave, (group.number, group.id), &group.seats, index);
         self.listing.observer.begin(&mut group.observed, wave);

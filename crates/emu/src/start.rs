@@ -48,6 +48,7 @@ pub(crate) struct Launch {
     scalars: [u32; Sgpr::VISIBLE],
     group_ids: [Option<Sgpr>; 3],
     group_info: Option<Sgpr>,
+    has_ids_in_ttmps: bool,
     /// How many of the work-item's ids it gets.
     item_axes: usize,
 }
@@ -135,6 +136,7 @@ impl Launch {
             scalars: [0; _],
             group_ids: [None; 3],
             group_info: None,
+            has_ids_in_ttmps: target.has(Feature::GroupIdsInTtmps),
             item_axes: 3,
         };
         match dispatch.entry {
@@ -254,11 +256,18 @@ impl Launch {
         [shorts.as_flattened(), words.as_flattened(), pointers.as_flattened()].concat()
     }
 
+    /// About how many waves each thread will run.
+    pub fn waves_per_thread(&self) -> u64 {
+        let waves = (product(self.grid.group) as u64).div_ceil(self.target.wave_size.lanes().into());
+        (self.groups / self.threads.max(1)).saturating_mul(waves)
+    }
+
     /// How many VGPRs start with a work-item's ids.
     pub fn id_registers(&self) -> usize {
         if self.target.has(Feature::PackedItemIds) { 1 } else { self.item_axes }
     }
 
+    #[inline]
     pub fn group_shape(&self, id: [u32; 3]) -> [u32; 3] {
         [0, 1, 2].map(|axis| self.grid.group[axis].min(self.grid.items[axis] - id[axis] * self.grid.group[axis]))
     }
@@ -266,9 +275,9 @@ impl Launch {
     /// What differs between the waves of a workgroup of this shape.
     pub fn seats(&self, shape: [u32; 3]) -> Vec<Seat> {
         let (items, lanes) = (product(shape) as u32, self.target.wave_size.lanes());
-        let is_packed = self.target.has(Feature::PackedItemIds);
-        let seat = |first: u32| {
-            let count = lanes.min(items - first);
+        let (is_packed, waves) = (self.target.has(Feature::PackedItemIds), items.div_ceil(lanes));
+        let seat = |index: u32| {
+            let (first, count) = (index * lanes, lanes.min(items - index * lanes));
             let mut ids = vec![Vector([Chunk::ZERO; _]); self.id_registers()];
             for lane in 0..count {
                 for (axis, id) in item_id(first + lane, shape).into_iter().enumerate().take(self.item_axes) {
@@ -276,40 +285,51 @@ impl Launch {
                     ids[register].lanes_mut()[lane as usize] |= id << shift;
                 }
             }
-            Seat { exec: u64::MAX >> (MAX_LANES as u32 - count), ids }
+            let (mut scalars, exec) = ([0; _], u64::MAX >> (MAX_LANES as u32 - count));
+            scalars[..Sgpr::VISIBLE].copy_from_slice(&self.scalars);
+            let inputs = [
+                Some((Sgpr::EXEC, exec as u32)),
+                Some((Sgpr::EXEC.plus(1), (exec >> 32) as u32)),
+                self.group_info.map(|register| (register, u32::from(index == 0) << 31 | index << 20 | waves)),
+                self.has_ids_in_ttmps.then_some((Sgpr::FIRST_TTMP.plus(8), index << 25)),
+            ];
+            inputs.into_iter().flatten().for_each(|(Sgpr(number), value)| scalars[usize::from(number)] = value);
+            Seat { scalars, ids }
         };
-        (0..items).step_by(lanes as usize).map(seat).collect()
+        (0..waves).map(seat).collect()
     }
 
     /// Sets a wave up as number `index` of a workgroup. Whatever the ABI leaves undefined is zero, as its VGPRs and AGPRs
     /// must already be.
+    #[inline(always)]
     pub fn start_wave(&self, wave: &mut Wave, (number, group): (u64, [u32; 3]), seats: &[Seat], index: usize) {
+        let Seat { scalars, ids } = &seats[index];
+        wave.scalars[..scalars.len()].copy_from_slice(scalars);
+        wave.vectors[..ids.len()].copy_from_slice(ids);
         (wave.pc, wave.executed, wave.passed_barriers) = (self.entry, 0, 0);
         wave.turn = number << Wave::TURN_BITS | index as u64;
         wave.next_turn = if index + 1 < seats.len() { wave.turn + 1 } else { (number + 1) << Wave::TURN_BITS };
-        wave.scalars[..Sgpr::VISIBLE].copy_from_slice(&self.scalars);
-        wave.set_mask(Sgpr::EXEC, seats[index].exec);
-        for (register, id) in self.group_ids.into_iter().zip(group) {
-            wave[register.unwrap_or(Sgpr::SINK)] = id;
+        for (register, id) in self.group_ids.iter().zip(group) {
+            if let Some(register) = *register {
+                wave[register] = id;
+            }
         }
-        wave[self.group_info.unwrap_or(Sgpr::SINK)] =
-            u32::from(index == 0) << 31 | (index as u32) << 20 | seats.len() as u32;
-        if self.target.has(Feature::GroupIdsInTtmps) {
+        if self.has_ids_in_ttmps {
             wave[Sgpr::FIRST_TTMP.plus(7)] = group[1] & 0xffff | group[2] << 16;
-            wave[Sgpr::FIRST_TTMP.plus(8)] = (index as u32) << 25;
             wave[Sgpr::FIRST_TTMP.plus(9)] = group[0];
         }
-
-        let ids = &seats[index].ids;
-        wave.vectors[..ids.len()].copy_from_slice(ids);
-        wave.clear_scratch(self.scratch_size);
+        if self.scratch_size > 0 {
+            wave.clear_scratch(self.scratch_size);
+        }
     }
 }
 
-/// A wave's active lanes and their work-item ids.
+/// A wave's registers, apart from the ids of its workgroup.
+#[repr(C, align(64))]
 pub(crate) struct Seat {
-    exec: u64,
-    ids: Vec<Vector>,
+    /// In whole lines of the host's cache.
+    scalars: [u32; Sgpr::VISIBLE.next_multiple_of(16)],
+    pub ids: Vec<Vector>,
 }
 
 /// The ids of the work-item with this number within a workgroup.

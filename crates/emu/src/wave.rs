@@ -167,6 +167,8 @@ impl Source {
     }
 }
 
+/// Every wave starts with a copy into its scalars, which is quickest where they start a line of the host's cache.
+#[repr(C, align(64))]
 pub(crate) struct Wave {
     /// One more than an index can reach, so that a pair needs no bounds check.
     pub scalars: [u32; 257],
@@ -267,6 +269,7 @@ impl Wave {
     }
 
     /// Gives each lane this many bytes of zeros. Most kernels use little of what they ask for.
+    #[inline]
     pub fn clear_scratch(&mut self, size: usize) {
         let (total, used) = (size * self.size.lanes() as usize, std::mem::take(&mut self.scratch_used));
         if self.scratch.len() != total {

@@ -26,7 +26,7 @@ impl Lowering {
         let (flushes, saturates) = (self.mode.denormals(32).flush_sources, self.inst.flag(Modifier::Clamp));
         self.steps.push(match product.result {
             Element::F64 => self.unit.compile(MultiplyDoubles::new(product, matrices)),
-            _ => self.unit.compile(Multiply::new(product, matrices, flushes, saturates)),
+            _ => self.unit.compile_widest(Multiply::new(product, matrices, flushes, saturates)),
         });
         Ok(())
     }

@@ -39,6 +39,8 @@ pub(crate) struct Region {
     pub used: usize,
     host: NonNull<u8>,
     pub writable: bool,
+    /// Not even the host can write it.
+    pub is_constant: bool,
 }
 
 impl Region {
@@ -162,7 +164,7 @@ impl<'host> Memory<'host> {
         // An address that is aligned for an atomic on the device must be so on the host.
         let skew = if bytes.is_empty() { 0 } else { bytes.addr().get() as u64 % 8 };
         let (address, size) = (self.free_address() + skew, bytes.len());
-        self.add(name, Region { address, size, used: size, host: bytes.cast(), writable }, None)
+        self.add(name, Region { address, size, used: size, host: bytes.cast(), writable, is_constant: false }, None)
     }
 
     /// Lends a buffer at a chosen address, unless something else is there.
@@ -181,7 +183,14 @@ impl<'host> Memory<'host> {
     /// The memory must stay valid, for writing too if it is writable, until it is unmapped or this is dropped.
     #[must_use]
     pub unsafe fn map(&self, Mapping { name, address, host, used, writable }: Mapping) -> bool {
-        let region = Region { address, size: host.len(), used: used.min(host.len()), host: host.cast(), writable };
+        let region = Region {
+            address,
+            size: host.len(),
+            used: used.min(host.len()),
+            host: host.cast(),
+            writable,
+            is_constant: false,
+        };
         address.saturating_add(host.len() as u64) < SHARED_APERTURE
             && self.insert(Allocation { region, name, reach: Mapping::REACH as u64, owned: None })
     }
@@ -214,7 +223,11 @@ impl<'host> Memory<'host> {
         let mut words = vec![0u64; size.div_ceil(8)];
         bytemuck::cast_slice_mut(&mut words)[..contents.len()].copy_from_slice(contents);
         let owned = NonNull::from(Box::leak(words.into_boxed_slice()));
-        self.add(name.into(), Region { address, size, used: size, host: owned.cast(), writable }, Some(owned))
+        self.add(
+            name.into(),
+            Region { address, size, used: size, host: owned.cast(), writable, is_constant: !writable },
+            Some(owned),
+        )
     }
 
     fn add(&self, name: String, region: Region, owned: Option<NonNull<[u64]>>) -> u64 {

@@ -1,9 +1,11 @@
 //! From the registers of A or B to f32, which holds every format but f64 exactly.
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use wavesmith_isa::{Element, Product, Spot};
 use wavesmith_semantics::float::flush_bits;
 use wavesmith_semantics::minifloat::value_of;
 
+use super::CHUNKS;
 use crate::vectors::{CHUNK, Chunk, Vectors};
 use crate::wave::{Source, Vector, Wave};
 
@@ -18,6 +20,12 @@ struct Strip {
     unpacked_chunk: u8,
 }
 
+/// A chunk that has two strips of 16-bit elements. Chunks are counted through all registers, and all that is unpacked.
+struct Halves {
+    from: u16,
+    to: [u16; 2],
+}
+
 /// It is unpacked to a vector for each stored term, with a lane for each row of A or column of B.
 pub(super) struct Factor {
     element: Element,
@@ -25,6 +33,8 @@ pub(super) struct Factor {
     /// Every value of a format of eight bits or fewer.
     values: Vec<u32>,
     strips: Vec<Strip>,
+    /// They take the place of the strips in the commonest case: registers of f16 or bf16, not negated.
+    halves: Vec<Halves>,
     /// For each stored term, where it is in the registers for the first row or column.
     pub along: Vec<Spot>,
 }
@@ -46,11 +56,38 @@ impl Factor {
         };
         let codes = if element.bits() <= 8 { 1 << element.bits() } else { 0 };
         let values = (0..codes).map(|code| value_of(element, code).to_bits()).collect();
-        Self { element, flushes, values, strips: along.iter().enumerate().flat_map(strips_of).collect(), along }
+        let strips: Vec<_> = along.iter().enumerate().flat_map(strips_of).collect();
+        match Self::halves(&strips).filter(|_| matches!(element, Element::F16 | Element::Bf16)) {
+            Some(halves) => Self { element, flushes, values, strips: Vec::new(), halves, along },
+            None => Self { element, flushes, values, strips, halves: Vec::new(), along },
+        }
+    }
+
+    fn halves(strips: &[Strip]) -> Option<Vec<Halves>> {
+        let number = |vector: u16, chunk: u8| vector * CHUNKS as u16 + u16::from(chunk);
+        let place = |strip: &Strip| {
+            let from = number(strip.source.register().filter(|_| strip.flip == 0)?.0, strip.chunk);
+            Some((from, strip.shift, number(strip.term.into(), strip.unpacked_chunk)))
+        };
+        let mut places: Vec<_> = strips.iter().map(place).collect::<Option<_>>()?;
+        places.sort_unstable();
+        let pair = |places: &[_]| match *places {
+            [(from, 0, low), (same, 16, high)] if from == same => Some(Halves { from, to: [low, high] }),
+            _ => None,
+        };
+        places.chunks(2).map(pair).collect()
     }
 
     #[inline(always)]
     pub fn unpack(&self, unit: impl Vectors, wave: &Wave, unpacked: &mut [Vector]) {
+        let (registers, chunks): (&[Chunk], &mut [Chunk]) = (cast_slice(&wave.vectors[..]), cast_slice_mut(unpacked));
+        for &Halves { from, to: [low, high] } in &self.halves {
+            let both = registers[usize::from(from)];
+            (chunks[usize::from(low)], chunks[usize::from(high)]) = match self.element {
+                Element::F16 => (unit.widen(both), unit.widen(unit.shift_right(both, unit.splat(16)))),
+                _ => (unit.join_halves(Chunk::ZERO, both), unit.and(both, unit.splat(0xffff << 16))),
+            };
+        }
         for &Strip { source, chunk, shift, flip, term, unpacked_chunk } in &self.strips {
             let chunk = usize::from(chunk % 4);
             let low = unit.shift_right(wave.chunk(unit, &source, chunk), unit.splat(shift));

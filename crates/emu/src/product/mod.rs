@@ -58,17 +58,25 @@ pub(crate) struct Matrices {
     pub result: Vgpr,
 }
 
-/// Adds the terms of a dense product, where each chunk is part of one row.
+/// Adds the terms of a dense product, where each chunk is part of one row, to a tile and any that lie to its right.
 #[inline(always)]
-fn add_terms(unit: impl Vectors, [a, b]: [&[Vector]; 2], tile: &Tile, sums: Sums) -> Sums {
-    let [mut first, mut second, mut third, mut fourth] = sums;
+fn add_terms<const N: usize>(
+    unit: impl Vectors,
+    [a, b]: [&[Vector]; 2],
+    tile: &Tile,
+    mut sums: [Sums; N],
+) -> [Sums; N] {
+    // The remainders change nothing, but spare the checks of bounds.
+    let first = tile.columns / N % (CHUNKS / N) * N;
     for (a, b) in std::iter::zip(a, b) {
-        // The remainders change nothing, but spare the checks of bounds.
-        let (a, b) = (|row: usize| a.lanes()[tile.rows[row] % MAX_LANES], b.0[tile.columns % CHUNKS]);
-        (first, second) = (unit.fma(unit.splat(a(0)), b, first), unit.fma(unit.splat(a(1)), b, second));
-        (third, fourth) = (unit.fma(unit.splat(a(2)), b, third), unit.fma(unit.splat(a(3)), b, fourth));
+        for (row, lane) in tile.rows.into_iter().enumerate() {
+            let a = unit.splat(a.lanes()[lane % MAX_LANES]);
+            for (next, sums) in sums.iter_mut().enumerate() {
+                sums[row] = unit.fma(a, b.0[first + next], sums[row]);
+            }
+        }
     }
-    [first, second, third, fourth]
+    sums
 }
 
 /// Makes every NaN the positive quiet one.
@@ -122,22 +130,26 @@ impl Multiply {
         product.is_sparse || product.size < CHUNK
     }
 
+    /// Takes `N` tiles at a time, which must have the same rows.
     #[inline(always)]
-    fn directly(&self, unit: impl Vectors, wave: &mut Wave, factors: [&[Vector]; 2]) {
+    fn directly<const N: usize>(&self, unit: impl Vectors, wave: &mut Wave, factors: [&[Vector]; 2]) {
         let Matrices { addend, result, .. } = self.matrices;
-        for tile in &self.tiles {
+        for tile in self.tiles.as_chunks::<N>().0.iter().map(|tiles| &tiles[0]) {
             let items = |first: Vgpr| usize::from(first.0) + tile.first..usize::from(first.0) + tile.first + ROWS;
-            let chunk = tile.chunk % CHUNKS;
-            let addends = match addend.register().map(|addend| &wave.vectors[items(addend)]) {
-                Some([a, b, c, d]) => [a.0[chunk], b.0[chunk], c.0[chunk], d.0[chunk]],
-                _ => [unit.splat(wave.word(addend.scalar)); ROWS],
-            };
-            let mut sums @ [a, b, c, d] = add_terms(unit, factors, tile, addends);
-            if !unit.is_zero(unit.or(unit.unordered(a, b), unit.unordered(c, d))) {
-                sums = [canonical(unit, a), canonical(unit, b), canonical(unit, c), canonical(unit, d)];
+            let (chunk, mut sums) = (tile.chunk / N % (CHUNKS / N) * N, [[Chunk::ZERO; ROWS]; N]);
+            for (next, sums) in sums.iter_mut().enumerate() {
+                *sums = match addend.register().map(|addend| &wave.vectors[items(addend)]) {
+                    Some([a, b, c, d]) => [a.0[chunk + next], b.0[chunk + next], c.0[chunk + next], d.0[chunk + next]],
+                    _ => [unit.splat(wave.word(addend.scalar)); ROWS],
+                };
             }
-            for (row, item) in wave.vectors[items(result)].iter_mut().enumerate() {
-                item.0[chunk] = sums[row];
+            for (next, mut sums @ [a, b, c, d]) in add_terms(unit, factors, tile, sums).into_iter().enumerate() {
+                if !unit.is_zero(unit.or(unit.unordered(a, b), unit.unordered(c, d))) {
+                    sums = [canonical(unit, a), canonical(unit, b), canonical(unit, c), canonical(unit, d)];
+                }
+                for (row, item) in wave.vectors[items(result)].iter_mut().enumerate() {
+                    item.0[chunk + next] = sums[row];
+                }
             }
         }
     }
@@ -243,11 +255,12 @@ impl Multiply {
             let mut totals = if self.product.result.is_integer() { zeros } else { addends };
             match &self.matrices.scales {
                 None if Self::is_odd(&self.product) => totals = self.add_odd_terms(unit, wave, factors, tile, totals),
-                None => totals = add_terms(unit, factors, tile, totals),
+                None => [totals] = add_terms(unit, factors, tile, [totals]),
                 Some(scales) => {
                     let [a, b] = factors.map(|factor| factor.chunks(SCALE_BLOCK));
                     for (block, (a, b)) in a.zip(b).enumerate() {
-                        self.add_scaled(wave, scales, tile, block, &add_terms(unit, [a, b], tile, zeros), &mut totals);
+                        let [sums] = add_terms(unit, [a, b], tile, [zeros]);
+                        self.add_scaled(wave, scales, tile, block, &sums, &mut totals);
                     }
                 }
             }
@@ -271,10 +284,10 @@ impl Work for Multiply {
         let (b, results) = rest.split_at_mut(b_terms);
         self.factors[0].unpack(unit, wave, a);
         self.factors[1].unpack(unit, wave, b);
-        if self.is_direct {
-            self.directly(unit, wave, [a, b]);
-        } else {
-            self.through(unit, wave, [a, b], results);
+        match self.is_direct {
+            true if V::IS_ROOMY && self.product.size == 2 * CHUNK => self.directly::<2>(unit, wave, [a, b]),
+            true => self.directly::<1>(unit, wave, [a, b]),
+            false => self.through(unit, wave, [a, b], results),
         }
         Flow::Next
     }

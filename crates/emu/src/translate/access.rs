@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use wavesmith_isa::BufferDescriptor;
 
+use super::bets::Bet;
 use super::registers::Registers;
 use super::shape::{RowId, Shape};
 use super::terms::Operator::*;
@@ -106,8 +107,24 @@ impl Locator<'_, '_, '_> {
         Some(Site { pointer: terms.binary(Add, Wide, start, first), offset, pattern: own.pattern })
     }
 
+    fn is_constant(&mut self, address: u64) -> bool {
+        self.context.memory.region(address, &Cell::new(0)).is_some_and(|region| region.is_constant)
+    }
+
+    /// The parts of an address as constants, if it leads to memory that is constant too.
+    fn pinned(&mut self, base: TermId, offset: TermId) -> Option<[TermId; 2]> {
+        let (sample, bet) = (self.registers.terms().sample(base), self.registers.terms().bet);
+        let is_constant = self.is_constant(sample);
+        self.registers.bet_on(is_constant.then_some(Bet::Constants));
+        let terms = self.registers.terms();
+        let pinned = terms.pin(base).zip(terms.pin(offset));
+        terms.bet = bet;
+        pinned.map(|(base, offset)| [base, offset].map(|part| terms.constant(part)))
+    }
+
     pub fn scalar_load(&mut self, load: &PlainScalarLoad) -> Option<()> {
         let (base, register) = (self.registers.pointer(load.base), self.registers.word(load.register));
+        let [base, register] = self.pinned(base, register).unwrap_or([base, register]);
         let terms = self.registers.terms();
         let address = terms.binary(Add, Wide, base, register);
         let address = terms.with(Add, Wide, address, load.offset as u64);
@@ -116,11 +133,13 @@ impl Locator<'_, '_, '_> {
         terms.at_most(skew, 0u32)?;
         let (sampled, size) = (terms.sample(address), 4 * u32::from(load.dwords));
         let pointer = self.host_pointer(address, size, Intent::Read)?;
+        let is_constant = self.is_constant(sampled);
         let samples = self.context.memory.exactly(sampled, size as usize, Intent::Read, &Cell::new(0)).ok()?;
+        let is_known = is_constant && self.registers.terms().as_constant(pointer).is_some();
         for dword in 0..load.dwords {
-            let offset = 4 * u32::from(dword);
-            let value =
-                self.registers.terms().add(Term::Load(pointer, offset), samples.read::<u32>(offset as usize).into());
+            let (offset, terms) = (4 * u32::from(dword), self.registers.terms());
+            let sample = samples.read::<u32>(offset as usize).into();
+            let value = if is_known { terms.constant(sample) } else { terms.add(Term::Load(pointer, offset), sample) };
             self.registers.set_scalar(load.first.plus(dword), Narrow, value);
         }
         Some(())

@@ -10,6 +10,8 @@ pub(crate) enum Bet {
     Lanes,
     /// The lanes of a register differ from each other as they do in the sample.
     Pattern(Vgpr),
+    /// Loads from memory that cannot change, such as the kernel's arguments, are from the same addresses.
+    Constants,
     /// Whatever the instruction at this position assumes: that a sum does not wrap, or that an access is in bounds.
     Instruction(u8),
 }

@@ -1,14 +1,16 @@
-//! What a run computes for eight lanes at a time, as a graph of the host's vector operations.
+//! What a run computes for each lane, as a graph of the host's vector operations.
 //!
 //! A register that is written twice, or a carry that nothing reads, is simply a node that no result depends on. An
 //! operation on shapes gives a shape wherever `shape` has a rule for it, and then takes no vector work at all.
+
+use std::ops::Range;
 
 use foldhash::HashMap;
 
 use super::shape::{Row, RowId, SIGN, Shape, Shapes};
 use super::terms::TermId;
 
-/// How many lanes the host's registers hold.
+/// How many lanes a register of AVX2 holds. One of AVX-512 holds two octets.
 pub(super) const OCTET: usize = 8;
 
 /// The position of a node, which comes after all that it uses.
@@ -45,7 +47,7 @@ pub(super) enum Binary {
     FloatCompare(u8),
     /// The second in the lanes that have a bit here, and the first in the others.
     Blend(u8),
-    /// The lanes of the second that the first names.
+    /// The lanes of the second that the first names, counting round and round the host's register.
     Permute,
     /// These three treat each four lanes apart. The bytes of the first that the second names, or 0 for 0x80.
     PickBytes,
@@ -63,12 +65,12 @@ pub(super) enum Unary {
     OddDown,
     SquareRoot,
     ToFloat,
-    /// Lanes 0, 1, 4 and 5, in the first four.
-    Compact,
-    /// From eight f16 in the first four lanes, and back.
+    /// To the right. Only `fusion` makes one.
+    Rotate(u8),
+    /// From f16 that fill the lower half of the host's register, and back.
     Widen,
     Narrow,
-    /// From eight halves in the first four lanes.
+    /// From 16-bit numbers that do so.
     ZeroExtend,
 }
 
@@ -78,6 +80,13 @@ pub(super) enum Fetch {
     Elements(u8),
     /// This many bytes, over and over.
     Repeated(u8),
+}
+
+impl Fetch {
+    /// How far apart two octets must read for one instruction to serve both.
+    pub fn advance(self) -> i32 {
+        if let Self::Elements(size) = self { OCTET as i32 * i32::from(size) } else { 0 }
+    }
 }
 
 /// Each octet reads at `pointer + offset`, plus the signed distance that the first of its lanes has in `strides`.
@@ -104,6 +113,8 @@ pub(super) enum Node {
     /// The first where the flag is clear, and the second where it is set.
     Select(Id, Id, Id),
     Fma(Id, Id, Id),
+    /// Bit by bit, from a truth table. Only `fusion` makes one.
+    Logic(u8, [Id; 3]),
 }
 
 impl Node {
@@ -111,7 +122,7 @@ impl Node {
         let inputs = match self {
             Self::Unary(_, a) => [Some(a), None, None],
             Self::Binary(_, a, b) => [Some(a), Some(b), None],
-            Self::Select(a, b, c) | Self::Fma(a, b, c) => [a, b, c].map(Some),
+            Self::Select(a, b, c) | Self::Fma(a, b, c) | Self::Logic(_, [a, b, c]) => [a, b, c].map(Some),
             _ => [None; 3],
         };
         inputs.into_iter().flatten()
@@ -148,6 +159,23 @@ impl Graph {
 
     pub fn find(&self, node: Node) -> Option<Id> {
         self.known.get(&node).copied()
+    }
+
+    /// For each node, whether one of the roots depends on it.
+    pub fn reachable(&self, roots: impl IntoIterator<Item = Id>) -> Vec<bool> {
+        let mut is_reached = vec![false; self.nodes.len()];
+        roots.into_iter().for_each(|root| is_reached[root] = true);
+        for (id, node) in self.nodes.iter().enumerate().rev() {
+            node.inputs().for_each(|input| is_reached[input] |= is_reached[id]);
+        }
+        is_reached
+    }
+
+    /// How far past the first of a pair of octets the second reads, if that is the same for all pairs among some lanes.
+    pub fn second_octet(&self, load: Load, lanes: Range<usize>) -> Option<i32> {
+        let strides = &self.shapes[load.strides];
+        let mut distances = lanes.step_by(2 * OCTET).map(|lane| strides[lane + OCTET].wrapping_sub(strides[lane]));
+        distances.next().filter(|&first| distances.all(|other| other == first)).map(|distance| distance as i32)
     }
 
     pub fn uniform(&mut self, term: TermId) -> Id {

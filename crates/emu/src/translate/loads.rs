@@ -101,7 +101,8 @@ impl<'a> Loader<'a> {
             return Some(self.graph.pick_bytes(bytes, pick));
         }
         let dwords = self.fetch(Fetch::Elements(4), wide?, within);
-        let places = self.graph.row(std::array::from_fn(|lane| wide.map_or(0, |starts| place(starts, lane) / 4)));
+        let own = |lane: usize| wide.map_or(0, |starts| place(starts, lane) / 4) + (lane & OCTET) as u32;
+        let places = self.graph.row(std::array::from_fn(own));
         Some(self.graph.binary(Binary::Permute, places, dwords))
     }
 

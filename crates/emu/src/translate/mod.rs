@@ -1,4 +1,4 @@
-//! The translator, from hot code to AVX2.
+//! The translator, from hot code to AVX2 and AVX-512.
 //!
 //! Its unit is the run: instructions that follow each other up to a branch, a barrier or one that it does not know. A
 //! run is translated when a wave is about to execute it, and that wave is the sample for its bets.
@@ -7,11 +7,13 @@
 //! - What is the same for all lanes becomes `terms`, and the rest a `graph`. `shape` moves arithmetic on addresses from
 //!   the second to the first.
 //! - `access` checks each load and store once for the wave, and `loads` and `stores` plan it from its pattern.
+//! - `fusion` joins nodes for AVX-512.
 //! - `x86` writes code that checks the `bets`, loops over the lanes, and stores what is still needed.
 #![expect(unsafe_code, reason = "calls generated code")]
 
 mod access;
 mod bets;
+mod fusion;
 mod graph;
 mod loads;
 mod meaning;
@@ -37,6 +39,7 @@ use self::trace::Trace;
 use self::x86::{Assembly, FIRST_LOSS, Line};
 use crate::liveness::Liveness;
 use crate::step::{Context, Exit, Flow};
+use crate::vectors::VectorUnit;
 use crate::wave::{Vector, Vgpr, Wave};
 
 /// What the last instruction of a run is.
@@ -83,14 +86,20 @@ pub(crate) fn might_translate(inst: &Inst, sample: &Wave, context: &mut Context)
 }
 
 impl Run {
-    /// The run that a wave is at. It is `None` if there is none, or if the host refuses to make memory executable. The
-    /// host must have the AVX2 vector unit.
-    pub fn translate(wave: &Wave, context: &mut Context, liveness: &mut Liveness, record: &Record) -> Option<Self> {
-        let trace = (!is_redirected(wave.mode())).then(|| Trace::follow(wave, context, liveness, record));
+    /// The run that a wave is at. It is `None` if there is none, or if the host refuses to make memory executable.
+    pub fn translate(
+        unit: VectorUnit,
+        wave: &Wave,
+        context: &mut Context,
+        liveness: &mut Liveness,
+        record: &Record,
+    ) -> Option<Self> {
+        let trace = (unit.can_translate() && !is_redirected(wave.mode()))
+            .then(|| Trace::follow(wave, context, liveness, record));
         let trace = trace.filter(|trace| trace.length > 0)?;
         let (length, next, ending) = (trace.length, trace.next, trace.ending);
         let written = trace.registers.vectors.keys().copied().map(Vgpr).collect();
-        let Assembly { code: bytes, data, bets, .. } = Assembly::of(trace);
+        let Assembly { code: bytes, data, bets, .. } = Assembly::of(trace, unit.has_avx512());
         // If all runs started a page, they would compete for the same few lines of the host's caches.
         let start = (wave.pc / 4).wrapping_mul(37 * 64) as usize % 4096;
         let mut code = MmapMut::map_anon(start + bytes.len()).ok()?;

@@ -24,6 +24,7 @@ const CODE: u64 = 1 << 40;
 
 #[derive(Clone, Copy)]
 struct Setting {
+    unit: VectorUnit,
     target: Target,
     mode: Mode,
     /// Registers hold small numbers in patterns, which make good addresses.
@@ -126,7 +127,7 @@ impl Setting {
 
     /// Registers matter only for a wave that gets to the end, where the code ahead is unknown and so may read them all.
     fn outcome(self, program: &Program, translation: Translation) -> (Vec<impl PartialEq + use<>>, Vec<u8>) {
-        let mut code = Code::new(program, self.target, VectorUnit::default(), translation);
+        let mut code = Code::new(program, self.target, self.unit, translation, 16);
         self.in_context(|context| {
             let run = |number| {
                 let mut wave = self.wave(number);
@@ -162,7 +163,8 @@ impl Setting {
 fn translated_programs_agree_with_the_interpreter() {
     let rounds = std::env::var("WAVESMITH_ROUNDS").map_or(500, |rounds| rounds.parse().unwrap());
     let mut accesses = 0;
-    for seed in (0..rounds).filter(|_| VectorUnit::default().can_translate()) {
+    let units = VectorUnit::available().into_iter().filter(|unit| unit.can_translate());
+    for (seed, unit) in (0..rounds).zip(units.cycle()) {
         let mut random = Rng::with_seed(seed);
         let name = random.choice(["gfx700", "gfx803", "gfx900", "gfx942", "gfx1030", "gfx1100", "gfx1201"]).unwrap();
         let mut target = Target::new(Processor::named(name).unwrap());
@@ -170,7 +172,7 @@ fn translated_programs_agree_with_the_interpreter() {
             target.wave_size = WaveSize::Wave64;
         }
         let mode = Mode([Mode::DENORMAL_BITS, random.u32(..16) << 4, random.u32(..1024)][random.usize(..3)]);
-        let setting = Setting { target, mode, is_orderly: random.bool(), seed: random.u64(..) };
+        let setting = Setting { unit, target, mode, is_orderly: random.bool(), seed: random.u64(..) };
         let program = setting.program(&mut random);
         assert!(setting.agrees(&program), "seed {seed}, {name}, {mode:x?}: {:#x?}", setting.shrunk(program));
         accesses += program.iter().filter(|inst| inst.is(Trait::Vmem) && inst.op() != Op::DsNop).count() as u64;

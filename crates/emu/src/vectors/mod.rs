@@ -6,6 +6,8 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 mod chunk;
 
 use wavesmith_semantics::half;
@@ -27,6 +29,9 @@ macro_rules! lane_by_lane {
 
 /// The defaults are the definitions, and what the baseline uses.
 pub(crate) trait Vectors: Copy + 'static {
+    /// Its registers hold a dozen chunks or more.
+    const IS_ROOMY: bool = false;
+
     lane_by_lane! {
         add |a, b| a.wrapping_add(b);
         sub |a, b| a.wrapping_sub(b);
@@ -131,6 +136,8 @@ enum Kind {
     Baseline,
     #[cfg(target_arch = "x86_64")]
     Avx2(avx2::Avx2),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(avx512::Avx512),
 }
 
 impl VectorUnit {
@@ -142,6 +149,8 @@ impl VectorUnit {
             Some(Kind::Baseline),
             #[cfg(target_arch = "x86_64")]
             avx2::Avx2::detect().map(Kind::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            avx512::Avx512::detect().map(Kind::Avx512),
         ];
         kinds.into_iter().flatten().map(Self).collect()
     }
@@ -151,6 +160,8 @@ impl VectorUnit {
             Kind::Baseline => "baseline",
             #[cfg(target_arch = "x86_64")]
             Kind::Avx2(_) => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512(_) => "avx512",
         }
     }
 
@@ -158,11 +169,30 @@ impl VectorUnit {
         !matches!(self.0, Kind::Baseline)
     }
 
+    pub(crate) fn has_avx512(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        if let Kind::Avx512(_) = self.0 {
+            return true;
+        }
+        false
+    }
+
+    /// For work that is bound by arithmetic. Other handlers gain too little from AVX-512 to be built a third time.
+    pub(crate) fn compile_widest(self, work: impl Work) -> Step {
+        #[cfg(target_arch = "x86_64")]
+        if let Kind::Avx512(unit) = self.0 {
+            return unit.compile(work);
+        }
+        self.compile(work)
+    }
+
     pub(crate) fn compile(self, work: impl Work) -> Step {
         match self.0 {
             Kind::Baseline => Baseline.compile(work),
             #[cfg(target_arch = "x86_64")]
             Kind::Avx2(unit) => unit.compile(work),
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512(unit) => unit.avx2().compile(work),
         }
     }
 }

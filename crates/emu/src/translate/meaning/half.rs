@@ -6,7 +6,7 @@ use wavesmith_semantics::{Mode, Rounding};
 use super::{Meaning, Outcome, Sources};
 use crate::lanewise::Pick;
 use crate::translate::graph::Binary::*;
-use crate::translate::graph::{Id, Unary};
+use crate::translate::graph::{Id, OCTET, Unary};
 use crate::translate::shape::SIGN;
 
 const NOT_EQUAL: u8 = 5;
@@ -54,7 +54,8 @@ impl Meaning<'_> {
     fn widened(&mut self, word: Id, half: usize) -> Id {
         let gathered =
             self.graph.pick_bytes(word, |lane, byte| Some(lane % 2 * 8 + byte / 2 * 4 + 2 * half + byte % 2));
-        let compact = self.graph.unary(Unary::Compact, gathered);
+        let filled = self.graph.row(std::array::from_fn(|lane| (lane % OCTET / 2 * 4 + lane % 2) as u32));
+        let compact = self.graph.binary(Permute, filled, gathered);
         self.graph.unary(Unary::Widen, compact)
     }
 

@@ -23,8 +23,10 @@ pub(super) const LANE: u8 = 11;
 
 /// The unit of a run's data: a value of a vector register.
 #[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(32))]
-pub(crate) struct Line([u32; OCTET]);
+#[repr(C, align(64))]
+pub(crate) struct Line([u32; LINE]);
+
+const LINE: usize = 2 * OCTET;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Place {
@@ -61,6 +63,23 @@ pub(super) const LOAD: Opcode = (0, 1, 0x10);
 pub(super) const STORE: Opcode = (0, 1, 0x11);
 pub(super) const BROADCAST: Opcode = (1, 2, 0x58);
 
+pub(super) const SHIFT_LEFT_WIDE: Opcode = (1 | HALF | W, 2, 0xf7);
+
+/// What the encoding of AVX-512 has beyond that of AVX2.
+#[derive(Clone, Copy)]
+pub(super) struct Evex {
+    pub is_octet: bool,
+    /// Zero is none.
+    pub mask: u8,
+    /// A short displacement counts in units of what is read, and so is used only where that is a line.
+    pub reads_line: bool,
+}
+
+impl Evex {
+    pub const WHOLE: Self = Self { is_octet: false, mask: 0, reads_line: true };
+    pub const OCTET: Self = Self { is_octet: true, mask: 0, reads_line: false };
+}
+
 /// The host's condition codes.
 pub(super) const ZERO: u8 = 4;
 pub(super) const NOT_ZERO: u8 = 5;
@@ -74,19 +93,21 @@ impl Assembly {
     /// The extension bits of a register and a place: R, X and B.
     fn extensions(register: u8, place: Place) -> u8 {
         let (base, index) = match place {
-            Place::Register(other) => (other, 0),
+            Place::Register(other) => (other, other >> 4 << 3),
             Place::Memory(base, scale, _) => (base, if scale > 0 { LANE } else { 0 }),
         };
-        register >> 3 << 2 | index >> 3 << 1 | base >> 3
+        (register >> 3 & 1) << 2 | index >> 3 << 1 | base >> 3 & 1
     }
 
-    /// No base is `rsp` or `r12`, which would need a form of their own.
-    fn operands(&mut self, register: u8, place: Place) {
+    /// No base is `rsp` or `r12`, which would need a form of their own. A short displacement counts in `unit`s.
+    fn operands(&mut self, register: u8, place: Place, unit: Option<i32>) {
         let register = (register & 7) << 3;
         match place {
             Place::Register(other) => self.code.push(0xc0 | register | other & 7),
             Place::Memory(base, scale, displacement) => {
-                let length = if i8::try_from(displacement).is_ok() { 1 } else { 4 };
+                let short = unit.filter(|unit| displacement % unit == 0).map(|unit| displacement / unit);
+                let short = short.filter(|&short| i8::try_from(short).is_ok());
+                let (displacement, length) = short.map_or((displacement, 4), |short| (short, 1));
                 self.code.push(if length == 1 { 0x40 } else { 0x80 } | register | if scale > 0 { 4 } else { base & 7 });
                 self.code.extend(scale.checked_ilog2().map(|shift| (shift as u8) << 6 | (LANE & 7) << 3 | base & 7));
                 self.code.extend(&displacement.to_le_bytes()[..length]);
@@ -100,7 +121,36 @@ impl Assembly {
             true => self.code.extend([0xc5, !extensions >> 2 << 7 | rest, opcode]),
             false => self.code.extend([0xc4, !extensions << 5 | map, rest, opcode]),
         }
-        self.operands(register, place);
+        self.operands(register, place, Some(1));
+    }
+
+    pub(super) fn evex(&mut self, (prefix, map, opcode): Opcode, form: Evex, register: u8, first: u8, place: Place) {
+        let (extensions, length) =
+            (Self::extensions(register, place) << 1 | register >> 4, 2 - u8::from(form.is_octet));
+        let last = length << 5 | (!first >> 4 & 1) << 3 | form.mask;
+        self.code.extend([0x62, !extensions << 4 | map, (!first & 15) << 3 | 4 | prefix, last, opcode]);
+        self.operands(register, place, form.reads_line.then_some(size_of::<Line>() as i32));
+    }
+
+    /// Whether the loop takes two octets at a time.
+    pub(super) fn takes_pairs(&self) -> bool {
+        self.step > OCTET
+    }
+
+    /// An instruction on as many lanes as the loop takes at a time.
+    pub(super) fn vector(&mut self, opcode: Opcode, register: u8, first: u8, place: Place) {
+        match self.takes_pairs() {
+            true => self.evex(opcode, Evex::WHOLE, register, first, place),
+            false => self.vex(opcode, register, first, place),
+        }
+    }
+
+    /// The same with one source, which may be smaller than the result.
+    pub(super) fn expand(&mut self, opcode: Opcode, register: u8, place: Place) {
+        match self.takes_pairs() {
+            true => self.evex(opcode, Evex { reads_line: opcode == LOAD, ..Evex::WHOLE }, register, 0, place),
+            false => self.vex(opcode, register, 0, place),
+        }
     }
 
     /// An instruction on general registers. For some, `register` is a part of the opcode.
@@ -108,7 +158,7 @@ impl Assembly {
         let prefix = u8::from(width == Width::Wide) << 3 | Self::extensions(register, place);
         self.code.extend((prefix != 0).then_some(0x40 | prefix));
         self.code.extend(opcode);
-        self.operands(register, place);
+        self.operands(register, place, Some(1));
     }
 
     pub(super) fn load(&mut self, width: Width, register: u8, place: Place) {
@@ -163,11 +213,11 @@ impl Assembly {
         (size_of_val(&self.data[..]) - size_of_val(words)) as i32
     }
 
-    /// Data that is never written. One line serves for a row if all its lines are the same.
+    /// Data that is never written. One line serves for a row if all its octets are the same.
     pub(super) fn constants(&mut self, row: &Row, first: Option<usize>) -> Place {
         let is_repeated = row[OCTET..] == row[..row.len() - OCTET];
         let offset = self.rows.get(row).copied();
-        let offset = offset.unwrap_or_else(|| self.allocate(if is_repeated { &row[..OCTET] } else { row }));
+        let offset = offset.unwrap_or_else(|| self.allocate(if is_repeated { &row[..LINE] } else { row }));
         self.rows.insert(*row, offset);
         match first {
             _ if is_repeated => Place::at(DATA, offset, 0),
@@ -181,13 +231,13 @@ impl Assembly {
     }
 
     pub(super) fn new_line(&mut self) -> Place {
-        Place::at(DATA, self.allocate(&[0; OCTET]), 0)
+        Place::at(DATA, self.allocate(&[0; LINE]), 0)
     }
 
     /// Room for a term, which starts as given.
     pub(super) fn new_slot(&mut self, value: u64) -> Place {
         if self.free_slot.is_multiple_of(size_of::<Line>()) {
-            self.free_slot = self.allocate(&[0; OCTET]) as usize;
+            self.free_slot = self.allocate(&[0; LINE]) as usize;
         }
         bytemuck::cast_slice_mut(&mut self.data)[self.free_slot / 8] = value;
         self.free_slot += 8;

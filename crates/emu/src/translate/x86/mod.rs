@@ -8,6 +8,7 @@
 //!
 //! It gives 1 if its branch is taken, 0 if not, or says which bet it has lost.
 
+mod body;
 mod encoding;
 mod lanes;
 mod pool;
@@ -38,14 +39,17 @@ pub(super) struct Assembly {
     /// Constants, and room for values.
     pub data: Vec<Line>,
     pub bets: Vec<Bet>,
+    /// How many lanes the loop takes at a time.
+    step: usize,
     rows: HashMap<Row, i32>,
     free_slot: usize,
     losses: Vec<(Bet, Jump)>,
 }
 
 impl Assembly {
-    pub fn of(mut trace: Trace) -> Self {
-        let (mut out, lanes) = (Self::default(), Loop::plan(&mut trace));
+    pub fn of(mut trace: Trace, has_avx512: bool) -> Self {
+        let lanes = Loop::plan(&mut trace, has_avx512);
+        let mut out = Self { step: lanes.step, ..Self::default() };
         let mut scalars = Scalars::plan(&mut out, &trace, &lanes);
         trace.registers.expectations.iter().for_each(|it| out.expect(it, &trace.registers.graph.shapes));
         scalars.before_lanes(&mut out);
@@ -80,17 +84,17 @@ impl Assembly {
         for (first, lanes) in (0..).step_by(OCTET).zip(shapes.lanes.to_le_bytes()).filter(|&(_, lanes)| lanes != 0) {
             if pattern != RowId::ZEROS {
                 let parts = self.constants(&shapes[pattern], Some(first));
-                self.vex(lanes::ADD, result, BASE, parts);
+                self.vex(body::ADD, result, BASE, parts);
             }
             let expected = if pattern == RowId::ZEROS { BASE } else { result };
-            self.vex(lanes::XOR, result, expected, Place::at(VECTORS, row, first));
+            self.vex(body::XOR, result, expected, Place::at(VECTORS, row, first));
             if lanes != u8::MAX {
                 let flags = std::array::from_fn(|lane| u32::from(lanes >> (lane % OCTET) & 1).wrapping_neg());
                 let flags = self.constants(&flags, Some(0));
-                self.vex(lanes::AND, result, result, flags);
+                self.vex(body::AND, result, result, flags);
             }
             if std::mem::replace(&mut result, FLAWS + 1) != FLAWS {
-                self.vex(lanes::OR, FLAWS, FLAWS, Place::Register(result));
+                self.vex(body::OR, FLAWS, FLAWS, Place::Register(result));
             }
         }
         self.vex((1, 2, 0x17), FLAWS, 0, Place::Register(FLAWS)); // vptest
@@ -100,11 +104,15 @@ impl Assembly {
     /// From a staging row to where `rcx` points.
     fn copy(&mut self, piece: &Piece, row: i32) {
         let mut done = 0;
-        while let Some(size) = (piece.size - done).checked_ilog2().map(|log| 1 << log.min(5)) {
+        while let Some(size) = (piece.size - done).checked_ilog2().map(|log| (1 << log).min(4 * self.step as u32)) {
             let from = Place::Memory(DATA, 0, row + (piece.from + done) as i32);
             let to = Place::Memory(RCX, 0, (piece.to + done) as i32);
             let half = |(prefix, map, opcode): Opcode| (prefix | if size == 16 { HALF } else { 0 }, map, opcode);
             match size {
+                64 => {
+                    self.vector(LOAD, 0, 0, from);
+                    self.vector(STORE, 0, 0, to);
+                }
                 16.. => {
                     self.vex(half(LOAD), 0, 0, from);
                     self.vex(half(STORE), 0, 0, to);

@@ -33,6 +33,10 @@ impl Pool {
         !self.uses[value].is_empty()
     }
 
+    pub fn is_last_use(&self, value: usize) -> bool {
+        self.uses[value].len() == 1
+    }
+
     /// One of its uses is over.
     pub fn release(&mut self, value: usize) {
         self.uses[value].pop();
@@ -43,9 +47,11 @@ impl Pool {
     pub fn claim(&mut self, value: usize, preferred: Option<u8>) -> (u8, Option<usize>) {
         let next_use =
             |held: Option<usize>| held.and_then(|held| self.uses[held].last().copied()).unwrap_or(usize::MAX);
-        let (register, held) = (self.held.iter_mut())
-            .max_by_key(|(register, held)| (next_use(*held), Some(*register) == preferred))
-            .expect("there are registers");
+        let is_free = |&(_, held): &(u8, _)| next_use(held) == usize::MAX;
+        let position = (self.held.iter().position(|it| Some(it.0) == preferred && is_free(it)))
+            .or_else(|| self.held.iter().position(is_free))
+            .or_else(|| (0..self.held.len()).max_by_key(|&position| next_use(self.held[position].1)));
+        let (register, held) = &mut self.held[position.expect("there are registers")];
         (*register, held.replace(value).filter(|&old| !self.uses[old].is_empty() && self.homes[old].is_none()))
     }
 

@@ -10,6 +10,10 @@ use crate::failure::{Failure, Outcome};
 pub const MAX_AXES: usize = 64;
 /// The most bytes in one buffer.
 const MAX_SIZE: u64 = 1 << 36;
+/// A buffer of zeros up to this size gets its pages when it is made, as on a GPU, so that no kernel is timed waiting for
+/// them. A larger one takes only those that are touched.
+const MAX_COMMITTED: usize = 256 << 20;
+const PAGE: usize = 4096;
 /// A longer array is printed by its ends, of half this many each.
 const MAX_SHOWN: usize = 16;
 
@@ -36,7 +40,10 @@ pub fn zeroed_bytes(shape: &[u64], element_size: usize) -> Result<MmapMut, Strin
 
 impl Array {
     pub fn zeros(element: Element, shape: &[u64]) -> Outcome<Self> {
-        let bytes = zeroed_bytes(shape, element.size).map_err(Failure::usage)?;
+        let mut bytes = zeroed_bytes(shape, element.size).map_err(Failure::usage)?;
+        if bytes.len() <= MAX_COMMITTED {
+            bytes.iter_mut().step_by(PAGE).for_each(|byte| *byte = 0);
+        }
         Ok(Self { element, stored_as: None, shape: shape.into(), bytes })
     }
 

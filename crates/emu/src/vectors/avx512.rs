@@ -1,0 +1,81 @@
+//! AVX-512, in which a chunk is one register.
+#![expect(unsafe_code, reason = "vector intrinsics")]
+
+use std::arch::x86_64::*;
+
+use bytemuck::cast;
+
+use super::avx2::Avx2;
+use super::{Chunk, Vectors, Work};
+use crate::step::Step;
+
+/// Proof that the host has these instructions: only [`Avx512::detect`] makes one.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Avx512(Avx2);
+
+impl Avx512 {
+    pub fn detect() -> Option<Self> {
+        let present = is_x86_feature_detected!("avx512f")
+            && is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512dq")
+            && is_x86_feature_detected!("avx512vl");
+        Avx2::detect().filter(|_| present).map(Self)
+    }
+
+    pub fn avx2(self) -> Avx2 {
+        self.0
+    }
+
+    /// A closure inherits the features of the function that makes it.
+    #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2,lzcnt,popcnt")]
+    fn boxed(self, work: impl Work) -> Step {
+        Box::new(move |wave, context| work.run(self, wave, context))
+    }
+}
+
+/// Operations on chunks alone.
+macro_rules! operations {
+    ($($name:ident |$($chunk:ident),*| $body:expr;)*) => {$(
+        #[inline(always)]
+        fn $name(self, $($chunk: Chunk),*) -> Chunk {
+            $(let $chunk = cast($chunk);)*
+            // SAFETY: `self` proves that the host has AVX-512.
+            cast(unsafe { $body })
+        }
+    )*};
+}
+
+impl Vectors for Avx512 {
+    const IS_ROOMY: bool = true;
+
+    operations! {
+        add |a, b| _mm512_add_epi32(a, b);
+        sub |a, b| _mm512_sub_epi32(a, b);
+        and |a, b| _mm512_and_si512(a, b);
+        or |a, b| _mm512_or_si512(a, b);
+        xor |a, b| _mm512_xor_si512(a, b);
+        shift_right |a, b| _mm512_srlv_epi32(a, b);
+        unordered |a, b| _mm512_movm_epi32(_mm512_cmp_ps_mask::<_CMP_UNORD_Q>(a, b));
+        fma |a, b, c| _mm512_fmadd_ps(a, b, c);
+        join_halves |low, high| _mm512_or_si512(low, _mm512_slli_epi32::<16>(high));
+        widen |lanes| _mm512_cvtph_ps(_mm512_cvtepi32_epi16(lanes));
+        narrow |lanes| _mm512_cvtepu16_epi32(_mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(lanes));
+    }
+
+    #[inline(always)]
+    fn splat(self, word: u32) -> Chunk {
+        // SAFETY: `self` proves that the host has AVX-512.
+        cast(unsafe { _mm512_set1_epi32(word as i32) })
+    }
+
+    #[inline(always)]
+    fn is_zero(self, chunk: Chunk) -> bool {
+        // SAFETY: `self` proves that the host has AVX-512.
+        unsafe { _mm512_test_epi32_mask(cast(chunk), cast(chunk)) == 0 }
+    }
+
+    fn compile(self, work: impl Work) -> Step {
+        // SAFETY: `self` proves that the host has every feature that `boxed` enables.
+        unsafe { self.boxed(work) }
+    }
+}
