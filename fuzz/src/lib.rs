@@ -93,7 +93,9 @@ pub fn compile(program: &[u8], target: Target, optimise: bool) {
         Hsail::from_bytes(&brig).unwrap_or_else(|error| panic!("we cannot read the BRIG that we write: {error}"));
     }
     let Some(module) = accepted(program.finalize(&options(target).optimise(optimise))) else { return };
-    if let Some(finding) = accepted(Checker::new().check(&module)).and_then(|mut checked| checked.findings.pop()) {
+    // A program may itself name a place beyond its variables.
+    let mut findings = accepted(Checker::new().check(&module)).into_iter().flat_map(|checked| checked.findings);
+    if let Some(finding) = findings.find(|finding| !finding.rule.starts_with("too-little-")) {
         panic!("the finalizer's code has a defect: {finding}");
     }
 }

@@ -9,8 +9,9 @@ use crate::step::{Context, Exit, Flow, Step};
 use crate::vectors::VectorUnit;
 use crate::wave::Wave;
 
-/// A block runs on past branches that are not taken, so blocks overlap. This bounds how much.
-const MAX_LENGTH: usize = 128;
+/// A block runs on past branches that are not taken, so blocks overlap. This bounds how much. Translated runs have the
+/// same bound, so that long straight code is cut at the same places for both.
+pub(crate) const MAX_LENGTH: usize = 192;
 
 pub(crate) struct Block {
     steps: Vec<Step>,

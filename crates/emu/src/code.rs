@@ -1,7 +1,9 @@
 //! The loop that runs a wave: in translated code where there is some, and else in the interpreter.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
-use wavesmith_isa::Target;
+use wavesmith_isa::{Inst, Target, Trait};
 use wavesmith_semantics::Mode;
 
 use crate::block::Block;
@@ -10,7 +12,7 @@ use crate::dispatch::Translation;
 use crate::liveness::Liveness;
 use crate::program::Program;
 use crate::step::{Context, Exit, Flow};
-use crate::translate::{Record, Run, might_translate};
+use crate::translate::{Answer, Library, Record, Routine, Run, might_translate};
 use crate::vectors::VectorUnit;
 use crate::wave::Wave;
 
@@ -42,13 +44,16 @@ struct Entry {
     countdown: u32,
     run: Option<Run>,
     record: Record,
+    /// The last that it has had from the library.
+    edition: u32,
     /// It is made when it is first needed.
     block: Option<Block>,
 }
 
-/// One thread's code. Threads share none, so steps and runs can keep data of their own without locks.
+/// One thread's code. Its steps and runs keep data of their own, so they need no locks.
 pub(crate) struct Code<'p> {
     program: &'p Program,
+    library: &'p Library,
     target: Target,
     unit: VectorUnit,
     /// The countdown of a new entry.
@@ -64,7 +69,14 @@ pub(crate) struct Code<'p> {
 
 impl<'p> Code<'p> {
     /// It is to run about so many `waves`.
-    pub fn new(program: &'p Program, target: Target, unit: VectorUnit, translation: Translation, waves: u64) -> Self {
+    pub fn new(
+        program: &'p Program,
+        library: &'p Library,
+        target: Target,
+        unit: VectorUnit,
+        translation: Translation,
+        waves: u64,
+    ) -> Self {
         let patience = match translation {
             Translation::Hot if unit.can_translate() => {
                 if waves < CROWD {
@@ -78,7 +90,7 @@ impl<'p> Code<'p> {
         };
         let (entries, by_start, bytes, clearing) = Default::default();
         let (recent, liveness) = (Box::new([0; _]), Liveness::new(program, target));
-        Self { program, target, unit, patience, entries, by_start, recent, bytes, liveness, clearing }
+        Self { program, library, target, unit, patience, entries, by_start, recent, bytes, liveness, clearing }
     }
 
     /// Zeroes what earlier waves may have left in the registers of one that is to start at `entry`, apart from the
@@ -86,6 +98,13 @@ impl<'p> Code<'p> {
     #[inline]
     pub fn clear(&mut self, wave: &mut Wave, entry: u64, given: u16) {
         self.clearing.clear(wave, entry, given, &mut self.liveness);
+    }
+
+    /// Every wave will start here.
+    pub fn expect(&mut self, start: (u64, Mode)) {
+        if self.patience == HOT_IN_A_CROWD {
+            self.warm(start);
+        }
     }
 
     /// It must be called when the context's view of memory is renewed, since runs point into that.
@@ -115,10 +134,10 @@ impl<'p> Code<'p> {
                     }
                 },
                 None if allowed == 0 => return Pause::Limit,
-                None if entry.countdown == 1 => {
-                    self.translate(index, wave, context);
-                    continue;
-                }
+                None if entry.countdown == 1 => match self.translate(index, wave, context) {
+                    true => continue,
+                    false => self.pass_by(index, wave, context, allowed),
+                },
                 None => self.interpret(index, wave, context, allowed),
             };
             match exit.flow {
@@ -152,6 +171,7 @@ impl<'p> Code<'p> {
                 countdown: self.patience,
                 run: None,
                 record: Record::default(),
+                edition: 0,
                 block: None,
             });
             self.entries.len() - 1
@@ -161,7 +181,9 @@ impl<'p> Code<'p> {
     #[inline(never)]
     fn interpret(&mut self, index: usize, wave: &mut Wave, context: &mut Context, allowed: u64) -> Exit {
         if self.entries[index].block.is_none() {
-            self.build(index, |_| false);
+            // Code that may yet be translated is not worth lowering past a branch.
+            let (is_young, mut has_branched) = (self.entries[index].countdown > 0, false);
+            self.build(index, |inst| std::mem::replace(&mut has_branched, inst.is(Trait::Branch)) && is_young);
         }
         let entry = &mut self.entries[index];
         entry.countdown = entry.countdown.saturating_sub(1);
@@ -170,30 +192,60 @@ impl<'p> Code<'p> {
 
     /// The block ends before an instruction, other than its first, at which it `stops`.
     #[cold]
-    fn build(&mut self, index: usize, mut stops: impl FnMut(&wavesmith_isa::Inst) -> bool) {
+    fn build(&mut self, index: usize, mut stops: impl FnMut(&Inst) -> bool) {
         let start @ (first, mode) = self.entries[index].start;
         let block = Block::build(start, self.unit, |address| match self.program.instruction(address, self.target) {
-            Ok(inst) if address != first && stops(&inst) => None,
+            Ok(inst) if stops(&inst) && address != first => None,
             inst => Some(inst.inspect(|inst| self.clearing.written.note(inst, mode))),
         });
         self.bytes += block.size();
         self.entries[index].block = Some(block);
     }
 
-    /// If no run can start here, the interpreter goes only as far as the next place where one might.
+    /// While another thread translates some code, this one interprets it and goes on to translate what follows.
     #[cold]
-    fn translate(&mut self, index: usize, wave: &Wave, context: &mut Context) {
-        self.entries[index].countdown = 0;
-        let Some(run) = Run::translate(self.unit, wave, context, &mut self.liveness, &self.entries[index].record)
-        else {
-            return self.build(index, |inst| might_translate(inst, wave, context));
-        };
-        run.written.iter().for_each(|&register| self.clearing.written.include(register));
-        self.bytes += run.size();
-        // Whatever always follows hot code is as hot.
-        if let Some(next) = run.sequel().map(|address| self.entry((address, wave.mode()))) {
-            self.entries[next].countdown = self.entries[next].countdown.min(1);
+    fn pass_by(&mut self, index: usize, wave: &mut Wave, context: &mut Context, allowed: u64) -> Exit {
+        let exit = self.interpret(index, wave, context, allowed);
+        self.entries[index].countdown = 1;
+        if exit.flow == Flow::Next {
+            self.warm((wave.pc, wave.mode()));
         }
-        self.entries[index].run = Some(run);
+        exit
+    }
+
+    /// It will be translated when it is next entered.
+    fn warm(&mut self, start: (u64, Mode)) {
+        let index = self.entry(start);
+        self.entries[index].countdown = self.entries[index].countdown.min(1);
+    }
+
+    /// Says whether the entry is settled. If no run can start there, the interpreter goes only as far as the next place
+    /// where one might.
+    #[cold]
+    fn translate(&mut self, index: usize, wave: &Wave, context: &mut Context) -> bool {
+        let Entry { start, record, edition, .. } = &mut self.entries[index];
+        let run = match self.library.ask(*start, edition) {
+            Answer::Later => return false,
+            Answer::Take(routine) => match Run::borrowed(routine, context, record) {
+                None => return false,
+                run => run,
+            },
+            Answer::Translate => {
+                let routine = Routine::translate(self.unit, wave, context, &mut self.liveness, record).map(Arc::new);
+                self.library.give(*start, routine.clone(), edition);
+                routine.and_then(|routine| Run::of(routine, context))
+            }
+        };
+        match &run {
+            None => self.build(index, |inst| might_translate(inst, wave, context)),
+            Some(Run { routine, .. }) => {
+                routine.written.iter().for_each(|&register| self.clearing.written.include(register));
+                self.bytes += routine.size();
+                // Whatever always follows hot code is as hot.
+                routine.sequel().into_iter().for_each(|address| self.warm((address, wave.mode())));
+            }
+        }
+        (self.entries[index].run, self.entries[index].countdown) = (run, 0);
+        true
     }
 }

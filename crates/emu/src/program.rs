@@ -29,7 +29,9 @@ impl Program {
         let (base, mut image) = (memory.free_address(), vec![0; Self::size(object)]);
         let program = Self::relocate(object, base, &mut image, |_| None)?;
         let (constants, variables) = image.split_at(Self::variables(object));
-        memory.place(Self::CONSTANTS, base, constants, false);
+        if !constants.is_empty() || variables.is_empty() {
+            memory.place(Self::CONSTANTS, base, constants, false);
+        }
         if !variables.is_empty() {
             memory.place(Self::VARIABLES, base + constants.len() as u64, variables, true);
         }

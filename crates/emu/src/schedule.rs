@@ -186,14 +186,11 @@ impl<'a, O: Observer> Worker<'a, O> {
         claimed: Range<u64>,
         observer: O,
     ) -> Self {
-        let code = Code::new(
-            dispatch.program,
-            launch.target,
-            dispatch.vector_unit,
-            dispatch.translation,
-            launch.waves_per_thread(),
-        );
-        let listing = Listing::new(dispatch.program, launch.target, dispatch.vector_unit, observer);
+        let Dispatch { program, vector_unit, translation, .. } = *dispatch;
+        let mut code =
+            Code::new(program, &launch.library, launch.target, vector_unit, translation, launch.waves_per_thread());
+        code.expect((launch.entry, launch.mode()));
+        let listing = Listing::new(program, launch.target, vector_unit, observer);
         let context = Context::new(memory.view());
         Self { dispatch, launch, board, code, listing, context, claimed, finished: 0, tally: Tally::default() }
     }

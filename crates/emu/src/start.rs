@@ -10,6 +10,7 @@ use wavesmith_semantics::Mode;
 use crate::dispatch::{Dispatch, Entry, Grid, LaunchError, Packet};
 use crate::memory::{Memory, PRIVATE_APERTURE, SHARED_APERTURE, WAVE_SCRATCH};
 use crate::printf::Printer;
+use crate::translate::Library;
 use crate::vectors::Chunk;
 use crate::wave::{MAX_LANES, Sgpr, Vector, Wave};
 
@@ -37,6 +38,7 @@ pub(crate) struct Launch {
     /// How many workgroups a thread may keep going at once.
     pub resident_groups: usize,
     pub printer: Printer,
+    pub library: Library,
     pub entry: u64,
     /// The checks take its registers to start defined. Libraries such as rocPRIM compute with whatever idle lanes hold,
     /// and whoever runs a program that uses them cannot mend that.
@@ -128,6 +130,7 @@ impl Launch {
             threads,
             resident_groups: resident_groups as usize,
             printer: described.map(|kernel| Printer::new(kernel, dispatch.program, waves, memory)).unwrap_or_default(),
+            library: Library::default(),
             lds_size: lds_size as usize,
             entry: dispatch.program.base.wrapping_add(address),
             scratch_size: scratch_size as usize,
@@ -254,6 +257,10 @@ impl Launch {
         let words = [x, y, z, self.scratch_size as u32, self.lds_size as u32].map(u32::to_le_bytes);
         let pointers = [descriptor, kernarg, 0, 0].map(u64::to_le_bytes);
         [shorts.as_flattened(), words.as_flattened(), pointers.as_flattened()].concat()
+    }
+
+    pub fn mode(&self) -> Mode {
+        Mode(self.scalars[usize::from(Sgpr::MODE.0)])
     }
 
     /// About how many waves each thread will run.

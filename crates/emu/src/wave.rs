@@ -6,7 +6,7 @@ use wavesmith_semantics::Mode;
 
 use crate::access::Spot;
 use crate::fault::Cause;
-use crate::memory::Window;
+use crate::memory::{VectorFile, Window};
 use crate::vectors::{CHUNK, Chunk, Vectors};
 
 pub(crate) const MAX_LANES: usize = 64;
@@ -172,7 +172,7 @@ impl Source {
 pub(crate) struct Wave {
     /// One more than an index can reach, so that a pair needs no bounds check.
     pub scalars: [u32; 257],
-    pub vectors: Box<[Vector; Vgpr::COUNT]>,
+    pub vectors: VectorFile,
     pub size: WaveSize,
 
     pub pc: u64,
@@ -197,10 +197,9 @@ impl Wave {
     pub const BYTES: usize = size_of::<Self>() + Vgpr::COUNT * size_of::<Vector>();
 
     pub fn new(size: WaveSize) -> Self {
-        let (scalars, vectors) = ([0; 257], bytemuck::zeroed_slice_box(Vgpr::COUNT).try_into().ok());
         let mut wave = Self {
-            scalars,
-            vectors: vectors.expect("the length is right"),
+            scalars: [0; _],
+            vectors: VectorFile::default(),
             size,
 
             pc: 0,

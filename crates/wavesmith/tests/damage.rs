@@ -57,3 +57,21 @@ fn a_name_that_demangles_without_end_stays_mangled() {
         assert!(checked.findings[0].site.function.starts_with(shown));
     }
 }
+
+#[test]
+fn no_name_holds_a_zero_byte() {
+    let uses = [".section .a\0b", ".section \"a\0\"", "\"a\0\":", ".globl \"a\0\"", ".long \"a\0\"", ".set \"a\0\", 1"];
+    for source in uses {
+        let error = Module::assemble(&format!("s_nop 0\n{source}"), &gfx900()).unwrap_err().to_string();
+        assert!(error.contains(":2:") && error.contains("cannot hold a zero byte"), "{source:?}: {error}");
+    }
+}
+
+#[test]
+fn variables_can_come_before_everything_else() {
+    let mut file = code_object("s_endpgm\n.data\n.zero 64");
+    let data = section_headers(&mut file).iter_mut().find(|section| section.sh_size(Le) == 64).unwrap();
+    data.sh_addr.set(Le, 0);
+    let module = Module::from_bytes(&file, &gfx900()).unwrap();
+    assert_eq!(module.kernel(None).unwrap().launch().run().unwrap().wave_instructions, 1);
+}

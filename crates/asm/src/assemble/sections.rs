@@ -8,7 +8,7 @@ use super::echo::echo;
 use super::output::Output;
 use super::statement::Statement;
 use crate::error::{Error, Result};
-use crate::source::{Cursor, SymbolId, quoted_name};
+use crate::source::{Cursor, SymbolId, quoted_name, storable};
 use crate::syntax::put;
 
 /// A section with the type and flags that its name implies.
@@ -233,11 +233,11 @@ fn flag_of(letter: char) -> Option<SectionFlags> {
 /// Unlike a symbol's, it may have any character but a blank or a comma.
 fn section_name<'t>(cursor: &mut Cursor<'t>) -> Result<&'t str> {
     if cursor.peek() == b'"' {
-        return cursor.raw_string();
+        return cursor.symbol_name();
     }
     let start = cursor.start();
     let length = cursor.take_while(|byte| !byte.is_ascii_whitespace() && !b",;".contains(&byte)).len();
     let name = cursor.text()[start..start + length].split("//").next().unwrap_or_default();
     cursor.at = start + name.len();
-    Some(name).filter(|name| !name.is_empty()).ok_or_else(|| cursor.expected("a name"))
+    if name.is_empty() { Err(cursor.expected("a name")) } else { storable(name, start) }
 }

@@ -100,7 +100,7 @@ impl Assembler<'_> {
                     self.echo_label(id);
                     continue;
                 }
-                b'"' => cursor.raw_string()?,
+                b'"' => cursor.symbol_name()?,
                 _ => cursor.expect_name("an instruction, a directive or a label")?,
             };
             statement.head = start..cursor.at;

@@ -224,7 +224,11 @@ impl<'a> Cursor<'a> {
 
     /// A name, or any text in quotes.
     pub fn symbol_name(&mut self) -> Result<&'a str> {
-        if self.peek() == b'"' { self.raw_string() } else { self.expect_name("a symbol") }
+        if self.peek() != b'"' {
+            return self.expect_name("a symbol");
+        }
+        let start = self.at + 1;
+        self.raw_string().and_then(|name| storable(name, start))
     }
 
     /// Reads `name(`, or nothing.
@@ -362,4 +366,12 @@ fn hexadecimal_float(text: &str) -> Option<f64> {
     let exponent = exponent.parse::<i32>().ok()?.saturating_sub(4 * fraction.len() as i32);
     // Two steps, as the power of two alone can be out of range for a subnormal.
     Some(mantissa as f64 * 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2))
+}
+
+/// A name that starts at `start`, unless an object could not hold it.
+pub(crate) fn storable(name: &str, start: usize) -> Result<&str> {
+    match name.find('\0') {
+        Some(at) => Err(Error::new(start + at..start + at + 1, "a name cannot hold a zero byte")),
+        None => Ok(name),
+    }
 }

@@ -213,7 +213,7 @@ impl Symbols {
                 return cursor.expect(if open == b'(' { b')' } else { b']' }).map(|()| inner);
             }
             b'\'' => return character_constant(cursor),
-            b'"' => return cursor.raw_string().and_then(|name| self.symbol(cursor, name)),
+            b'"' => return cursor.symbol_name().and_then(|name| self.symbol(cursor, name)),
             _ => return self.named(cursor, depth),
         };
         cursor.at += 1;

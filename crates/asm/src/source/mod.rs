@@ -11,7 +11,7 @@ mod symbols;
 mod text;
 mod value;
 
-pub(crate) use cursor::{Cursor, Number, is_plain_name};
+pub(crate) use cursor::{Cursor, Number, is_plain_name, storable};
 pub(crate) use expression::{Expr, Operator};
 pub(crate) use macros::{Call, Macro, Parameter, macro_arguments};
 pub(crate) use names::{NameMap, name_length};

@@ -2,6 +2,7 @@
 #![expect(unsafe_code, reason = "threads share emulated memory through raw pointers")]
 
 mod signal;
+mod vector_file;
 mod view;
 mod window;
 
@@ -13,6 +14,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 pub use self::signal::Signal;
+pub(crate) use self::vector_file::VectorFile;
 pub(crate) use self::view::View;
 pub(crate) use self::window::{Element, Window};
 use crate::data_share::DataShare;
@@ -52,6 +54,11 @@ impl Region {
     /// For generated code, which must do its own checks.
     pub fn host_address(&self) -> u64 {
         self.host.as_ptr().expose_provenance() as u64
+    }
+
+    /// All that generated code takes from it.
+    pub fn identity(&self) -> [u64; 4] {
+        [self.address, self.size as u64, self.host_address(), self.writable.into()]
     }
 
     /// An empty region still has its address to itself.

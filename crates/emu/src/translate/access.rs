@@ -55,9 +55,12 @@ impl Locator<'_, '_, '_> {
 
     /// A host pointer to `extent` bytes, with the bet that they always lie in the same allocation.
     fn host_pointer(&mut self, address: TermId, extent: u32, intent: Intent) -> Option<TermId> {
-        let terms = self.registers.terms();
+        // Its bound alone may keep it within the allocation, so no check would notice that it comes too late.
+        let terms = Some(self.registers.terms()).filter(|terms| !terms.is_late(address))?;
         let region = self.context.memory.region(terms.sample(address), &Cell::new(0));
         let region = region.filter(|region| region.writable || intent == Intent::Read)?;
+        self.registers.regions.push(region.identity());
+        let terms = self.registers.terms();
         let offset = terms.with(Sub, Wide, address, region.address);
         terms.at_most(offset, (region.size as u64).checked_sub(extent.into())?)?;
         Some(terms.with(Add, Wide, offset, region.host_address()))

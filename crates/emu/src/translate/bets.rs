@@ -27,7 +27,9 @@ const MAX_DOUBTS: usize = 12;
 /// How the translations from one address have fared.
 #[derive(Default)]
 pub(crate) struct Record {
-    doubts: Vec<Bet>,
+    pub(super) doubts: Vec<Bet>,
+    /// The translation came from another thread, whose waves may be unlike these.
+    is_borrowed: bool,
     wins: u64,
     wins_at_last_loss: u64,
     debt: u32,
@@ -36,6 +38,12 @@ pub(crate) struct Record {
 impl Record {
     pub(super) fn allows(&self, bet: Bet) -> bool {
         self.doubts.len() < MAX_DOUBTS && !self.doubts.contains(&bet)
+    }
+
+    pub(super) fn borrow(&mut self, doubts: &[Bet]) {
+        let unknown: Vec<_> = doubts.iter().copied().filter(|&bet| self.allows(bet)).collect();
+        self.doubts.extend(unknown);
+        self.is_borrowed = true;
     }
 
     #[inline(always)]
@@ -51,7 +59,8 @@ impl Record {
         if self.debt < MAX_DEBT {
             return false;
         }
-        self.doubts.extend((self.wins < PAID_OFF.into()).then_some(bet));
+        let had_no_chance = std::mem::take(&mut self.is_borrowed) && self.wins == 0;
+        self.doubts.extend((self.wins < PAID_OFF.into() && !had_no_chance).then_some(bet));
         (self.wins, self.wins_at_last_loss, self.debt) = (0, 0, 0);
         true
     }

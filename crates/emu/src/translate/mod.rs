@@ -7,6 +7,7 @@
 //! - What is the same for all lanes becomes `terms`, and the rest a `graph`. `shape` moves arithmetic on addresses from
 //!   the second to the first.
 //! - `access` checks each load and store once for the wave, and `loads` and `stores` plan it from its pattern.
+//! - `library` lets the threads of a dispatch use each other's work.
 //! - `fusion` joins nodes for AVX-512.
 //! - `x86` writes code that checks the `bets`, loops over the lanes, and stores what is still needed.
 #![expect(unsafe_code, reason = "calls generated code")]
@@ -15,6 +16,7 @@ mod access;
 mod bets;
 mod fusion;
 mod graph;
+mod library;
 mod loads;
 mod meaning;
 mod registers;
@@ -27,6 +29,8 @@ mod tests;
 mod trace;
 mod x86;
 
+use std::cell::Cell;
+use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 
 use memmap2::{Mmap, MmapMut};
@@ -35,6 +39,7 @@ use wavesmith_semantics::Mode;
 
 use self::bets::Bet;
 pub(crate) use self::bets::Record;
+pub(crate) use self::library::{Answer, Library};
 use self::trace::Trace;
 use self::x86::{Assembly, FIRST_LOSS, Line};
 use crate::liveness::Liveness;
@@ -62,7 +67,24 @@ type Function = unsafe extern "sysv64" fn(*mut Vector, *mut u32, *mut Line, *mut
 #[cfg(not(target_arch = "x86_64"))]
 type Function = unsafe fn(*mut Vector, *mut u32, *mut Line, *mut u8, usize) -> u32;
 
-/// It holds pointers into the allocations of the view that it was made with, so it must go when that is renewed.
+/// What the threads share of a run.
+pub(crate) struct Routine {
+    function: Function,
+    /// As it is before the first call.
+    data: Box<[Line]>,
+    length: u64,
+    next: u64,
+    ending: Ending,
+    bets: Vec<Bet>,
+    /// Those that it did not make.
+    doubts: Vec<Bet>,
+    regions: Vec<[u64; 4]>,
+    pub written: Vec<Vgpr>,
+    /// It can be run but not written.
+    code: Mmap,
+}
+
+/// A routine with data of its own. It holds pointers into the allocations of a view, so it must go when that is renewed.
 pub(crate) struct Run {
     function: Function,
     data: Box<[Line]>,
@@ -70,10 +92,7 @@ pub(crate) struct Run {
     pub length: u64,
     next: u64,
     ending: Ending,
-    bets: Vec<Bet>,
-    pub written: Vec<Vgpr>,
-    /// It can be run but not written.
-    code: Mmap,
+    pub routine: Arc<Routine>,
 }
 
 fn is_redirected(mode: Mode) -> bool {
@@ -85,7 +104,7 @@ pub(crate) fn might_translate(inst: &Inst, sample: &Wave, context: &mut Context)
     !is_redirected(sample.mode()) && Trace::might_take(inst, sample, context)
 }
 
-impl Run {
+impl Routine {
     /// The run that a wave is at. It is `None` if there is none, or if the host refuses to make memory executable.
     pub fn translate(
         unit: VectorUnit,
@@ -99,6 +118,7 @@ impl Run {
         let trace = trace.filter(|trace| trace.length > 0)?;
         let (length, next, ending) = (trace.length, trace.next, trace.ending);
         let written = trace.registers.vectors.keys().copied().map(Vgpr).collect();
+        let (regions, doubts) = (trace.registers.regions.clone(), record.doubts.clone());
         let Assembly { code: bytes, data, bets, .. } = Assembly::of(trace, unit.has_avx512());
         // If all runs started a page, they would compete for the same few lines of the host's caches.
         let start = (wave.pc / 4).wrapping_mul(37 * 64) as usize % 4096;
@@ -107,7 +127,7 @@ impl Run {
         let code = code.make_exec().ok()?;
         // SAFETY: `Assembly` is a function with this signature.
         let function = unsafe { std::mem::transmute::<*const u8, Function>(code[start..].as_ptr()) };
-        Some(Self { function, data: data.into(), length, next, ending, bets, written, code })
+        Some(Self { function, data: data.into(), length, next, ending, bets, doubts, regions, written, code })
     }
 
     /// How much of the host's memory it takes.
@@ -119,6 +139,23 @@ impl Run {
     pub fn sequel(&self) -> Option<u64> {
         matches!(self.ending, Ending::Cut | Ending::Barrier).then_some(self.next)
     }
+}
+
+impl Run {
+    /// Makes the context's view hold the allocations that the routine points into. It is `None` if they have gone.
+    pub fn of(routine: Arc<Routine>, context: &mut Context) -> Option<Self> {
+        let mut is_held = |identity @ [address, ..]: [u64; 4]| {
+            context.memory.region(address, &Cell::new(0)).is_some_and(|region| region.identity() == identity)
+        };
+        let Routine { function, length, next, ending, ref data, ref regions, .. } = *routine;
+        let data = regions.iter().all(|&identity| is_held(identity)).then(|| data.clone())?;
+        Some(Self { function, data, length, next, ending, routine })
+    }
+
+    /// The same for another thread's routine, from whose doubts the record learns.
+    pub fn borrowed(routine: Arc<Routine>, context: &mut Context, record: &mut Record) -> Option<Self> {
+        Self::of(routine, context).inspect(|run| record.borrow(&run.routine.doubts))
+    }
 
     /// If it loses a bet, nothing has changed.
     #[inline(always)]
@@ -129,7 +166,7 @@ impl Run {
         // data. It reaches LDS and allocations only where it has checked the bounds, and the view still holds those.
         let exit = unsafe { (self.function)(vectors, scalars, self.data.as_mut_ptr(), lds.as_mut_ptr(), lds.len()) };
         if let Some(bet) = exit.checked_sub(FIRST_LOSS) {
-            return Err(self.bets[bet as usize]);
+            return Err(self.routine.bets[bet as usize]);
         }
         (wave.pc, wave.executed) = (self.next, wave.executed + self.length);
         let flow = match self.ending {

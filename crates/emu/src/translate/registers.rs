@@ -37,6 +37,8 @@ pub(super) struct Registers<'a> {
     pub vectors: BTreeMap<u16, Id>,
     pub exec: Option<Exec>,
     pub expectations: Vec<Expectation>,
+    /// The [identities](crate::memory::Region::identity) of the allocations that it points into.
+    pub regions: Vec<[u64; 4]>,
     /// The flags that masks were made of.
     flags: HashMap<TermId, Id>,
     /// The current instruction has a part in an address, so shapes are worth their checks.
@@ -45,8 +47,8 @@ pub(super) struct Registers<'a> {
 
 impl<'a> Registers<'a> {
     pub fn new(sample: &'a Wave, record: &'a Record) -> Self {
-        let (graph, scalars, vectors, exec, expectations, flags, wants_shapes) = Default::default();
-        Self { graph, sample, record, scalars, vectors, exec, expectations, flags, wants_shapes }
+        let (graph, scalars, vectors, exec, expectations, regions, flags, wants_shapes) = Default::default();
+        Self { graph, sample, record, scalars, vectors, exec, expectations, regions, flags, wants_shapes }
     }
 
     pub fn terms(&mut self) -> &mut Terms {

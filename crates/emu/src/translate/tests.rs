@@ -8,6 +8,7 @@ use fastrand::Rng;
 use wavesmith_isa::{Form, Inst, Op, Processor, Target, Trait, WaveSize};
 use wavesmith_semantics::Mode;
 
+use super::Library;
 use super::bets::Record;
 use super::trace::Trace;
 use crate::code::{Code, Pause};
@@ -127,10 +128,12 @@ impl Setting {
 
     /// Registers matter only for a wave that gets to the end, where the code ahead is unknown and so may read them all.
     fn outcome(self, program: &Program, translation: Translation) -> (Vec<impl PartialEq + use<>>, Vec<u8>) {
-        let mut code = Code::new(program, self.target, self.unit, translation, 16);
+        let library = Library::default();
+        // As two threads would, they take each other's translations.
+        let mut codes = [(); 2].map(|()| Code::new(program, &library, self.target, self.unit, translation, 16));
         self.in_context(|context| {
             let run = |number| {
-                let mut wave = self.wave(number);
+                let (mut wave, code) = (self.wave(number), &mut codes[usize::from(number % 3 == 2)]);
                 let is_fault = matches!(code.run(&mut wave, context, u64::MAX, 500), Pause::Fault);
                 let fault = context.fault.take();
                 let registers = matches!(fault, Some((Cause::OutsideCode, _))).then(|| {

@@ -11,15 +11,15 @@ use super::stores::Store;
 use super::terms::TermId;
 use super::{Ending, meaning, scalar};
 use crate::access::Linear;
+use crate::block::MAX_LENGTH;
 use crate::fault::Intent;
 use crate::liveness::{Effects, Liveness, RegisterSet};
 use crate::lower::{Outline, PlainTransfer, registers};
 use crate::step::Context;
 use crate::wave::{Register, Sgpr, Source, Wave};
 
-const MAX_LENGTH: usize = 192;
 /// The loop over the lanes should stay in the host's cache of decoded instructions.
-const MAX_NODES: usize = 768;
+const MAX_NODES: usize = 1024;
 
 /// What a run does. All its loads come before all its stores.
 pub(super) struct Trace<'a> {

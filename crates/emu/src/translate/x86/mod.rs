@@ -21,12 +21,12 @@ use self::encoding::{BROADCAST, DATA, HALF, Jump, LOAD, NOT_ZERO, Opcode, Place,
 use self::lanes::Loop;
 use self::scalars::Scalars;
 use super::bets::Bet;
-use super::graph::OCTET;
 use super::registers::Expectation;
 use super::shape::{Row, RowId, Shapes};
 use super::stores::Piece;
 use super::terms::Width;
 use super::trace::Trace;
+use crate::wave::MAX_LANES;
 
 /// What a function gives when it loses the first of its bets.
 pub(super) const FIRST_LOSS: u32 = 2;
@@ -79,25 +79,31 @@ impl Assembly {
     fn expect(&mut self, &Expectation { register, least, pattern }: &Expectation, shapes: &Shapes) {
         const BASE: u8 = 0;
         const FLAWS: u8 = 1;
-        let (row, mut result) = (row_of(register.0), FLAWS);
-        self.vex(BROADCAST, BASE, 0, Place::at(VECTORS, row, least));
-        for (first, lanes) in (0..).step_by(OCTET).zip(shapes.lanes.to_le_bytes()).filter(|&(_, lanes)| lanes != 0) {
+        let (row, mut result, all) = (row_of(register.0), FLAWS, (1 << self.step) - 1);
+        self.expand(BROADCAST, BASE, Place::at(VECTORS, row, least));
+        let steps = (0..MAX_LANES).step_by(self.step).map(|first| (first, shapes.lanes >> first & all));
+        for (first, lanes) in steps.filter(|&(_, lanes)| lanes != 0) {
             if pattern != RowId::ZEROS {
                 let parts = self.constants(&shapes[pattern], Some(first));
-                self.vex(body::ADD, result, BASE, parts);
+                self.vector(body::ADD, result, BASE, parts);
             }
             let expected = if pattern == RowId::ZEROS { BASE } else { result };
-            self.vex(body::XOR, result, expected, Place::at(VECTORS, row, first));
-            if lanes != u8::MAX {
-                let flags = std::array::from_fn(|lane| u32::from(lanes >> (lane % OCTET) & 1).wrapping_neg());
-                let flags = self.constants(&flags, Some(0));
-                self.vex(body::AND, result, result, flags);
+            self.vector(body::XOR, result, expected, Place::at(VECTORS, row, first));
+            if lanes != all {
+                let flags = std::array::from_fn(|lane| (shapes.lanes >> lane & 1).wrapping_neg() as u32);
+                let flags = self.constants(&flags, Some(first));
+                self.vector(body::AND, result, result, flags);
             }
             if std::mem::replace(&mut result, FLAWS + 1) != FLAWS {
-                self.vex(body::OR, FLAWS, FLAWS, Place::Register(result));
+                self.vector(body::OR, FLAWS, FLAWS, Place::Register(result));
             }
         }
-        self.vex((1, 2, 0x17), FLAWS, 0, Place::Register(FLAWS)); // vptest
+        if self.takes_pairs() {
+            self.vector((1, 2, 0x27), 0, FLAWS, Place::Register(FLAWS)); // vptestmd
+            self.vex((HALF, 1, 0x98), 0, 0, Place::Register(0)); // kortestw
+        } else {
+            self.vex((1, 2, 0x17), FLAWS, 0, Place::Register(FLAWS)); // vptest
+        }
         self.give_up_if(NOT_ZERO, Bet::Pattern(register));
     }
 

@@ -31,6 +31,7 @@ impl From<object::write::Error> for Error {
 impl Object {
     /// A shared object if it is linked, and a relocatable one if not.
     pub fn to_elf(&self) -> Result<Vec<u8>, Error> {
+        self.check_names()?;
         self.check_layout()?;
         let prefix = if self.lists_addends() { ".rela" } else { ".rel" };
         let relocation_names: Vec<_> =
@@ -40,6 +41,13 @@ impl Object {
         let plan = Plan::reserve(self, &relocation_names, &mut writer)?;
         plan.write(&mut writer)?;
         Ok(bytes)
+    }
+
+    fn check_names(&self) -> Result<(), Error> {
+        let (sections, symbols) = (self.sections.iter(), self.symbols.iter());
+        let mut names = sections.map(|section| &*section.name).chain(symbols.map(|symbol| &*symbol.name));
+        let refusal = |name: &str| format!("cannot write the code object: the name {name:?} holds a zero byte");
+        names.find(|name| name.contains('\0')).map_or(Ok(()), |name| Err(Error::Unsupported(refusal(name))))
     }
 
     /// Addresses that came from another linker, or from a damaged file, may not suit the file that we would write.
