@@ -86,7 +86,7 @@ pub struct Dispatch<'a> {
     pub checks: bool,
 }
 
-/// When vector arithmetic is translated to the host's own code, on a host that has AVX2. Results are the same.
+/// When a kernel's code is translated to the host's own, on a host that has AVX2. Results are the same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Translation {
     Never,

@@ -21,7 +21,7 @@ const MAX_SHOWN: usize = 400;
 pub fn printable(text: &str) -> String {
     let kept = &text[..text.floor_char_boundary(MAX_SHOWN)];
     let ellipsis = if kept.len() < text.len() { "..." } else { "" };
-    kept.replace('\t', "    ").replace(char::is_control, "\u{fffd}") + ellipsis
+    wavesmith_diagnostics::printable(&kept.replace('\t', "    ")) + ellipsis
 }
 
 pub struct SourceFile {
