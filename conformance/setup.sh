@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs what the suites and the linters need, on Debian 12. Run it as root from the project's root.
 set -eu
-packages="clang-22 lld-22 llvm-22 libclc-22 rocm-device-libs pocl-opencl-icd"
+packages="clang-22 clang-tools-22 lld-22 llvm-22 libclc-22 rocm-device-libs pocl-opencl-icd"
 packages="$packages hsail-tools gccbrig-11 libhsail-rt-11-dev"
 packages="$packages g++ hipcc libamdhip64-dev libhsa-runtime-dev rocminfo librocprim-dev librocrand-dev"
 if ! dpkg -s $packages >/dev/null 2>&1; then
