@@ -7,14 +7,14 @@ use wavesmith_isa::{Inst, Target, Trait};
 use wavesmith_semantics::Mode;
 
 use crate::block::Block;
-use crate::clearing::Clearing;
+use crate::clearing::{Clearing, Sgprs};
 use crate::dispatch::Translation;
 use crate::liveness::Liveness;
 use crate::program::Program;
 use crate::step::{Context, Exit, Flow};
-use crate::translate::{Answer, Library, Record, Routine, Run, might_translate};
+use crate::translate::{Answer, Bet, Library, Record, Routine, Run, might_translate};
 use crate::vectors::VectorUnit;
-use crate::wave::Wave;
+use crate::wave::{Register, Wave};
 
 /// When a thread's code takes this much it forgets it all, so that memory stays bounded whatever the kernel does.
 const MAX_BYTES: usize = 32 << 20;
@@ -35,6 +35,20 @@ pub(crate) enum Pause {
     Fault,
     /// It has run as many instructions as it may.
     Limit,
+}
+
+impl Pause {
+    #[inline(always)]
+    fn after(exit: Exit, wave: &Wave, turn_end: u64) -> Option<Self> {
+        match exit.flow {
+            Flow::Jump if exit.is_backward && wave.executed >= turn_end => Some(Self::Turn),
+            Flow::Next | Flow::Jump => None,
+            Flow::Yield => Some(Self::Turn),
+            Flow::Barrier => Some(Self::Barrier),
+            Flow::End => Some(Self::End),
+            Flow::Fault => Some(Self::Fault),
+        }
+    }
 }
 
 /// An address that waves come to, in one mode.
@@ -62,6 +76,7 @@ pub(crate) struct Code<'p> {
     by_start: HashMap<(u64, Mode), usize>,
     /// By the low bits of an address, the entry that was last found there.
     recent: Box<[u32; RECENT_ENTRIES]>,
+    last_begun: usize,
     bytes: usize,
     liveness: Liveness<'p>,
     clearing: Clearing,
@@ -88,20 +103,35 @@ impl<'p> Code<'p> {
             Translation::Always if unit.can_translate() => 1,
             _ => 0,
         };
-        let (entries, by_start, bytes, clearing) = Default::default();
+        let (entries, by_start, last_begun, bytes, clearing) = Default::default();
         let (recent, liveness) = (Box::new([0; _]), Liveness::new(program, target));
-        Self { program, library, target, unit, patience, entries, by_start, recent, bytes, liveness, clearing }
+        Self {
+            program,
+            library,
+            target,
+            unit,
+            patience,
+            entries,
+            by_start,
+            recent,
+            last_begun,
+            bytes,
+            liveness,
+            clearing,
+        }
     }
 
     /// Zeroes what earlier waves may have left in the registers of one that is to start at `entry`, apart from the
-    /// first VGPRs, which it is `given`.
+    /// first VGPRs, which it is `given`. Says which SGPRs it must be given too.
     #[inline]
-    pub fn clear(&mut self, wave: &mut Wave, entry: u64, given: u16) {
-        self.clearing.clear(wave, entry, given, &mut self.liveness);
+    pub fn clear(&mut self, wave: &mut Wave, entry: u64, given: u16) -> Sgprs {
+        self.clearing.clear(wave, entry, given, &mut self.liveness)
     }
 
-    /// Every wave will start here.
-    pub fn expect(&mut self, start: (u64, Mode)) {
+    /// Every wave will start here, with no more than these values in some of its registers.
+    pub fn expect(&mut self, start: (u64, Mode), ceilings: Vec<(Register, u32)>) {
+        let index = self.entry(start);
+        self.entries[index].record.ceilings = ceilings;
         if self.patience == HOT_IN_A_CROWD {
             self.warm(start);
         }
@@ -117,43 +147,67 @@ impl<'p> Code<'p> {
     #[inline]
     pub fn run(&mut self, wave: &mut Wave, context: &mut Context, turn: u64, limit: u64) -> Pause {
         let turn_end = wave.executed.saturating_add(turn);
+        // Most turns begin where the last did. Guessing so spares the host a chain of loads.
+        if self.entries.get(self.last_begun).is_none_or(|entry| entry.start != (wave.pc, wave.mode())) {
+            self.last_begun = self.find(wave);
+        }
+        let mut index = self.last_begun;
         loop {
-            let (index, allowed) = (self.find((wave.pc, wave.mode())), limit - wave.executed);
-            let entry = &mut self.entries[index];
-            let exit = match entry.run.as_mut().filter(|run| run.length <= allowed) {
-                Some(run) => match run.execute(wave, context) {
-                    Ok(exit) => {
-                        entry.record.win();
-                        exit
-                    }
-                    Err(bet) => {
-                        if entry.record.lose(bet) {
-                            (entry.run, entry.countdown) = (None, 2);
-                        }
-                        self.interpret(index, wave, context, allowed)
-                    }
-                },
-                None if allowed == 0 => return Pause::Limit,
-                None if entry.countdown == 1 => match self.translate(index, wave, context) {
-                    true => continue,
-                    false => self.pass_by(index, wave, context, allowed),
-                },
-                None => self.interpret(index, wave, context, allowed),
-            };
-            match exit.flow {
-                Flow::Jump if exit.is_backward && wave.executed >= turn_end => return Pause::Turn,
-                Flow::Next | Flow::Jump => {}
-                Flow::Yield => return Pause::Turn,
-                Flow::Barrier => return Pause::Barrier,
-                Flow::End => return Pause::End,
-                Flow::Fault => return Pause::Fault,
+            if let Some(pause) = self.advance(index, wave, context, turn_end, limit - wave.executed) {
+                return pause;
             }
+            index = self.find(wave);
         }
     }
 
+    /// By one run or block.
     #[inline(always)]
-    fn find(&mut self, start: (u64, Mode)) -> usize {
-        let slot = (start.0 / 4) as usize % RECENT_ENTRIES;
+    fn advance(
+        &mut self,
+        index: usize,
+        wave: &mut Wave,
+        context: &mut Context,
+        turn_end: u64,
+        allowed: u64,
+    ) -> Option<Pause> {
+        let entry = &mut self.entries[index];
+        match entry.run.as_mut().filter(|run| run.length <= allowed).map(|run| run.execute(wave, context)) {
+            Some(Ok(exit)) => {
+                entry.record.win();
+                Pause::after(exit, wave, turn_end)
+            }
+            outcome => self.fall_back(index, outcome.and_then(Result::err), wave, context, turn_end, allowed),
+        }
+    }
+
+    /// The same where there is no run, or where it has `lost` a bet.
+    #[inline(never)]
+    fn fall_back(
+        &mut self,
+        index: usize,
+        lost: Option<Bet>,
+        wave: &mut Wave,
+        context: &mut Context,
+        turn_end: u64,
+        allowed: u64,
+    ) -> Option<Pause> {
+        let entry = &mut self.entries[index];
+        if lost.is_some_and(|bet| entry.record.lose(bet)) {
+            (entry.run, entry.countdown) = (None, 2);
+        }
+        let is_due = entry.countdown == 1;
+        let exit = match is_due {
+            _ if allowed == 0 => return Some(Pause::Limit),
+            true if self.translate(index, wave, context) => return None,
+            true => self.pass_by(index, wave, context, allowed),
+            false => self.interpret(index, wave, context, allowed),
+        };
+        Pause::after(exit, wave, turn_end)
+    }
+
+    #[inline(always)]
+    fn find(&mut self, wave: &Wave) -> usize {
+        let (start, slot) = ((wave.pc, wave.mode()), (wave.pc / 4) as usize % RECENT_ENTRIES);
         if self.entries.get(self.recent[slot] as usize).is_none_or(|entry| entry.start != start) {
             if self.bytes > MAX_BYTES {
                 self.forget();
@@ -178,7 +232,7 @@ impl<'p> Code<'p> {
         })
     }
 
-    #[inline(never)]
+    #[inline]
     fn interpret(&mut self, index: usize, wave: &mut Wave, context: &mut Context, allowed: u64) -> Exit {
         if self.entries[index].block.is_none() {
             // Code that may yet be translated is not worth lowering past a branch.

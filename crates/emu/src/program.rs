@@ -62,6 +62,7 @@ impl Program {
         image: &mut [u8],
         external: impl Fn(&str) -> Option<u64>,
     ) -> Result<Self, LaunchError> {
+        object.target.processor.prepare_decoder();
         let mut code = Vec::new();
         for section in loaded(object) {
             let bytes = &mut image[section.address as usize..][..section.data.len()];

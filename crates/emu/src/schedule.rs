@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use crate::clearing::Sgprs;
 use crate::code::{Code, Pause};
 use crate::dispatch::{Dispatch, Entry, Event, Packet, Progress, Stop};
 use crate::fault::{Cause, Fault};
@@ -156,7 +157,8 @@ struct Group<T> {
     id: [u32; 3],
     shape: [u32; 3],
     seats: Vec<Seat>,
-    waves: Vec<(State, Box<Wave>)>,
+    /// Only those that are running have storage.
+    waves: Vec<(State, Option<Box<Wave>>)>,
     lds: Vec<u8>,
     barrier: Barrier,
     observed: T,
@@ -170,6 +172,8 @@ struct Worker<'a, O: Observer> {
     /// It takes the place of `code` if the observer is present.
     listing: Listing<'a, O>,
     context: Context<'a>,
+    /// The storage of waves that have ended. The last is the likeliest to be cached.
+    idle: Vec<Box<Wave>>,
     /// The workgroups that this thread has claimed and not begun.
     claimed: Range<u64>,
     /// Those that it has finished since it last told the board.
@@ -189,10 +193,21 @@ impl<'a, O: Observer> Worker<'a, O> {
         let Dispatch { program, vector_unit, translation, .. } = *dispatch;
         let mut code =
             Code::new(program, &launch.library, launch.target, vector_unit, translation, launch.waves_per_thread());
-        code.expect((launch.entry, launch.mode()));
+        code.expect((launch.entry, launch.mode()), launch.ceilings());
         let listing = Listing::new(program, launch.target, vector_unit, observer);
         let context = Context::new(memory.view());
-        Self { dispatch, launch, board, code, listing, context, claimed, finished: 0, tally: Tally::default() }
+        Self {
+            dispatch,
+            launch,
+            board,
+            code,
+            listing,
+            context,
+            idle: Vec::new(),
+            claimed,
+            finished: 0,
+            tally: Tally::default(),
+        }
     }
 
     /// `between_turns` says whether to go on.
@@ -216,7 +231,11 @@ impl<'a, O: Observer> Worker<'a, O> {
                 break;
             }
             let before = spare.len();
-            spare.extend(resident.extract_if(.., |group| self.take_turn(group)));
+            if resident.len() > 1 {
+                spare.extend(resident.extract_if(.., |group| self.take_turn(group)));
+            } else if let Some(group) = resident.pop_if(|group| self.take_turn(group)) {
+                spare.push(group);
+            }
             self.finished += (spare.len() - before) as u64;
             is_stuck = spare.len() == before;
             if self.context.memory.renew() {
@@ -250,34 +269,30 @@ impl<'a, O: Observer> Worker<'a, O> {
         let shape = self.launch.group_shape(group.id);
         if std::mem::replace(&mut group.shape, shape) != shape {
             group.seats = self.launch.seats(shape);
-            group
-                .waves
-                .resize_with(group.seats.len(), || (State::Unborn, Box::new(Wave::new(self.launch.target.wave_size))));
+            group.waves.resize_with(group.seats.len(), || (State::Unborn, None));
         }
-        // The last wave's storage is the likeliest to be cached.
-        let last = group.waves.len() - 1;
-        group.waves.swap(0, last);
         group.waves.iter_mut().for_each(|(state, _)| *state = State::Unborn);
         group.barrier = Barrier { members: group.waves.len() as u32, ..Barrier::default() };
-        group.lds.clear();
-        group.lds.resize(self.launch.lds_size, 0);
+        if self.launch.lds_size > 0 {
+            group.lds.clear();
+            group.lds.resize(self.launch.lds_size, 0);
+        }
         self.tally.waves += group.waves.len() as u64;
         group
     }
 
-    /// A wave starts when its first turn comes. If the one before has ended it takes over the storage, which is cached.
-    fn start_wave(&mut self, group: &mut Group<O::Group>, index: usize) {
-        if let [.., (State::Ended, before), (_, own)] = &mut group.waves[..=index] {
-            std::mem::swap(before, own);
-        }
-        let wave = &mut group.waves[index].1;
-        if O::IS_PRESENT {
-            self.listing.written.clear(wave)
+    /// A wave starts when its first turn comes, so waves that never wait share the storage of one.
+    fn start_wave(&mut self, group: &mut Group<O::Group>, index: usize) -> Box<Wave> {
+        let mut wave = self.idle.pop().unwrap_or_else(|| Box::new(Wave::new(self.launch.target.wave_size)));
+        let sgprs = if O::IS_PRESENT {
+            self.listing.written.clear(&mut wave);
+            Sgprs::All
         } else {
-            self.code.clear(wave, self.launch.entry, group.seats[index].ids.len() as u16)
-        }
-        self.launch.start_wave(wave, (group.number, group.id), &group.seats, index);
-        self.listing.observer.begin(&mut group.observed, wave);
+            self.code.clear(&mut wave, self.launch.entry, group.seats[index].ids.len() as u16)
+        };
+        self.launch.start_wave(&mut wave, (group.number, group.id), &group.seats, index, sgprs);
+        self.listing.observer.begin(&mut group.observed, &wave);
+        wave
     }
 
     /// Whether the workgroup is over.
@@ -308,13 +323,14 @@ impl<'a, O: Observer> Worker<'a, O> {
         let mut has_run = false;
         for index in 0..group.waves.len() {
             if group.waves[index].0 == State::Unborn {
-                self.start_wave(group, index);
+                group.waves[index] = (State::Ready, Some(self.start_wave(group, index)));
             }
-            let ((state, wave), completions) = (&mut group.waves[index], self.context.barrier.completions);
+            let ((state, storage), completions) = (&mut group.waves[index], self.context.barrier.completions);
+            let Some(wave) = storage else { continue };
             match state {
-                State::Unborn | State::Ready => {}
                 State::AtBarrier if wave.passed_barriers < completions => wave.passed_barriers = completions,
-                State::AtBarrier | State::Ended => continue,
+                State::AtBarrier => continue,
+                _ => {}
             }
             let before = wave.executed;
             let pause = match O::IS_PRESENT {
@@ -328,6 +344,9 @@ impl<'a, O: Observer> Worker<'a, O> {
                 Pause::Barrier => State::AtBarrier,
                 Pause::End => {
                     self.context.barrier.leave();
+                    if let Some(wave) = storage.take() {
+                        self.idle.push(wave);
+                    }
                     State::Ended
                 }
                 Pause::Turn | Pause::Fault | Pause::Limit => {
@@ -338,7 +357,7 @@ impl<'a, O: Observer> Worker<'a, O> {
         }
         if !has_run && let Some(index) = group.waves.iter().position(|(state, _)| *state == State::AtBarrier) {
             // It has gone past the instruction that waits, which is one dword long.
-            group.waves[index].1.pc -= 4;
+            group.waves[index].1.iter_mut().for_each(|wave| wave.pc -= 4);
             self.context.fail(Cause::Deadlock, None);
             self.stop(group, index);
         }
@@ -347,7 +366,8 @@ impl<'a, O: Observer> Worker<'a, O> {
 
     #[cold]
     fn stop(&mut self, group: &Group<O::Group>, index: usize) {
-        let (wave, program, target) = (&group.waves[index].1, self.dispatch.program, self.launch.target);
+        let wave = group.waves[index].1.as_ref().expect("only a running wave can stop");
+        let (program, target) = (self.dispatch.program, self.launch.target);
         let (workgroup, address) = (group.id, wave.pc.wrapping_sub(program.base));
         let stop = match self.context.fault.take() {
             None => Stop::StepLimit { workgroup, address },

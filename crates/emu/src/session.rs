@@ -11,6 +11,7 @@ use wavesmith_analysis::Finding;
 use wavesmith_isa::Reg;
 
 use crate::check::{self, Checks};
+use crate::clearing::Sgprs;
 use crate::code::Pause;
 use crate::dispatch::{Dispatch, Event, LaunchError, Statistics, Stop};
 use crate::fault::{Cause, Fault, Intent};
@@ -210,7 +211,7 @@ impl<'a> Session<'a> {
         let (seats, mut observed) = (self.launch.seats(self.launch.group_shape(id)), check::Group::default());
         let start = |index| {
             let mut wave = Wave::new(self.launch.target.wave_size);
-            self.launch.start_wave(&mut wave, (number, id), &seats, index);
+            self.launch.start_wave(&mut wave, (number, id), &seats, index, Sgprs::All);
             self.listing.observer.begin(&mut observed, &wave);
             (WaveState::Ready, wave)
         };

@@ -7,12 +7,13 @@ use wavesmith_object::descriptor::{self, UserInput};
 use wavesmith_object::{ArgumentKind, Kernel};
 use wavesmith_semantics::Mode;
 
+use crate::clearing::Sgprs;
 use crate::dispatch::{Dispatch, Entry, Grid, LaunchError, Packet};
 use crate::memory::{Memory, PRIVATE_APERTURE, SHARED_APERTURE, WAVE_SCRATCH};
 use crate::printf::Printer;
 use crate::translate::Library;
 use crate::vectors::Chunk;
-use crate::wave::{MAX_LANES, Sgpr, Vector, Wave};
+use crate::wave::{MAX_LANES, Register, Sgpr, Vector, Vgpr, Wave};
 
 const MAX_GROUPS: u64 = 1 << 62;
 const MAX_SCRATCH: u64 = 256 << 10;
@@ -48,7 +49,8 @@ pub(crate) struct Launch {
     /// The bits of each that the ABI leaves undefined.
     pub unset_scalars: [u32; Sgpr::VISIBLE],
     scalars: [u32; Sgpr::VISIBLE],
-    group_ids: [Option<Sgpr>; 3],
+    /// Where the workgroup's ids go: one for each axis, then two of the trap handler's. Those not asked for are the sink.
+    group_ids: [Sgpr; 5],
     group_info: Option<Sgpr>,
     has_ids_in_ttmps: bool,
     /// How many of the work-item's ids it gets.
@@ -137,11 +139,14 @@ impl Launch {
             trusts_registers: matches!(dispatch.entry, Entry::Queued { .. }) && dispatch.program.is_compiled,
             unset_scalars: unset_scalars(),
             scalars: [0; _],
-            group_ids: [None; 3],
+            group_ids: [Sgpr::SINK; _],
             group_info: None,
             has_ids_in_ttmps: target.has(Feature::GroupIdsInTtmps),
             item_axes: 3,
         };
+        if launch.has_ids_in_ttmps {
+            launch.group_ids[3..].copy_from_slice(&[7, 9].map(|number| Sgpr::FIRST_TTMP.plus(number)));
+        }
         match dispatch.entry {
             Entry::Kernel { kernel, arguments } => {
                 let packet = launch.place_packet(dispatch, kernel, arguments, memory);
@@ -161,7 +166,7 @@ impl Launch {
         }
         bytemuck::cast_slice_mut(&mut self.scalars)[..arguments.len()].copy_from_slice(arguments);
         self.scalars[usize::from(Sgpr::MODE.0)] = Mode::DENORMAL_BITS | Mode::DX10_CLAMP | Mode::IEEE;
-        self.group_ids = [0, 1, 2].map(|axis| Some(Sgpr(sgprs as u8 + axis)));
+        self.group_ids[..3].copy_from_slice(&[0, 1, 2].map(|axis| Sgpr(sgprs as u8 + axis)));
         self.unset_scalars[..sgprs + 3].fill(0);
         Ok(())
     }
@@ -207,7 +212,8 @@ impl Launch {
 
         // The wave's offset in scratch would come last, and is 0 as each wave has its own.
         let mut free = (user.len() as u8..).map(Sgpr);
-        self.group_ids = descriptor::GROUP_ID.map(|field| is_set(field).then(|| free.next()).flatten());
+        let group_ids = descriptor::GROUP_ID.map(|field| is_set(field).then(|| free.next()).flatten());
+        self.group_ids[..3].copy_from_slice(&group_ids.map(|register| register.unwrap_or(Sgpr::SINK)));
         self.group_info = is_set(descriptor::GROUP_INFO).then(|| free.next()).flatten();
         let has_offset = is_set(descriptor::USES_SCRATCH) && !self.target.has(Feature::ArchitectedScratch);
         let end = free.nth(has_offset.into()).map_or(count, |register| register.0.into());
@@ -274,6 +280,21 @@ impl Launch {
         if self.target.has(Feature::PackedItemIds) { 1 } else { self.item_axes }
     }
 
+    /// The greatest value with which each register that holds ids can start.
+    pub fn ceilings(&self) -> Vec<(Register, u32)> {
+        let last_group = self.grid.groups().map(|count| count.saturating_sub(1));
+        let groups = self.group_ids.map(Register::Scalar).into_iter().zip(Self::group_words(last_group));
+        let seats = self.seats(self.grid.group);
+        let most = |number: usize| seats.iter().flat_map(|seat| *seat.ids[number].lanes()).fold(0, u32::max);
+        groups.chain((0..self.id_registers()).map(|it| (Register::Vector(Vgpr(it as u16)), most(it)))).collect()
+    }
+
+    /// The values for [`Launch::group_ids`].
+    #[inline(always)]
+    fn group_words([x, y, z]: [u32; 3]) -> [u32; 5] {
+        [x, y, z, y & 0xffff | z << 16, x]
+    }
+
     #[inline]
     pub fn group_shape(&self, id: [u32; 3]) -> [u32; 3] {
         [0, 1, 2].map(|axis| self.grid.group[axis].min(self.grid.items[axis] - id[axis] * self.grid.group[axis]))
@@ -309,21 +330,27 @@ impl Launch {
     /// Sets a wave up as number `index` of a workgroup. Whatever the ABI leaves undefined is zero, as its VGPRs and AGPRs
     /// must already be.
     #[inline(always)]
-    pub fn start_wave(&self, wave: &mut Wave, (number, group): (u64, [u32; 3]), seats: &[Seat], index: usize) {
+    pub fn start_wave(
+        &self,
+        wave: &mut Wave,
+        (number, group): (u64, [u32; 3]),
+        seats: &[Seat],
+        index: usize,
+        sgprs: Sgprs,
+    ) {
         let Seat { scalars, ids } = &seats[index];
-        wave.scalars[..scalars.len()].copy_from_slice(scalars);
-        wave.vectors[..ids.len()].copy_from_slice(ids);
+        sgprs.copy(scalars, wave);
+        // The last register's upper half may hold no lanes.
+        let ids: &[u32] = bytemuck::cast_slice(ids);
+        let length = ids.len() - (MAX_LANES - wave.size.lanes() as usize);
+        bytemuck::cast_slice_mut(&mut wave.vectors[..])[..length].copy_from_slice(&ids[..length]);
         (wave.pc, wave.executed, wave.passed_barriers) = (self.entry, 0, 0);
         wave.turn = number << Wave::TURN_BITS | index as u64;
         wave.next_turn = if index + 1 < seats.len() { wave.turn + 1 } else { (number + 1) << Wave::TURN_BITS };
-        for (register, id) in self.group_ids.iter().zip(group) {
-            if let Some(register) = *register {
-                wave[register] = id;
-            }
-        }
+        let (registers, words) = (self.group_ids, Self::group_words(group));
+        (0..3).for_each(|axis| wave[registers[axis]] = words[axis]);
         if self.has_ids_in_ttmps {
-            wave[Sgpr::FIRST_TTMP.plus(7)] = group[1] & 0xffff | group[2] << 16;
-            wave[Sgpr::FIRST_TTMP.plus(9)] = group[0];
+            (3..5).for_each(|ttmp| wave[registers[ttmp]] = words[ttmp]);
         }
         if self.scratch_size > 0 {
             wave.clear_scratch(self.scratch_size);

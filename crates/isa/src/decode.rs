@@ -113,6 +113,15 @@ impl Index {
     }
 }
 
+impl Processor {
+    /// Builds the decoder's tables now. Otherwise the first thread to decode does, while the others wait.
+    pub fn prepare_decoder(self) {
+        for second in [false, true] {
+            Index::of(self, second);
+        }
+    }
+}
+
 impl Inst {
     /// The instruction at the start of `code`. It need not be legal: see [`Inst::check`] and
     /// [`Inst::has_stray_bits`].

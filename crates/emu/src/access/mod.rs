@@ -176,7 +176,19 @@ impl<S: Space> Atomic<S> {
         let ([Some(address), Some(first), second], mut left) = (registers, wave.exec()) else { return wave.exec() };
         let [addresses, first, second] =
             [address, first, second.unwrap_or(first)].map(|register| wave[register].lanes());
-        let (shift, mut olds) = (self.within.wrapping_sub(origin as u32), [0; MAX_LANES]);
+        let shift = self.within.wrapping_sub(origin as u32);
+        if self.result.is_none() && left == wave.size.mask() {
+            for lane in 0..wave.size.lanes() as usize {
+                let offset = addresses[lane].wrapping_add(shift) as usize;
+                if offset + 4 > window.size() {
+                    return left >> lane << lane;
+                }
+                let old = window.read::<u32>(offset);
+                window.write(offset, update(old.into(), first[lane].into(), second[lane].into()) as u32);
+            }
+            return 0;
+        }
+        let mut olds = [0; MAX_LANES];
         while left != 0 {
             let lane = left.trailing_zeros() as usize % MAX_LANES;
             let offset = addresses[lane].wrapping_add(shift) as usize;

@@ -1,6 +1,6 @@
 //! What a translation takes for granted, and when to stop doing so.
 
-use crate::wave::Vgpr;
+use crate::wave::{Register, Vgpr};
 
 /// Generated code checks all of its bets before it changes anything, so when it loses one the interpreter can start from
 /// the same place.
@@ -12,6 +12,8 @@ pub(crate) enum Bet {
     Pattern(Vgpr),
     /// Loads from memory that cannot change, such as the kernel's arguments, are from the same addresses.
     Constants,
+    /// The ids of the workgroup and the work-items lie within the grid.
+    Ceilings,
     /// Whatever the instruction at this position assumes: that a sum does not wrap, or that an access is in bounds.
     Instruction(u8),
 }
@@ -28,6 +30,8 @@ const MAX_DOUBTS: usize = 12;
 #[derive(Default)]
 pub(crate) struct Record {
     pub(super) doubts: Vec<Bet>,
+    /// The most that some registers are expected to hold.
+    pub ceilings: Vec<(Register, u32)>,
     /// The translation came from another thread, whose waves may be unlike these.
     is_borrowed: bool,
     wins: u64,
@@ -38,6 +42,10 @@ pub(crate) struct Record {
 impl Record {
     pub(super) fn allows(&self, bet: Bet) -> bool {
         self.doubts.len() < MAX_DOUBTS && !self.doubts.contains(&bet)
+    }
+
+    pub(super) fn ceiling(&self, register: Register) -> Option<u32> {
+        self.ceilings.iter().find(|&&(it, _)| it == register && self.allows(Bet::Ceilings)).map(|&(_, most)| most)
     }
 
     pub(super) fn borrow(&mut self, doubts: &[Bet]) {

@@ -5,7 +5,7 @@
 //!
 //! - `trace` chooses the instructions, and `scalar` and `meaning` say what they do.
 //! - What is the same for all lanes becomes `terms`, and the rest a `graph`. `shape` moves arithmetic on addresses from
-//!   the second to the first.
+//!   the second to the first, where an `interval` for each term lets most of it go.
 //! - `access` checks each load and store once for the wave, and `loads` and `stores` plan it from its pattern.
 //! - `library` lets the threads of a dispatch use each other's work.
 //! - `fusion` joins nodes for AVX-512.
@@ -16,6 +16,7 @@ mod access;
 mod bets;
 mod fusion;
 mod graph;
+mod interval;
 mod library;
 mod loads;
 mod meaning;
@@ -37,8 +38,7 @@ use memmap2::{Mmap, MmapMut};
 use wavesmith_isa::Inst;
 use wavesmith_semantics::Mode;
 
-use self::bets::Bet;
-pub(crate) use self::bets::Record;
+pub(crate) use self::bets::{Bet, Record};
 pub(crate) use self::library::{Answer, Library};
 use self::trace::Trace;
 use self::x86::{Assembly, FIRST_LOSS, Line};
@@ -169,18 +169,17 @@ impl Run {
             return Err(self.routine.bets[bet as usize]);
         }
         (wave.pc, wave.executed) = (self.next, wave.executed + self.length);
-        let flow = match self.ending {
-            Ending::Branch { destination, is_backward } if exit == 1 => {
-                wave.pc = destination;
-                return Ok(Exit { flow: Flow::Jump, is_backward });
-            }
-            Ending::Cut | Ending::Branch { .. } => Flow::Next,
-            Ending::Barrier => {
-                context.barrier.signal();
-                Flow::Barrier
-            }
-            Ending::End => Flow::End,
-        };
-        Ok(Exit { flow, is_backward: false })
+        // This must compile to a branch, so that the host need not wait for one run to finish before it finds the next.
+        if exit == 1
+            && let Ending::Branch { destination, is_backward } = self.ending
+        {
+            wave.pc = destination;
+            return Ok(Exit { flow: Flow::Jump, is_backward });
+        }
+        if self.ending == Ending::Barrier {
+            context.barrier.signal();
+            return Ok(Exit { flow: Flow::Barrier, is_backward: false });
+        }
+        Ok(Exit { flow: if self.ending == Ending::End { Flow::End } else { Flow::Next }, is_backward: false })
     }
 }

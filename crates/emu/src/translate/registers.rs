@@ -9,7 +9,7 @@ use super::bets::{Bet, Record};
 use super::graph::{Graph, Id, Node};
 use super::shape::{RowId, Shape};
 use super::terms::{Operator, Term, TermId, Terms, Width};
-use crate::wave::{Scalar, Sgpr, Source, Vgpr, Wave};
+use crate::wave::{Register, Scalar, Sgpr, Source, Vgpr, Wave};
 
 /// The lanes of a vector register must differ by a pattern, in which this lane has the least part.
 #[derive(Clone, Copy)]
@@ -69,7 +69,10 @@ impl<'a> Registers<'a> {
         match self.scalars.get(&number) {
             _ if source.is_constant() => self.terms().constant(sample),
             Some(&value) => value,
-            None => self.terms().add(Term::Register(number, Width::Narrow), sample.into()),
+            None => {
+                let ceiling = self.record.ceiling(Register::Scalar(source.register));
+                self.terms().input(Term::Register(number, Width::Narrow), sample, ceiling)
+            }
         }
     }
 
@@ -143,7 +146,9 @@ impl<'a> Registers<'a> {
         if self.expectations.iter().all(|expectation| expectation.register != register) {
             self.expectations.push(Expectation { register, least, pattern });
         }
-        let base = self.terms().add(Term::Lane(register.0, least as u8), lanes[least].into());
+        let ceiling = self.record.ceiling(Register::Vector(register));
+        let ceiling = ceiling.and_then(|most| most.checked_sub(self.graph.shapes[pattern].into_iter().max()?));
+        let base = self.terms().input(Term::Lane(register.0, least as u8), lanes[least], ceiling);
         Some(self.graph.add(Node::Shaped(Shape { base, pattern })))
     }
 

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::bets::Bet;
 use super::graph::Id;
+use super::interval::Interval;
 
 /// The position of a term, which comes after all that it uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -109,8 +110,7 @@ impl Term {
 struct Facts {
     term: Term,
     sample: u64,
-    /// It is never greater.
-    bound: u64,
+    values: Interval,
     /// It is not known until the lanes have done their work.
     is_late: bool,
 }
@@ -131,6 +131,8 @@ pub(super) struct Terms {
     /// By its dwords, a term that has been split.
     wholes: HashMap<[TermId; 2], TermId>,
     pub checks: Vec<Check>,
+    /// The checks that intervals rest on. Unlike the others, they stay when an instruction is given up.
+    pub premises: Vec<Check>,
     /// What new checks are made for. Without it none can be made.
     pub bet: Option<Bet>,
 }
@@ -156,8 +158,9 @@ impl Terms {
         self.facts[id.0].sample
     }
 
+    /// It is never greater.
     pub fn bound(&self, id: TermId) -> u64 {
-        self.facts[id.0].bound
+        self.facts[id.0].values.most
     }
 
     pub fn is_late(&self, id: TermId) -> bool {
@@ -169,35 +172,35 @@ impl Terms {
     }
 
     pub fn add(&mut self, term: Term, sample: u64) -> TermId {
-        self.find(term).unwrap_or_else(|| {
-            let is_late = matches!(term, Term::Ballot(_)) || term.inputs().any(|input| self.is_late(input));
-            self.known.insert(term, TermId(self.len()));
-            self.facts.push(Facts { term, sample, bound: self.bound_of(term), is_late });
-            TermId(self.len() - 1)
-        })
+        self.find(term).unwrap_or_else(|| self.push(term, sample, self.values_of(term)))
     }
 
-    fn bound_of(&self, term: Term) -> u64 {
+    /// A register from before the run, with the bet that it is never above a ceiling.
+    pub fn input(&mut self, term: Term, sample: u32, ceiling: Option<u32>) -> TermId {
+        let Some(limit) = ceiling.filter(|&ceiling| sample <= ceiling && self.find(term).is_none()) else {
+            return self.add(term, sample.into());
+        };
+        let term = self.push(term, sample.into(), Interval::up_to(limit.into()));
+        self.premises.push(Check { term, limit: limit.into(), is_exact: false, bet: Bet::Ceilings });
+        term
+    }
+
+    fn push(&mut self, term: Term, sample: u64, values: Interval) -> TermId {
+        let is_late = matches!(term, Term::Ballot(_)) || term.inputs().any(|input| self.is_late(input));
+        self.known.insert(term, TermId(self.len()));
+        self.facts.push(Facts { term, sample, values, is_late });
+        TermId(self.len() - 1)
+    }
+
+    fn values_of(&self, term: Term) -> Interval {
+        let values = |id: TermId| self.facts[id.0].values;
         match term {
-            Term::Constant(value) => value,
-            Term::Register(_, width) => width.ones(),
-            Term::Lane(..) | Term::Load(..) => u32::MAX.into(),
-            Term::LdsStart | Term::LdsSize | Term::Ballot(_) => u64::MAX,
-            Term::Select(a, b, _) => self.bound(a).max(self.bound(b)),
-            Term::Binary(operator, width, a, b) => {
-                let count = self.as_constant(b).map(|count| count as u32 % width.ones().count_ones());
-                let [a, b] = [a, b].map(|side| self.bound(side).min(width.ones()));
-                width.ones().min(match (operator, count) {
-                    (Operator::Add, _) => a.saturating_add(b),
-                    (Operator::Mul, _) => a.saturating_mul(b),
-                    (Operator::And, _) => a.min(b),
-                    (Operator::Or | Operator::Xor, _) => u64::MAX.unbounded_shr((a | b).leading_zeros()),
-                    (Operator::ShiftLeft, Some(count)) => a.saturating_mul(1 << count),
-                    (Operator::ShiftRight, count) => a >> count.unwrap_or(0),
-                    (Operator::Compare(_) | Operator::CompareSigned(_), _) => 1,
-                    _ => u64::MAX,
-                })
-            }
+            Term::Constant(value) => Interval::only(value),
+            Term::Register(_, width) => Interval::up_to(width.ones()),
+            Term::Lane(..) | Term::Load(..) => Interval::up_to(u32::MAX.into()),
+            Term::LdsStart | Term::LdsSize | Term::Ballot(_) => Interval::up_to(u64::MAX),
+            Term::Select(a, b, _) => values(a).union(values(b)),
+            Term::Binary(operator, width, a, b) => Interval::of(operator, width, values(a), values(b)),
         }
     }
 
@@ -213,6 +216,7 @@ impl Terms {
         let fits = self.bound(a) <= ones;
         match (operator, self.as_constant(a), self.as_constant(b).map(|value| value & ones)) {
             (_, Some(_), Some(_)) | (Compare(0 | 7) | CompareSigned(0 | 7), ..) => self.constant(sample),
+            _ if let Some(value) = self.values_of(term).as_constant() => self.constant(value),
             (_, Some(_), None) if operator.commutes() => self.binary(operator, width, b, a),
             (Add | Sub | Or | Xor | ShiftLeft | ShiftRight | ShiftRightSigned, _, Some(0)) | (Mul, _, Some(1))
                 if fits =>
@@ -229,7 +233,7 @@ impl Terms {
             {
                 self.with(Add, width, x, value.wrapping_add(other))
             }
-            _ if self.bound_of(term) == 0 => self.constant(0u32),
+            (Or, _, Some(value)) if self.bound(a) < value & value.wrapping_neg() => self.with(Add, width, a, value),
             _ => self.add(term, sample),
         }
     }

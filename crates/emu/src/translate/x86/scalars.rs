@@ -73,9 +73,9 @@ impl<'a> Scalars<'a> {
         // Loads must come before the stores, and lanes be read before they are written.
         let is_volatile = |id: &TermId| is_result[id.0] && matches!(terms[*id], Term::Load(..) | Term::Lane(..));
         let exports: Vec<_> = lanes.terms.iter().copied().chain(ids().filter(is_volatile)).collect();
-        let is_early = reachable(terms, terms.checks.iter().map(|check| check.term).chain(exports.iter().copied()));
+        let mut checks = [&terms.premises[..], &terms.checks].concat();
+        let is_early = reachable(terms, checks.iter().map(|check| check.term).chain(exports.iter().copied()));
 
-        let mut checks = terms.checks.clone();
         checks.sort_by_key(|check| (check.term, !check.is_exact, check.limit));
         // The sample passes them all, so the first implies the others.
         checks.dedup_by_key(|check| check.term);
