@@ -173,6 +173,7 @@ struct Worker<'a, O: Observer> {
     listing: Listing<'a, O>,
     context: Context<'a>,
     /// The storage of waves that have ended. The last is the likeliest to be cached.
+    #[expect(clippy::vec_box, reason = "they move between here and workgroups")]
     idle: Vec<Box<Wave>>,
     /// The workgroups that this thread has claimed and not begun.
     claimed: Range<u64>,
@@ -271,6 +272,7 @@ impl<'a, O: Observer> Worker<'a, O> {
             group.seats = self.launch.seats(shape);
             group.waves.resize_with(group.seats.len(), || (State::Unborn, None));
         }
+        self.launch.assign(&mut group.seats, group.id);
         group.waves.iter_mut().for_each(|(state, _)| *state = State::Unborn);
         group.barrier = Barrier { members: group.waves.len() as u32, ..Barrier::default() };
         if self.launch.lds_size > 0 {
@@ -290,7 +292,7 @@ impl<'a, O: Observer> Worker<'a, O> {
         } else {
             self.code.clear(&mut wave, self.launch.entry, group.seats[index].ids.len() as u16)
         };
-        self.launch.start_wave(&mut wave, (group.number, group.id), &group.seats, index, sgprs);
+        self.launch.start_wave(&mut wave, group.number, &group.seats, index, sgprs);
         self.listing.observer.begin(&mut group.observed, &wave);
         wave
     }

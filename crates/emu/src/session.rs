@@ -208,10 +208,11 @@ impl<'a> Session<'a> {
             self.next_group += 1;
         }
         let id = self.grid().group_id(number);
-        let (seats, mut observed) = (self.launch.seats(self.launch.group_shape(id)), check::Group::default());
+        let (mut seats, mut observed) = (self.launch.seats(self.launch.group_shape(id)), check::Group::default());
+        self.launch.assign(&mut seats, id);
         let start = |index| {
             let mut wave = Wave::new(self.launch.target.wave_size);
-            self.launch.start_wave(&mut wave, (number, id), &seats, index, Sgprs::All);
+            self.launch.start_wave(&mut wave, number, &seats, index, Sgprs::All);
             self.listing.observer.begin(&mut observed, &wave);
             (WaveState::Ready, wave)
         };

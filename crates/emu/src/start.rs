@@ -327,17 +327,19 @@ impl Launch {
         (0..waves).map(seat).collect()
     }
 
+    /// Makes seats those of the workgroup with these ids.
+    #[inline]
+    pub fn assign(&self, seats: &mut [Seat], id: [u32; 3]) {
+        let inputs = std::iter::zip(&self.group_ids, Self::group_words(id)).filter(|&(&it, _)| it != Sgpr::SINK);
+        for (register, word) in inputs {
+            seats.iter_mut().for_each(|seat| seat.scalars[usize::from(register.0)] = word);
+        }
+    }
+
     /// Sets a wave up as number `index` of a workgroup. Whatever the ABI leaves undefined is zero, as its VGPRs and AGPRs
     /// must already be.
     #[inline(always)]
-    pub fn start_wave(
-        &self,
-        wave: &mut Wave,
-        (number, group): (u64, [u32; 3]),
-        seats: &[Seat],
-        index: usize,
-        sgprs: Sgprs,
-    ) {
+    pub fn start_wave(&self, wave: &mut Wave, number: u64, seats: &[Seat], index: usize, sgprs: Sgprs) {
         let Seat { scalars, ids } = &seats[index];
         sgprs.copy(scalars, wave);
         // The last register's upper half may hold no lanes.
@@ -347,18 +349,13 @@ impl Launch {
         (wave.pc, wave.executed, wave.passed_barriers) = (self.entry, 0, 0);
         wave.turn = number << Wave::TURN_BITS | index as u64;
         wave.next_turn = if index + 1 < seats.len() { wave.turn + 1 } else { (number + 1) << Wave::TURN_BITS };
-        let (registers, words) = (self.group_ids, Self::group_words(group));
-        (0..3).for_each(|axis| wave[registers[axis]] = words[axis]);
-        if self.has_ids_in_ttmps {
-            (3..5).for_each(|ttmp| wave[registers[ttmp]] = words[ttmp]);
-        }
         if self.scratch_size > 0 {
             wave.clear_scratch(self.scratch_size);
         }
     }
 }
 
-/// A wave's registers, apart from the ids of its workgroup.
+/// The registers that a wave starts with.
 #[repr(C, align(64))]
 pub(crate) struct Seat {
     /// In whole lines of the host's cache.

@@ -57,7 +57,7 @@ fn program(random: &mut fastrand::Rng) -> String {
             'W' => ["v[4:5]", "v[6:7]", "v[8:9]", "v[10:11]"][random.usize(..4)].into(),
             'A' => format!("v{}", random.u8(12..14)),
             'M' => ["vcc", "s[8:9]", "s[10:11]"][random.usize(..3)].into(),
-            'S' => format!("s{}", random.u8(8..14)),
+            'S' => format!("s{}", random.choice([8, 9, 10, 11, 15, 16]).unwrap()),
             'N' => random.u8(..64).to_string(),
             'L' => format!("at{}", random.usize(at + 1..=length)),
             other => other.into(),

@@ -16,7 +16,7 @@ use crate::liveness::Liveness;
 use crate::lower::lower;
 use crate::lower::tests::{REGISTERS, crowded_instruction, random_wave};
 use crate::step::{Context, Flow, take};
-use crate::wave::{Sgpr, Wave};
+use crate::wave::{Register, Sgpr, Vgpr, Wave};
 use crate::{Cause, Memory, Program, Translation, VectorUnit};
 
 /// Of LDS, and of the memory at address 0.
@@ -68,6 +68,20 @@ impl Setting {
             vector.lanes_mut()[own.usize(..64)] ^= u32::from(own.u8(..100) == 0) << 2;
         }
         wave
+    }
+
+    /// The first few waves keep within them, and the rest may not.
+    fn ceilings(self) -> Vec<(Register, u32)> {
+        let waves: Vec<_> = (0..self.seed % 3 * 4).map(|number| self.wave(number)).collect();
+        let most = |register| {
+            let of = |wave: &Wave| match register {
+                Register::Scalar(register) => Some(wave[register]),
+                Register::Vector(register) => wave[register].lanes().iter().copied().max(),
+            };
+            Some((register, waves.iter().filter_map(of).max()?))
+        };
+        let registers = [Register::Scalar(Sgpr(0)), Register::Vector(Vgpr(0))].map(|first| first.run(REGISTERS as u16));
+        registers.into_iter().flatten().filter_map(most).collect()
     }
 
     fn bytes(self) -> Vec<u8> {
@@ -131,6 +145,7 @@ impl Setting {
         let library = Library::default();
         // As two threads would, they take each other's translations.
         let mut codes = [(); 2].map(|()| Code::new(program, &library, self.target, self.unit, translation, 16));
+        codes.iter_mut().for_each(|code| code.expect((CODE, self.mode), self.ceilings()));
         self.in_context(|context| {
             let run = |number| {
                 let (mut wave, code) = (self.wave(number), &mut codes[usize::from(number % 3 == 2)]);
