@@ -9,6 +9,8 @@ use crate::wave::{Register, Sgpr, Vgpr, Wave};
 
 /// After so many waves it pays to find out what they read.
 const MANY_WAVES: u32 = 64;
+/// How many instructions are looked at for that.
+const HORIZON: usize = 4096;
 
 /// How many VGPRs and AGPRs any instruction so far can have written.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -99,7 +101,8 @@ impl Clearing {
         if self.waves.is_multiple_of(MANY_WAVES) {
             let vgprs = || self.written.registers().filter(|register| register.0 >= given);
             let sgprs = || (Sgprs::FEW as u8..Sgpr::FIRST_TTMP.0).map(|number| Register::Scalar(Sgpr(number)));
-            let needed = liveness.needed(&[entry], vgprs().map(Register::Vector).chain(sgprs()).collect(), false);
+            let needed =
+                liveness.needed(&[entry], vgprs().map(Register::Vector).chain(sgprs()).collect(), false, HORIZON);
             self.exposed = vgprs().filter(|&register| needed.has(Register::Vector(register))).collect();
             self.sgprs = if sgprs().any(|register| needed.has(register)) { Sgprs::All } else { Sgprs::Few };
             self.surveyed = Some(self.written);

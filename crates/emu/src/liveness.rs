@@ -2,14 +2,12 @@
 
 use foldhash::HashMap;
 use wavesmith_isa::lanes::Select;
-use wavesmith_isa::{Inst, Op, Reg, Slot, Target, Trait};
+use wavesmith_isa::{Inst, Op, Reg, Slot, Target, Trait, Use};
 
 use crate::lower::{crosses_lanes, registers};
 use crate::program::Program;
 use crate::wave::{Register, Sgpr, Vgpr};
 
-/// How many instructions are looked at. Whatever is undecided by then is needed.
-const HORIZON: usize = 1024;
 /// When it knows the effects of so many instructions it forgets them all.
 const MAX_KNOWN: usize = 1 << 15;
 const VECTOR_WORDS: usize = Vgpr::LANE_NUMBERS.0 as usize / 64;
@@ -101,9 +99,15 @@ impl Effects {
             && inst.part(Slot::Dst(0)) == Select::Dword
             && !inst.is(Trait::Formatted)
             && inst.op() != Op::LoadBlock;
-        let kept = inst.writes().map(|written| written.reg).filter(|reg| reg.is_vector() && !fills_vectors);
-        let reads = inst.reads().chain(kept).flat_map(all).collect();
-        let writes: RegisterSet = inst.writes().flat_map(|written| all(written.reg)).collect();
+        let (mut reads, mut writes) = <(RegisterSet, RegisterSet)>::default();
+        inst.uses().for_each(|Use { reg, is_read, is_written }| {
+            if is_read || reg.is_vector() && !fills_vectors {
+                all(reg).for_each(|register| reads.insert(register));
+            }
+            if is_written {
+                all(reg).for_each(|register| writes.insert(register));
+            }
+        });
         let sets_exec = Register::Scalar(Sgpr::EXEC).run(2).any(|half| writes.has(half));
         // A comparison sets no bit for a lane that is off.
         let compares =
@@ -193,9 +197,16 @@ impl<'p> Liveness<'p> {
     }
 
     /// Those of some registers that the code from any of these addresses on may read, in a mode that neither indexes nor
-    /// skips vectors. With `has_same_lanes`, only the lanes that are active there matter.
-    pub fn needed(&mut self, addresses: &[u64], registers: RegisterSet, has_same_lanes: bool) -> RegisterSet {
-        let (mut needed, mut budget) = (RegisterSet::default(), 0..HORIZON);
+    /// skips vectors. With `has_same_lanes`, only the lanes that are active there matter. Whatever is undecided after
+    /// `horizon` instructions is needed.
+    pub fn needed(
+        &mut self,
+        addresses: &[u64],
+        registers: RegisterSet,
+        has_same_lanes: bool,
+        horizon: usize,
+    ) -> RegisterSet {
+        let (mut needed, mut budget) = (RegisterSet::default(), 0..horizon);
         let start = Path { visible: registers, covered: RegisterSet::default(), has_same_lanes };
         let mut paths: Vec<_> = addresses.iter().map(|&address| (address, start)).collect();
         let mut seen = HashMap::<u64, Path>::default();

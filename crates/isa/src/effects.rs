@@ -11,11 +11,28 @@ pub struct Written {
     pub partly: bool,
 }
 
+/// What an instruction does with one of its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Use {
+    pub reg: Reg,
+    pub is_read: bool,
+    pub is_written: bool,
+}
+
 impl Inst {
+    /// [`Inst::reads`] and [`Inst::writes`] in one pass.
+    pub fn uses(&self) -> impl Iterator<Item = Use> + use<> {
+        self.registers().map(|(inst, field, reg)| Use {
+            reg,
+            is_read: !field.is_result() || inst.writes_partly(field),
+            is_written: field.is_result(),
+        })
+    }
+
     /// Every register whose value matters, implied ones and partly written destinations included. The second half of a
     /// dual issue counts.
     pub fn reads(&self) -> impl Iterator<Item = Reg> + use<> {
-        self.registers().filter(|(inst, field, _)| !field.is_result() || inst.writes_partly(field)).map(|(.., reg)| reg)
+        self.uses().filter(|it| it.is_read).map(|it| it.reg)
     }
 
     pub fn writes(&self) -> impl Iterator<Item = Written> + use<> {

@@ -40,7 +40,7 @@ pub use buffer::BufferDescriptor;
 pub use builder::Builder;
 pub use constant::Inline;
 pub use decode::DecodeError;
-pub use effects::Written;
+pub use effects::{Use, Written};
 pub use elements::{Conversion, Element};
 pub use field::{ModifierField, OperandField, Slot};
 pub use form::{Form, Suffix};

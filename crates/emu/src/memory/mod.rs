@@ -16,7 +16,7 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 pub use self::signal::Signal;
 pub(crate) use self::vector_file::VectorFile;
 pub(crate) use self::view::View;
-pub(crate) use self::window::{Element, Window};
+pub(crate) use self::window::{Element, PREFETCH_DISTANCE, Window};
 use crate::data_share::DataShare;
 
 /// Flat addresses in the 4 GiB from here mean the workgroup's LDS.

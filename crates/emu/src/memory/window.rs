@@ -11,7 +11,7 @@ use crate::fault::Intent;
 use crate::vectors::{CHUNK, Chunk, Vectors, lanes_of};
 
 /// Waves that stream through memory follow each other, but too slowly for the host's prefetcher to run ahead of them.
-const PREFETCH_DISTANCE: usize = 1024;
+pub(crate) const PREFETCH_DISTANCE: usize = 1024;
 
 /// What one lane moves between memory and one register.
 pub(crate) trait Element: Pod {

@@ -107,7 +107,9 @@ impl Setting {
                 () if form.is_any([Trait::Load, Trait::Store]) && !form.is(Trait::Atomic) => {
                     4 * u8::from(self.is_orderly)
                 }
-                () if form.stem().contains("cmpx") || form.stem().contains("exec") => u8::from(self.seed % 4 == 0),
+                () if form.stem().contains("cmpx") || form.stem().contains("exec") => {
+                    self.seed.is_multiple_of(4).into()
+                }
                 () if form.is(Trait::Vector) => 1 + u8::from(is_float != self.is_orderly),
                 () => 1,
             };

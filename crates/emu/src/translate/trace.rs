@@ -20,11 +20,15 @@ use crate::wave::{Register, Sgpr, Source, Wave};
 
 /// The loop over the lanes should stay in the host's cache of decoded instructions.
 const MAX_NODES: usize = 1024;
+/// How many instructions are looked at for uses of a run's results.
+const HORIZON: usize = 1024;
 
 /// What a run does. All its loads come before all its stores.
 pub(super) struct Trace<'a> {
     pub registers: Registers<'a>,
     pub stores: Vec<Store>,
+    /// The loads from global memory that leave no gaps: their pointers, and how many bytes they cover.
+    pub streams: Vec<(TermId, u32)>,
     /// 1 if it ends with a branch that is taken, and else 0.
     pub condition: TermId,
     pub length: u64,
@@ -43,6 +47,7 @@ impl<'a> Trace<'a> {
             condition: registers.terms().constant(0u32),
             registers,
             stores: Vec::new(),
+            streams: Vec::new(),
             length: 0,
             ending: Ending::Cut,
             next: sample.pc,
@@ -137,6 +142,11 @@ impl<'a> Trace<'a> {
             *has_stores = true;
             return Some(());
         }
+        let shapes = &registers.graph.shapes;
+        let extent = shapes[site.pattern].into_iter().fold(0, u32::max) + reach;
+        if !matches!(space, Linear::Lds(_)) && extent <= reach * shapes.lanes.count_ones() {
+            self.streams.push((site.pointer, extent));
+        }
         for &(first, within) in runs {
             let mut loader = Loader::new(&mut registers.graph, site);
             let values = if dwords == 1 {
@@ -160,7 +170,7 @@ impl<'a> Trace<'a> {
         let scalar = |number: u8| Register::Scalar(Sgpr(number));
         let vector = |number: u16| Register::Vector(crate::wave::Vgpr(number));
         let written = scalars.keys().copied().map(scalar).chain(vectors.keys().copied().map(vector)).collect();
-        let needed = liveness.needed(&ways, written, has_same_lanes);
+        let needed = liveness.needed(&ways, written, has_same_lanes, HORIZON);
         // Instructions do not always say that they read the others.
         let is_ordinary =
             |number| number < Sgpr::FIRST_TTMP.0 || [Sgpr::VCC, Sgpr::VCC.plus(1), Sgpr::SCC].contains(&Sgpr(number));

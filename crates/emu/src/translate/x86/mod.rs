@@ -20,12 +20,14 @@ pub(crate) use self::encoding::Line;
 use self::encoding::{BROADCAST, DATA, HALF, Jump, LOAD, NOT_ZERO, Opcode, Place, RAX, RCX, STORE, VECTORS, row_of};
 use self::lanes::Loop;
 use self::scalars::Scalars;
+use super::Ending;
 use super::bets::Bet;
 use super::registers::Expectation;
 use super::shape::{Row, RowId, Shapes};
 use super::stores::Piece;
 use super::terms::Width;
 use super::trace::Trace;
+use crate::memory::PREFETCH_DISTANCE;
 use crate::wave::MAX_LANES;
 
 /// What a function gives when it loses the first of its bets.
@@ -53,6 +55,10 @@ impl Assembly {
         let mut scalars = Scalars::plan(&mut out, &trace, &lanes);
         trace.registers.expectations.iter().for_each(|it| out.expect(it, &trace.registers.graph.shapes));
         scalars.before_lanes(&mut out);
+        // The host's own prefetcher keeps up with waves that are over in one run.
+        for &(pointer, extent) in trace.streams.iter().filter(|_| trace.ending != Ending::End) {
+            scalars.homes()[pointer.0].into_iter().for_each(|pointer| out.prefetch_ahead(pointer, extent));
+        }
         let mut rows = lanes.emit(&mut out, &trace, scalars.homes()).into_iter();
         for store in &trace.stores {
             let rows: Vec<_> = rows.by_ref().take(store.rows.len()).collect();
@@ -105,6 +111,17 @@ impl Assembly {
             self.vex((1, 2, 0x17), FLAWS, 0, Place::Register(FLAWS)); // vptest
         }
         self.give_up_if(NOT_ZERO, Bet::Pattern(register));
+    }
+
+    fn prefetch_ahead(&mut self, pointer: Place, extent: u32) {
+        const LINE: usize = size_of::<Line>();
+        for line in 0..extent as usize / LINE {
+            if line == 0 {
+                self.load(Width::Wide, RCX, pointer);
+            }
+            let ahead = Place::Memory(RCX, 0, (PREFETCH_DISTANCE + line * LINE) as i32);
+            self.general(Width::Narrow, &[0x0f, 0x18], 1, ahead); // prefetcht0
+        }
     }
 
     /// From a staging row to where `rcx` points.
