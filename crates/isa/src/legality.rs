@@ -160,6 +160,7 @@ impl Inst {
         let as_read = if self.is(Trait::Gws) && reg.is_vector() { Reg { count: 2, ..reg } } else { reg };
         let alignment = as_read.alignment(self.target);
         let is_misaligned = !(reg.index.is_multiple_of(alignment) || self.is(Trait::Unaligned) && field.is_result());
+        let is_scalar = !reg.is_vector() && reg.as_special() != Some(Special::Null);
         let reads_high = || {
             let high_halves = self.modifier(Modifier::OpSel) | self.modifier(Modifier::OpSelHi);
             matches!(field.slot, Slot::Src(source) if high_halves >> source & 1 == 1)
@@ -171,7 +172,7 @@ impl Inst {
             () if is_misaligned && !reg.is_vector() => Problem::Misaligned(alignment),
             () if is_misaligned && reg.count == 1 => Problem::OddVgpr,
             () if is_misaligned => Problem::OddTuple,
-            () if self.is(Trait::LowScalars) && !reg.is_vector() && reads_high() => Problem::HighScalar,
+            () if self.is(Trait::LowScalars) && is_scalar && reads_high() => Problem::HighScalar,
             () if reg.as_special() == Some(Special::LdsDirect) && !self.may_read_lds(field) => Problem::LdsDirect,
             () => return Ok(()),
         })

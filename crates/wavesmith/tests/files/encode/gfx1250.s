@@ -4,6 +4,7 @@
 ; targets: gfx1250 gfx1251
     s_mov_b64 s[0:1], 0x123456789                                                   ; bytes: be8001fe 23456789 00000001
     s_mov_b64 s[0:1], lit64(0x1234)                                                 ; bytes: be8001fe 00001234 00000000
+    v_pk_add_f32 v[2:3], v[0:1], null                                               ; bytes: cc294002 1800f900
     s_add_pc_i64 s[2:3]                                                             ; bytes: be804b02
     s_set_vgpr_msb 0x41                                                             ; bytes: bf860041
     s_load_b32 s0, s[2:3], s4 offset:0x8 scale_offset nv                            ; bytes: f4100001 09000008
