@@ -22,7 +22,7 @@ pub struct Position {
 }
 
 impl Source {
-    /// A leading byte order mark is dropped, as editors do not show it.
+    /// A leading byte order mark is dropped, as editors do not show it. A lone carriage return becomes a line feed.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
         Self::after(0, name.into(), text.into())
     }
@@ -42,6 +42,9 @@ impl Source {
     fn after(lines_before: usize, name: String, mut text: String) -> Arc<Self> {
         if lines_before == 0 && text.starts_with('\u{feff}') {
             text.remove(0);
+        }
+        if memchr::memchr_iter(b'\r', text.as_bytes()).any(|at| text.as_bytes().get(at + 1) != Some(&b'\n')) {
+            text = text.split("\r\n").map(|line| line.replace('\r', "\n")).collect::<Vec<_>>().join("\r\n");
         }
         Arc::new(Self { name, text, lines_before, line_starts: OnceLock::new() })
     }
@@ -119,5 +122,10 @@ mod tests {
         assert_eq!(Span::new(&source, 0..1).to_string(), "k.s:1:1");
         assert_eq!(Span::new(&source, 6..7).to_string(), "k.s:2:3");
         assert_eq!(Span::new(&source, 99..100).to_string(), "k.s:3:1");
+    }
+
+    #[test]
+    fn a_lone_carriage_return_ends_a_line() {
+        assert_eq!(Source::new("k.s", "; a\rb\r\nc\r").text(), "; a\nb\r\nc\n");
     }
 }
