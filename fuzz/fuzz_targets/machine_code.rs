@@ -74,7 +74,7 @@ fn epilogue(body: &[Inst], target: Target, seed: u8) -> String {
     let all_lanes = if target.wave_size == WaveSize::Wave64 { "s_mov_b64 exec, -1" } else { "s_mov_b32 exec_lo, -1" };
     let written = |file: File| {
         let all = numbers(body.iter().flat_map(Inst::writes).map(|written| written.reg), file).into_iter();
-        let kept = all.filter(move |&index| index < 250 && mix(u32::from(seed) + u32::from(index)) % 8 != 0);
+        let kept = all.filter(move |&index| index < 250 && !mix(u32::from(seed) + u32::from(index)).is_multiple_of(8));
         kept.take(SAVED).map(move |index| format!("{}{index}", file.prefix()))
     };
     let saved =
