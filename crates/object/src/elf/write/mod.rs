@@ -1,6 +1,7 @@
 //! Writes an object in two passes, as `object`'s writer requires: reserve every range, then fill them in order.
 
 mod dynamic;
+mod names;
 
 use std::borrow::Cow;
 
@@ -11,6 +12,7 @@ use object::write::StringId;
 use object::write::elf::{FileHeader, ProgramHeader, Rel, SectionHeader, SectionIndex, Sym, SymbolIndex, Writer};
 
 use self::dynamic::Dynamic;
+use self::names::SymbolNames;
 use super::{HEADERS_SIZE, PAGE_SIZE, PROGRAM_HEADERS, SHN_LDS, abi_version, flags_of, segment_rank};
 use crate::{
     Binding, Definition, Error, Group, Object, Os, Relocation, RelocationKind, Section, SectionFlags, SectionKind,
@@ -106,8 +108,9 @@ struct Plan<'a> {
     section_indexes: Vec<SectionIndex>,
     /// An empty section has an offset too, which can put this past the last byte of their data.
     sections_end: u64,
-    /// Local ones first, as ELF requires.
-    symbols: Vec<(usize, Option<StringId>)>,
+    /// With the offsets of their names. Local ones first, as ELF requires.
+    symbols: Vec<(usize, u32)>,
+    names: SymbolNames,
     symbol_indexes: Vec<u32>,
     segments: Vec<ProgramHeader>,
     dynamic: Option<Dynamic>,
@@ -123,6 +126,7 @@ impl<'a> Plan<'a> {
             section_indexes: vec![SectionIndex(0); object.sections.len()],
             sections_end: 0,
             symbols: Vec::new(),
+            names: SymbolNames::new(writer),
             symbol_indexes: vec![0; object.symbols.len()],
             segments: Vec::new(),
             dynamic: None,
@@ -135,7 +139,7 @@ impl<'a> Plan<'a> {
         plan.reserve_groups(writer);
         plan.reserve_sections(relocation_names, writer);
         plan.sections_end = writer.reserved_len();
-        plan.reserve_symbols(writer);
+        plan.reserve_symbols(writer)?;
         if object.linked {
             plan.reserve_dynamic(writer)?;
         }
@@ -153,8 +157,7 @@ impl<'a> Plan<'a> {
             writer.reserve_symtab_shndx_section_index();
             writer.reserve_symtab_shndx();
         }
-        writer.reserve_strtab_section_index();
-        writer.reserve_strtab()?;
+        plan.names.reserve(writer);
         writer.reserve_shstrtab_section_index();
         writer.reserve_shstrtab()?;
         writer.reserve_section_headers();
@@ -213,15 +216,16 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn reserve_symbols(&mut self, writer: &mut Writer<'a>) {
+    fn reserve_symbols(&mut self, writer: &mut Writer<'a>) -> Result<(), Error> {
         let mut order: Vec<_> = self.object.symbols.iter().enumerate().collect();
         order.retain(|(_, symbol)| !symbol.is_null());
         order.sort_by_key(|(_, symbol)| symbol.binding != Binding::Local);
         writer.reserve_null_symbol_index();
         for (number, symbol) in order {
             self.symbol_indexes[number] = writer.reserve_symbol_index(self.home(number)).0;
-            self.symbols.push((number, (!symbol.name.is_empty()).then(|| writer.add_string(symbol.name.as_bytes()))));
+            self.symbols.push((number, self.names.add(&symbol.name)?));
         }
+        Ok(())
     }
 
     fn home(&self, number: usize) -> Option<SectionIndex> {
@@ -299,10 +303,10 @@ impl<'a> Plan<'a> {
         }
         writer.write_null_symbol();
         for &(symbol, name) in &self.symbols {
-            writer.write_symbol(&self.entry(symbol, writer.string_offset(name)));
+            writer.write_symbol(&self.entry(symbol, name));
         }
         writer.write_symtab_shndx();
-        writer.write_strtab();
+        self.names.write(writer);
         writer.write_shstrtab();
         self.write_section_headers(writer);
         Ok(())
@@ -370,7 +374,7 @@ impl<'a> Plan<'a> {
             self.symbols.iter().filter(|&&(number, _)| self.object.symbols[number].binding == Binding::Local).count();
         writer.write_symtab_section_header(1 + locals as u32);
         writer.write_symtab_shndx_section_header();
-        writer.write_strtab_section_header();
+        self.names.write_header(writer);
         writer.write_shstrtab_section_header();
     }
 }
