@@ -37,6 +37,17 @@ impl Parts {
     fn iter(&self) -> impl Iterator<Item = (Vgpr, u32)> {
         self.parts.iter().take(self.count).map(|&(register, offset)| (Vgpr(register), offset))
     }
+
+    /// What a lane has in the registers.
+    #[inline(always)]
+    fn get(&self, wave: &Wave, lane: usize) -> [u32; 4] {
+        self.parts.map(|(register, _)| wave[Vgpr(register)].lanes()[lane])
+    }
+
+    #[inline(always)]
+    fn set(&self, wave: &mut Wave, lane: usize, values: [u32; 4]) {
+        self.iter().zip(values).for_each(|((register, _), value)| wave[register].lanes_mut()[lane] = value);
+    }
 }
 
 /// A load, or with `STORES` a store. The whole wave is checked and moved at once if it can be, or else each chunk of
@@ -44,15 +55,45 @@ impl Parts {
 pub(crate) struct Transfer<S, E, const STORES: bool> {
     pub space: S,
     pub parts: Parts,
+    /// The parts are two or four dwords in a row that may be one atomic value, so other threads must not see them torn.
+    pub may_be_atomic: bool,
     pub element: PhantomData<E>,
 }
 
 impl<S: Space, E: Element, const STORES: bool> Transfer<S, E, STORES> {
     const INTENT: Intent = if STORES { Intent::Write } else { Intent::Read };
 
+    #[inline(always)]
+    fn is_whole(&self) -> bool {
+        !S::IS_LDS && size_of::<E>() == 4 && self.may_be_atomic
+    }
+
+    #[inline(always)]
+    fn move_whole(&self, wave: &mut Wave, lane: usize, window: Window, offset: usize) {
+        if STORES {
+            window.write_whole(offset, self.parts.count, self.parts.get(wave, lane));
+        } else {
+            self.parts.set(wave, lane, window.read_whole(offset, self.parts.count));
+        }
+    }
+
+    /// All of a lane's bytes, if they lie side by side in global memory. A descriptor may clip them or spread them out.
+    fn global_window<'m>(&self, wave: &Wave, context: &mut Context<'m>, lane: usize) -> Option<Window<'m>> {
+        let (spot, last) = (|within| self.space.spot(wave, context, lane, within, 4), self.parts.span - 4);
+        let Spot::Global(address) = spot(0) else { return None };
+        (spot(last) == Spot::Global(address.wrapping_add(last.into()))).then_some(())?;
+        context.memory.exactly(address, self.parts.span as usize, Self::INTENT, self.space.hint()?).ok()
+    }
+
     #[inline(never)]
     fn lane_by_lane(&self, wave: &mut Wave, context: &mut Context, lanes: u64) -> Flow {
         for lane in lanes_of(lanes) {
+            if self.is_whole()
+                && let Some(window) = self.global_window(wave, context, lane)
+            {
+                self.move_whole(wave, lane, window, 0);
+                continue;
+            }
             // A load may overwrite its own address, so nothing is written until all is read.
             let mut values = [0; 4];
             for ((register, offset), value) in self.parts.iter().zip(&mut values) {
@@ -64,8 +105,8 @@ impl<S: Space, E: Element, const STORES: bool> Transfer<S, E, STORES> {
                     Err(cause) => return context.fail(cause, Some(lane)),
                 }
             }
-            for ((register, _), value) in self.parts.iter().zip(values).filter(|_| !STORES) {
-                wave[register].lanes_mut()[lane] = value;
+            if !STORES {
+                self.parts.set(wave, lane, values);
             }
         }
         Flow::Next
@@ -127,7 +168,7 @@ impl<S: Space, E: Element, const STORES: bool> Work for Transfer<S, E, STORES> {
         let low = wave.stage(unit, low, 0, 0, exec);
         let high = if S::IS_WIDE { wave.stage(unit, high, 0, 1, exec) } else { low };
         // The parts of neighbouring lanes may overlap, and then the order of stores matters.
-        if (self.parts.count == 1 || !STORES)
+        if (self.parts.count == 1 || !STORES && !self.is_whole())
             && exec == wave.size.mask()
             && self.as_one_run(unit, wave, window, origin, [low, high])
         {
@@ -137,9 +178,15 @@ impl<S: Space, E: Element, const STORES: bool> Work for Transfer<S, E, STORES> {
         for_active_chunks!(exec, |chunk, active| {
             let offsets = S::offsets(unit, wave[low].0[chunk], wave[high].0[chunk], origin);
             let Some(reach) = window.reach::<E, V>(unit, offsets, active, self.parts.span) else { continue };
-            for (register, within) in self.parts.iter() {
-                let lanes = &mut wave[register].0[chunk];
-                if STORES { reach.store(within, lanes) } else { reach.load(unit, within, lanes) }
+            if self.is_whole() {
+                for lane in lanes_of(active.into()) {
+                    self.move_whole(wave, CHUNK * chunk + lane, window, offsets.lanes()[lane] as usize);
+                }
+            } else {
+                for (register, within) in self.parts.iter() {
+                    let lanes = &mut wave[register].0[chunk];
+                    if STORES { reach.store(within, lanes) } else { reach.load(unit, within, lanes) }
+                }
             }
             left ^= u64::from(active) << (CHUNK * chunk);
         });

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::sync::atomic::{Ordering, fence};
 
 use wavesmith_isa::lanes::{Select, Unused};
-use wavesmith_isa::{Modifier, Op, Operand, Slot, Trait};
+use wavesmith_isa::{Inst, Modifier, Op, Operand, Slot, Trait};
 use wavesmith_semantics::atomic;
 
 use super::{Lowered, Lowering, NO_SEMANTICS, Outline, PlainTransfer};
@@ -52,6 +52,11 @@ fn layout_of<E: Element>() -> Layout {
     } else {
         Layout::Verbatim
     }
+}
+
+/// Whether an access goes past the nearest cache, as one does that talks to other workgroups.
+pub(super) fn is_coherent(inst: &Inst) -> bool {
+    [Modifier::Glc, Modifier::Sc0, Modifier::Sc1, Modifier::Scope].into_iter().any(|bit| inst.flag(bit))
 }
 
 /// Registers, each with the offset in memory of a run of them that starts there.
@@ -201,7 +206,10 @@ impl Lowering {
             self.outline =
                 Outline::Transfer(PlainTransfer { space, runs: runs.into(), dwords, size, is_signed, intent });
         }
-        self.steps.push(self.unit.compile(Transfer::<_, E, STORES> { space, parts, element: PhantomData }));
+        // On most targets an atomic store looks like any other.
+        let may_be_atomic = runs.len() == 1 && matches!(dwords, 2 | 4) && (STORES || is_coherent(&self.inst));
+        let transfer = Transfer::<_, E, STORES> { space, parts, may_be_atomic, element: PhantomData };
+        self.steps.push(self.unit.compile(transfer));
     }
 
     fn atomic(&mut self, space: impl Space) -> Lowered {

@@ -1,9 +1,10 @@
 //! An instruction as the translator gets it, if it is of a kind that takes no more than one step.
 
-use wavesmith_isa::{Inst, Modifier, Slot};
+use wavesmith_isa::{Inst, Slot};
 use wavesmith_semantics::Mode;
 
 use super::Lowering;
+use super::memory::is_coherent;
 use crate::access::Linear;
 use crate::fault::Intent;
 use crate::lanewise::Pick;
@@ -65,12 +66,11 @@ pub(crate) enum Outline {
 
 impl Outline {
     pub fn of(inst: &Inst, mode: Mode) -> Self {
-        // Such an access talks to other workgroups, so it must keep its place among the rest.
-        let is_coherent = [Modifier::Glc, Modifier::Sc0, Modifier::Sc1, Modifier::Scope].map(|bit| inst.flag(bit));
         let mut lowering = Lowering::new(inst, 0, mode, VectorUnit::BASELINE);
         match lowering.whole().map(|()| lowering.steps.len()) {
             Ok(0) => Self::Nothing,
-            Ok(1) if !is_coherent.contains(&true) => lowering.outline,
+            // A coherent access must stay whole, and keep its place among the rest.
+            Ok(1) if !is_coherent(inst) => lowering.outline,
             _ => Self::Other,
         }
     }

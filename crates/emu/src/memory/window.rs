@@ -5,13 +5,19 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
-use bytemuck::Pod;
+use bytemuck::{Pod, cast};
 
 use crate::fault::Intent;
 use crate::vectors::{CHUNK, Chunk, Vectors, lanes_of};
 
 /// Waves that stream through memory follow each other, but too slowly for the host's prefetcher to run ahead of them.
 pub(crate) const PREFETCH_DISTANCE: usize = 1024;
+
+/// Sixteen bytes that the host moves with one instruction.
+#[cfg(target_arch = "x86_64")]
+type Quad = std::arch::x86_64::__m128i;
+#[cfg(not(target_arch = "x86_64"))]
+type Quad = u128;
 
 /// What one lane moves between memory and one register.
 pub(crate) trait Element: Pod {
@@ -110,6 +116,39 @@ impl<'a> Window<'a> {
     pub fn write<T: Pod>(self, offset: usize, value: T) {
         // SAFETY: `pointer` checks the range and the permission.
         unsafe { self.pointer::<T>(offset, true).write_unaligned(value) }
+    }
+
+    /// Two dwords or four. If they are aligned, another thread's store comes before all of them or after all.
+    #[inline(always)]
+    pub fn read_whole(self, offset: usize, dwords: usize) -> [u32; 4] {
+        match dwords {
+            2 => cast([self.read_once::<u64>(offset), 0]),
+            _ => cast(self.read_once::<Quad>(offset)),
+        }
+    }
+
+    /// The first two of the values or all four. If they are aligned, no thread sees some of them without the rest.
+    #[inline(always)]
+    pub fn write_whole(self, offset: usize, dwords: usize, values: [u32; 4]) {
+        match dwords {
+            2 => self.write_once::<u64>(offset, cast([values[0], values[1]])),
+            _ => self.write_once::<Quad>(offset, cast(values)),
+        }
+    }
+
+    /// The compiler may split an access unless it is volatile, and Rust has no atomic of 16 bytes.
+    #[inline(always)]
+    fn read_once<T: Pod>(self, offset: usize) -> T {
+        let pointer = self.pointer::<T>(offset, false);
+        // SAFETY: as for `read`, and it is aligned.
+        if pointer.is_aligned() { unsafe { pointer.read_volatile() } } else { self.read(offset) }
+    }
+
+    #[inline(always)]
+    fn write_once<T: Pod>(self, offset: usize, value: T) {
+        let pointer = self.pointer::<T>(offset, true);
+        // SAFETY: as for `write`, and it is aligned.
+        if pointer.is_aligned() { unsafe { pointer.write_volatile(value) } } else { self.write(offset, value) }
     }
 
     /// Replaces all of a window of 4 or 8 bytes in one step, and gives the old value. `None` if it is misaligned.
