@@ -10,9 +10,11 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from statistics import mean, median
 
 WAVESMITH = os.environ.get("WAVESMITH", "target/release/wavesmith")
 LENGTHS = (1_000, 10_000)
+ROUNDS = 15
 START = """module &m:1:0:$full:$large:$default;
 function &twice(arg_u32 %r)(arg_u32 %x) { ld_arg_u32 $s0, [%x]; mul_u32 $s0, $s0, $s0; st_arg_u32 $s0, [%r]; ret; };
 prog kernel &test(kernarg_u64 %out) {
@@ -33,28 +35,30 @@ SHAPES: dict[str, Callable[[int], str]] = {
 }
 
 
-def milliseconds(path: Path, output: Path, runs: int) -> float:
-    """The best of several runs, process start included."""
+def milliseconds(path: Path, output: Path) -> float:
+    """One run, process start included."""
+    started = time.perf_counter()
+    subprocess.run([WAVESMITH, "finalize", path, "--mcpu", "gfx900", "-O2", "-o", output], check=True)
+    return 1000 * (time.perf_counter() - started)
 
-    def once() -> float:
-        started = time.perf_counter()
-        subprocess.run([WAVESMITH, "finalize", path, "--mcpu", "gfx900", "-O2", "-o", output], check=True)
-        return 1000 * (time.perf_counter() - started)
 
-    return min(once() for _ in range(runs))
+def compare(short: Path, long: Path, output: Path) -> tuple[float, float, float]:
+    """Both times and their ratio. A shared machine's speed drifts, so the long run is set between ten short ones."""
+    times = [milliseconds(path, output) for path in [*[short] * 5, long, *[short] * 5]]
+    long_time = times.pop(5)
+    return mean(times), long_time, long_time / mean(times)
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        source, output = Path(folder) / "k.hsail", Path(folder) / "k.hsaco"
+        short, long, output = (Path(folder) / name for name in ("short.hsail", "long.hsail", "k.hsaco"))
         for path in map(Path, sys.argv[1:]):
-            print(f"{path.name:20} {milliseconds(path, output, 30):8.1f} ms")
+            print(f"{path.name:20} {median(milliseconds(path, output) for _ in range(31)):8.1f} ms")
         for name, unit in SHAPES.items():
-            times = []
-            for length in LENGTHS:
+            for source, length in zip((short, long), LENGTHS):
                 source.write_text(START + "\n".join(map(unit, range(length))) + "\n" + END)
-                times.append(milliseconds(source, output, 5))
-            print(f"{name:20} {times[0]:8.1f} ms {times[1]:8.1f} ms {times[1] / times[0]:5.1f} times", flush=True)
+            short_time, long_time, ratio = map(median, zip(*(compare(short, long, output) for _ in range(ROUNDS))))
+            print(f"{name:20} {short_time:8.1f} ms {long_time:8.1f} ms {ratio:5.1f} times", flush=True)
 
 
 if __name__ == "__main__":

@@ -190,6 +190,11 @@ impl Selector<'_> {
             }
         }
         let (a, b) = (self.pieces(a), self.pieces(b));
+        self.with_carry(op, &a, &b, is_scalar)
+    }
+
+    /// The sum or difference of two pairs of words.
+    pub(super) fn with_carry(&mut self, op: Op, a: &[Piece], b: &[Piece], is_scalar: bool) -> Pieces {
         let [first, second] = match (op, is_scalar) {
             (Op::Add, true) => [SAddU32, SAddcU32],
             (_, true) => [SSubU32, SSubbU32],

@@ -33,13 +33,30 @@ impl Selector<'_> {
                 return temp;
             }
         }
-        let (key, now) = ((Pieces::from(wanted), file), self.routine.blocks[self.out].instrs.len());
-        let recent = self.copies.get(&key).filter(|&&(_, used_at)| now - used_at <= COPY_LIFE).map(|&(temp, _)| temp);
-        let temp = recent.unwrap_or_else(|| {
-            let temp = self.routine.temp(file, count);
-            self.copy(temp, wanted);
+        self.recent_or((wanted.into(), file, 0), |this| {
+            let temp = this.routine.temp(file, count);
+            this.copy(temp, wanted);
             temp
-        });
+        })
+    }
+
+    /// A 64-bit value plus a constant, in a file.
+    pub(super) fn displaced(&mut self, value: Value, distance: i64, file: File) -> Temp {
+        let pieces = self.pieces(value);
+        if distance == 0 {
+            return self.in_file(&pieces, file);
+        }
+        self.recent_or((pieces.clone(), file, distance), |this| {
+            let words = [distance as u32, (distance >> 32) as u32].map(Piece::Constant);
+            let sum = this.with_carry(Op::Add, &pieces, &words, file == File::Sgpr);
+            this.in_file(&sum, file)
+        })
+    }
+
+    fn recent_or(&mut self, key: (Pieces, File, i64), make: impl FnOnce(&mut Self) -> Temp) -> Temp {
+        let now = self.routine.blocks[self.out].instrs.len();
+        let recent = self.copies.get(&key).filter(|&&(_, used_at)| now - used_at <= COPY_LIFE).map(|&(temp, _)| temp);
+        let temp = recent.unwrap_or_else(|| make(self));
         self.copies.insert(key, (temp, now));
         temp
     }

@@ -140,19 +140,25 @@ impl Selector<'_> {
             instr.family = Some(Trait::Flat);
             return instr.with(Slot::Addr(0), self.in_vgprs(address));
         };
-        let reach = 1 << (field.width() - 1);
-        let (base, offset) = self.split_offset(address, |_, offset| (-reach..reach).contains(&offset));
+        // What the field cannot hold is rounded, so that neighbouring accesses share the addition. An address from
+        // another block is left whole, since it may have been hoisted out of a loop.
+        let (reach, is_local) = (1 << (field.width() - 1), self.function[address].block == self.block);
+        let fits = |offset| (-reach..reach).contains(&offset);
+        let (base, offset) =
+            self.split_offset(address, |_, offset| fits(offset) || is_local && i32::try_from(offset).is_ok());
+        let far = if fits(offset) { 0 } else { offset & -reach };
         instr.family = Some(Trait::Global);
-        instr = instr.with_settings([(Modifier::Offset, offset)]);
+        instr = instr.with_settings([(Modifier::Offset, offset - far)]);
         let is_index = |value: Value| self.function[value].possible_ones >> 32 == 0;
         let parts = self.operands_of(base, Op::Add).into_iter().flat_map(|(a, b)| [(a, b), (b, a)]);
         let indexed = parts.into_iter().find(|&(pointer, index)| self.is_scalar(pointer) && is_index(index));
         let (pointer, index) = match indexed {
             _ if self.is_scalar(base) => (base, Piece::Constant(0)),
             Some((pointer, index)) => (pointer, self.pieces(index)[0]),
-            None => return instr.with(Slot::Addr(0), self.in_vgprs(base)),
+            None => return instr.with(Slot::Addr(0), self.displaced(base, far, File::Vgpr)),
         };
-        instr.with(Slot::Base, self.in_sgprs(pointer)).with(Slot::Addr(0), self.in_file(&[index], File::Vgpr))
+        let pointer = self.displaced(pointer, far, File::Sgpr);
+        instr.with(Slot::Base, pointer).with(Slot::Addr(0), self.in_file(&[index], File::Vgpr))
     }
 
     /// The scalar cache is not kept coherent, so only constant memory may go through it.

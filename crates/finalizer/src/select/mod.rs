@@ -73,8 +73,8 @@ struct Selector<'f> {
     block: BlockId,
     out: usize,
     origin: Origin,
-    /// Copies that were made lately in this block, and when.
-    copies: HashMap<(Pieces, File), (Temp, usize)>,
+    /// Copies that were made lately in this block, by what was added to each, and when.
+    copies: HashMap<(Pieces, File, i64), (Temp, usize)>,
     drained: memory::Drained,
 }
 

@@ -193,3 +193,31 @@ fn a_promise_of_small_workgroups_buys_registers() {
     assert!(private_bytes("") > 0, "1024 work-items leave 64 VGPRs for each");
     assert_eq!(private_bytes("maxflatworkgroupsize 256;"), 0);
 }
+
+/// The pointer is moved away from the input, through a value that the compiler cannot know, and offsets lead back.
+#[test]
+fn accesses_far_from_their_base_share_one_addition() {
+    let bases = [
+        ("mov_b64 $d3, $d2;", (|_| 0) as fn(usize) -> usize),
+        ("and_b32 $s2, $s0, 127; shl_u32 $s2, $s2, 2; cvt_u64_u32 $d3, $s2; add_u64 $d3, $d2, $d3;", |id| id & 127),
+        ("and_b64 $d3, $d1, 127; mad_u64 $d3, $d3, 4, $d2; or_b64 $d3, $d3, $d4;", |id| id & 127),
+    ];
+    for ((base, first), distance) in
+        bases.into_iter().flat_map(|base| [0x100_0fe0i64, -0x100_0020].map(|it| (base, it)))
+    {
+        let load = |word| format!("ld_global_u32 $s3, [$d3{:+}]; xor_b32 $s1, $s1, $s3;", distance + 4 * word);
+        let program = |loads| {
+            parse(&format!(
+                "{HEADER} {KERNEL} {START}
+                    gridsize_u64 $d4, 0; sub_u64 $d4, $d4, 256; ld_kernarg_u64 $d2, [%in];
+                    sub_u64 $d2, $d2, {distance}; xor_b64 $d2, $d2, $d4; {base} {} st_global_u32 $s1, [$d0]; ret;
+                }};",
+                (0..loads).map(load).collect::<String>()
+            ))
+        };
+        expect(&program(16), |id, input| input[first(id)..][..16].iter().fold(input[id], |all, word| all ^ word));
+        let [few, many] =
+            [16, 48].map(|loads| finalize(&program(loads), &options(("gfx900", false), true)).text().len());
+        assert!(many - few <= 32 * 16, "a load, a wait and an xor take 16 bytes, not {}", (many - few) / 32);
+    }
+}
