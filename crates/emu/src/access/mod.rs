@@ -38,12 +38,6 @@ impl Parts {
         self.parts.iter().take(self.count).map(|&(register, offset)| (Vgpr(register), offset))
     }
 
-    /// What a lane has in the registers.
-    #[inline(always)]
-    fn get(&self, wave: &Wave, lane: usize) -> [u32; 4] {
-        self.parts.map(|(register, _)| wave[Vgpr(register)].lanes()[lane])
-    }
-
     #[inline(always)]
     fn set(&self, wave: &mut Wave, lane: usize, values: [u32; 4]) {
         self.iter().zip(values).for_each(|((register, _), value)| wave[register].lanes_mut()[lane] = value);
@@ -68,12 +62,20 @@ impl<S: Space, E: Element, const STORES: bool> Transfer<S, E, STORES> {
         !S::IS_LDS && size_of::<E>() == 4 && self.may_be_atomic
     }
 
+    /// `places` has lanes, each with its offset in the window.
     #[inline(always)]
-    fn move_whole(&self, wave: &mut Wave, lane: usize, window: Window, offset: usize) {
+    fn move_whole(&self, wave: &mut Wave, window: Window, places: impl Iterator<Item = (usize, u32)>) {
+        let dwords = self.parts.count;
         if STORES {
-            window.write_whole(offset, self.parts.count, self.parts.get(wave, lane));
+            let row = |part: usize| wave[Vgpr(self.parts.parts[part].0)].lanes();
+            let [a, b, c, d] = [row(0), row(1), row(2), row(3)];
+            for (lane, offset) in places {
+                window.write_whole(offset as usize, dwords, [a[lane], b[lane], c[lane], d[lane]]);
+            }
         } else {
-            self.parts.set(wave, lane, window.read_whole(offset, self.parts.count));
+            for (lane, offset) in places {
+                self.parts.set(wave, lane, window.read_whole(offset as usize, dwords));
+            }
         }
     }
 
@@ -91,7 +93,7 @@ impl<S: Space, E: Element, const STORES: bool> Transfer<S, E, STORES> {
             if self.is_whole()
                 && let Some(window) = self.global_window(wave, context, lane)
             {
-                self.move_whole(wave, lane, window, 0);
+                self.move_whole(wave, window, [(lane, 0)].into_iter());
                 continue;
             }
             // A load may overwrite its own address, so nothing is written until all is read.
@@ -179,9 +181,8 @@ impl<S: Space, E: Element, const STORES: bool> Work for Transfer<S, E, STORES> {
             let offsets = S::offsets(unit, wave[low].0[chunk], wave[high].0[chunk], origin);
             let Some(reach) = window.reach::<E, V>(unit, offsets, active, self.parts.span) else { continue };
             if self.is_whole() {
-                for lane in lanes_of(active.into()) {
-                    self.move_whole(wave, CHUNK * chunk + lane, window, offsets.lanes()[lane] as usize);
-                }
+                let place = |lane: usize| (CHUNK * chunk + lane % CHUNK, offsets.lanes()[lane % CHUNK]);
+                self.move_whole(wave, window, lanes_of(active.into()).map(place));
             } else {
                 for (register, within) in self.parts.iter() {
                     let lanes = &mut wave[register].0[chunk];
