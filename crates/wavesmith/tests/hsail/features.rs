@@ -205,7 +205,7 @@ fn accesses_far_from_their_base_share_one_addition() {
     for ((base, first), distance) in
         bases.into_iter().flat_map(|base| [0x100_0fe0i64, -0x100_0020].map(|it| (base, it)))
     {
-        let load = |word| format!("ld_global_u32 $s3, [$d3{:+}]; xor_b32 $s1, $s1, $s3;", distance + 4 * word);
+        let load = |word: i64| format!("ld_global_u32 $s3, [$d3{:+}]; xor_b32 $s1, $s1, $s3;", distance + 4 * word);
         let program = |loads| {
             parse(&format!(
                 "{HEADER} {KERNEL} {START}
