@@ -165,22 +165,27 @@ impl Inst {
             let high_halves = self.modifier(Modifier::OpSel) | self.modifier(Modifier::OpSelHi);
             matches!(field.slot, Slot::Src(source) if high_halves >> source & 1 == 1)
         };
+        let is_lds = reg.as_special() == Some(Special::LdsDirect);
         Err(match () {
-            () if self.is(Trait::VectorsOnly) && !reg.is_vector() => Problem::OperandKind,
+            () if self.is(Trait::VectorsOnly) && !reg.is_vector() && !is_lds => Problem::OperandKind,
             () if self.is(Trait::NullOnly) && is_not(Special::Null) => Problem::MustBe(Reg::special(Special::Null, 1)),
             () if self.is(Trait::M0Only) && is_not(Special::M0) => Problem::MustBe(Reg::special(Special::M0, 1)),
             () if is_misaligned && !reg.is_vector() => Problem::Misaligned(alignment),
             () if is_misaligned && reg.count == 1 => Problem::OddVgpr,
             () if is_misaligned => Problem::OddTuple,
             () if self.is(Trait::LowScalars) && is_scalar && reads_high() => Problem::HighScalar,
-            () if reg.as_special() == Some(Special::LdsDirect) && !self.may_read_lds(field) => Problem::LdsDirect,
+            () if is_lds && !self.may_read_lds(field) => Problem::LdsDirect,
             () => return Ok(()),
         })
     }
 
     fn may_read_lds(&self, field: &OperandField) -> bool {
         let is_plain = self.is(Trait::Vector) && !self.form.is_any([Trait::Vmem, Trait::Reversed, Trait::Sdwa]);
-        let has_room = field.class.scalar || matches!(self.op(), Op::VReadlaneB32 | Op::VReadfirstlaneB32);
+        let has_room = match self.op() {
+            Op::VReadlaneB32 | Op::VReadfirstlaneB32 => true,
+            Op::VWritelaneB32 => !matches!(self.target.generation(), 8 | 9),
+            _ => field.class.scalar,
+        };
         self.target.has(Feature::LdsDirect) && is_plain && has_room && field.slot == Slot::Src(0)
     }
 

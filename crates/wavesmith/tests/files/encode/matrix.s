@@ -6,6 +6,7 @@
     v_accvgpr_read_b32 v1, a255                                                     ; bytes: d3d84001 180001ff
 
 ; targets: gfx908
+    v_accvgpr_write_b32 a239, src_lds_direct                                        ; bytes: d3d940ef 180000fe
     v_mfma_f32_4x4x1f32 a[0:3], v1, a2, a[4:7] cbsz:1 abid:2 blgp:3                 ; bytes: d3c21100 74120501
 
 ; targets: gfx90a

@@ -25,3 +25,4 @@
     v_mov_b32 v0                            ; error: too few operands
     v_mlu_f32 v0, v1, v2                    ; error: unknown instruction
     v_add_nc_u32 v0, v1, v2                 ; error: has no instruction
+    v_writelane_b32 v1, src_lds_direct, 4   ; error: `lds_direct` is not allowed here
