@@ -8,6 +8,7 @@ mod bits;
 mod buffer;
 pub mod buffer_format;
 mod builder;
+mod chip;
 pub mod coherence;
 mod constant;
 pub mod controls;
@@ -38,6 +39,7 @@ mod names {
 
 pub use buffer::BufferDescriptor;
 pub use builder::Builder;
+pub use chip::Chip;
 pub use constant::Inline;
 pub use decode::DecodeError;
 pub use effects::{Use, Written};
