@@ -1,6 +1,7 @@
 //! What to run, and what came of it.
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
@@ -35,7 +36,11 @@ pub struct Packet<'a> {
     pub scratch_size: u32,
     /// Called often on every thread. It says whether to go on.
     pub between_turns: &'a (dyn Fn() -> bool + Sync),
+    /// Hears of each finding as a thread first meets it, since the process may not live to the end of the dispatch.
+    pub on_finding: Option<FindingListener>,
 }
+
+pub type FindingListener = Arc<dyn Fn(&Finding) + Send + Sync>;
 
 /// Sizes along x, y and z.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

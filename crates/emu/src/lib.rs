@@ -34,11 +34,11 @@ mod wave;
 
 pub use access::Action;
 pub use dispatch::{
-    Dispatch, Entry, Event, Grid, LaunchError, Limits, Packet, Progress, Statistics, Stop, Translation,
+    Dispatch, Entry, Event, FindingListener, Grid, LaunchError, Limits, Packet, Progress, Statistics, Stop, Translation,
 };
 pub use fault::{Cause, Fault, Intent};
 pub use inspect::{Contact, Place, WaveId, WaveView};
-pub use memory::{Mapping, Memory, Neighbour, PRIVATE_APERTURE, SHARED_APERTURE, Signal};
+pub use memory::{Mapping, Memory, Neighbour, PRIVATE_APERTURE, Pager, SHARED_APERTURE, Signal};
 pub use program::Program;
 pub use session::{Session, WaveState};
 pub use spectate::{Audience, Sequel, Spectator};

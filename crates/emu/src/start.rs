@@ -179,7 +179,8 @@ impl Launch {
             place("the kernel's arguments", &self.kernarg_bytes(kernel, arguments, queue, dispatch.dynamic_lds));
         let descriptor = dispatch.program.base + kernel.descriptor_address;
         let address = place("the dispatch packet", &self.packet_bytes(descriptor, kernarg));
-        Packet { address, queue, kernarg, id: 0, scratch_size: self.scratch_size as u32, between_turns: &|| true }
+        let scratch_size = self.scratch_size as u32;
+        Packet { address, queue, kernarg, id: 0, scratch_size, between_turns: &|| true, on_finding: None }
     }
 
     fn follow_descriptor(&mut self, kernel: &Kernel, packet: &Packet, memory: &Memory) {

@@ -70,7 +70,7 @@ fn describe(fault: &Fault, kernel: Kernel, memory: &Memory) -> String {
     let what = match fault.cause {
         Cause::OutOfBounds { address, size, intent } => {
             let verb = if intent == Intent::Read { "reads" } else { "writes" };
-            format!("{mnemonic} {verb} {size} bytes out of bounds, {}", memory.position(address))
+            format!("{mnemonic} {verb} {size} bytes {}", memory.miss(address))
         }
         Cause::ReadOnly { address } => {
             format!("{mnemonic} writes to read-only memory, {}", memory.position(address))

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use wavesmith_analysis::{Breach, Finding, Kind, Party, Witness};
 use wavesmith_isa::Inst;
 
-use crate::dispatch::Grid;
+use crate::dispatch::{FindingListener, Grid};
 use crate::wave::Wave;
 
 #[derive(Clone, Copy)]
@@ -66,6 +66,8 @@ pub(super) struct Log {
     news: Vec<Key>,
     /// The loads whose value a compare-and-swap has gone on to confirm.
     pub guesses: HashSet<u32>,
+    /// Hears of each new finding that cannot be excused later.
+    pub listener: Option<FindingListener>,
 }
 
 fn key(rule: &'static str, address: u64, other: Option<u64>) -> Key {
@@ -80,7 +82,7 @@ fn witness(grid: Grid, wave: u64, lane: Option<usize>) -> Witness {
 
 impl Log {
     pub fn new(grid: Grid) -> Self {
-        Self { grid, sightings: HashMap::default(), news: Vec::new(), guesses: HashSet::default() }
+        Self { grid, sightings: HashMap::default(), news: Vec::new(), guesses: HashSet::default(), listener: None }
     }
 
     #[cold]
@@ -96,6 +98,9 @@ impl Log {
             });
             let (address, witness) = (at.address.into(), Some(witness(self.grid, at.wave, lane)));
             let finding = Finding { kind, rule, message, address, other, fix, help, witness, count: 0 };
+            if let (Some(listener), None) = (&self.listener, guess) {
+                listener(&finding);
+            }
             Sighting { finding, wave: at.wave, guess }
         });
         sighting.finding.count += 1;
@@ -118,6 +123,9 @@ impl Log {
     fn add(&mut self, key: Key, finding: Finding, wave: u64) {
         let finding =
             Finding { witness: finding.witness.or(Some(witness(self.grid, wave, None))), count: 1, ..finding };
+        if let Some(listener) = self.listener.as_ref().filter(|_| !self.sightings.contains_key(&key)) {
+            listener(&finding);
+        }
         self.fold(key, Sighting { finding, wave, guess: None });
     }
 

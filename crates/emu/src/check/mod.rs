@@ -63,7 +63,10 @@ impl<'a> Checks<'a> {
     /// One for each thread.
     pub fn checker(&self) -> Checker<'_> {
         let (trails, prober, room, registers, has_changed_memory, counted_as_waiting) = Default::default();
-        let log = Log::new(self.launch.grid);
+        let mut log = Log::new(self.launch.grid);
+        if let Entry::Queued { packet, .. } = self.dispatch.entry {
+            log.listener = packet.on_finding.clone();
+        }
         Checker { checks: self, log, trails, prober, room, registers, has_changed_memory, counted_as_waiting }
     }
 
@@ -79,10 +82,7 @@ impl<'a> Checks<'a> {
         let (rule, message) = match fault.cause {
             Cause::OutOfBounds { address, size, intent } => {
                 let verb = if intent == Intent::Read { "reads" } else { "writes" };
-                (
-                    Rule::GLOBAL_BOUNDS,
-                    format!("this {verb} {size} bytes out of bounds, {}", self.memory.position(address)),
-                )
+                (Rule::GLOBAL_BOUNDS, format!("this {verb} {size} bytes {}", self.memory.miss(address)))
             }
             Cause::ScratchOverflow { offset, available } => (
                 Rule::SCRATCH_BOUNDS,

@@ -100,7 +100,17 @@ pub struct Memory<'host> {
     is_small: bool,
     shares_signal: AtomicBool,
     pub(crate) data_share: DataShare,
+    pager: Option<Box<dyn Pager>>,
     borrowed: PhantomData<&'host mut [u8]>,
+}
+
+/// A runtime's handler for addresses that are not mapped. It is called on the threads that run kernels.
+pub trait Pager: Send + Sync {
+    /// Has the chance to map an address, and says whether to look again.
+    fn page_in(&self, address: u64) -> bool;
+
+    /// Why a kernel cannot reach an address that the runtime knows, in words that follow "reads 4 bytes".
+    fn refusal(&self, address: u64) -> Option<String>;
 }
 
 /// Host memory that a runtime shares with the device.
@@ -130,6 +140,11 @@ impl<'host> Memory<'host> {
     /// For a kernel whose pointers have 32 bits.
     pub fn small() -> Self {
         Self { is_small: true, ..Self::default() }
+    }
+
+    /// The address space of one of a runtime's GPUs.
+    pub fn with_pager(pager: Box<dyn Pager>) -> Self {
+        Self { pager: Some(pager), ..Self::default() }
     }
 
     /// Whether the kernel's pointers can reach every allocation.
@@ -256,9 +271,30 @@ impl<'host> Memory<'host> {
     }
 
     fn holder(&self, address: u64) -> Option<Arc<Allocation>> {
+        loop {
+            let found = self.mapped_at(address);
+            if found.is_some() || !self.pager.as_ref().is_some_and(|pager| pager.page_in(address)) {
+                return found;
+            }
+        }
+    }
+
+    fn mapped_at(&self, address: u64) -> Option<Arc<Allocation>> {
         let allocations = self.allocations();
         let (_, last) = allocations.range(..=address).next_back()?;
         last.region.holds(address).then(|| last.clone())
+    }
+
+    pub fn is_mapped(&self, address: u64) -> bool {
+        self.mapped_at(address).is_some()
+    }
+
+    /// The unmapped range around an address, or `None` if the address is mapped.
+    pub fn gap(&self, address: u64) -> Option<Range<u64>> {
+        let allocations = self.allocations();
+        let start = allocations.range(..=address).next_back().map_or(0, |(_, before)| before.region.end());
+        let end = allocations.range(address..).next().map_or(SHARED_APERTURE, |(&after, _)| after);
+        Some(start..end).filter(|gap| gap.contains(&address))
     }
 
     /// The name and the addresses of each allocation, from the lowest up.
@@ -288,6 +324,12 @@ impl<'host> Memory<'host> {
             ..0 => format!("{} bytes before the start of {name}", offset.unsigned_abs()),
             _ => format!("at offset {offset} of {name}, which has {size} bytes"),
         }
+    }
+
+    /// What is wrong with an access that no allocation holds, in words that follow "reads 4 bytes".
+    pub fn miss(&self, address: u64) -> String {
+        let refusal = self.gap(address).and(self.pager.as_ref()).and_then(|pager| pager.refusal(address));
+        refusal.unwrap_or_else(|| format!("out of bounds, {}", self.position(address)))
     }
 
     /// A copy of as many of `size` bytes as lie in the allocation where they start.

@@ -1,6 +1,7 @@
 //! How one thread finds allocations.
 
 use std::cell::Cell;
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -87,12 +88,34 @@ impl<'m> View<'m> {
         let region =
             self.region(address, hint).filter(|region| region.size - (address - region.address) as usize >= size);
         match region {
-            None => Err(Cause::OutOfBounds { address, size, intent }),
+            None => self.across_regions(address, size, intent),
             Some(region) if !region.writable && intent == Intent::Write => Err(Cause::ReadOnly { address }),
             Some(region) => {
                 // SAFETY: the range is within the region, which this view holds, and which is writable if that is the intent.
                 Ok(unsafe { Window::shared(region.host.add((address - region.address) as usize), size, intent) })
             }
         }
+    }
+
+    /// Bytes that run from one region into the next, as they may in a reserved range that is mapped piece by piece.
+    /// The regions must be side by side on the host too.
+    #[cold]
+    fn across_regions(&mut self, address: u64, size: usize, intent: Intent) -> Result<Window<'m>, Cause> {
+        let outside = || Cause::OutOfBounds { address, size, intent };
+        let hint = Cell::new(0);
+        let first = self.region(address, &hint).ok_or_else(outside)?;
+        let to_host = |region: Region| region.host_address().wrapping_sub(region.address);
+        let mut reached = address;
+        while reached - address < size as u64 {
+            let next = self.region(reached, &hint).filter(|&next| to_host(next) == to_host(first));
+            let next = next.ok_or_else(outside)?;
+            if !next.writable && intent == Intent::Write {
+                return Err(Cause::ReadOnly { address: reached });
+            }
+            reached = next.end();
+        }
+        let start = std::ptr::with_exposed_provenance_mut(address.wrapping_add(to_host(first)) as usize);
+        // SAFETY: each byte is within a region that this view holds, and that is writable if that is the intent.
+        Ok(unsafe { Window::shared(NonNull::new(start).ok_or_else(outside)?, size, intent) })
     }
 }

@@ -102,6 +102,7 @@ impl Processor<'_> {
                 wait::notify_in_passing();
                 queue.is_active()
             },
+            on_finding: None,
         };
         let dynamic_lds = dispatch.group_segment_size.saturating_sub(kernel.descriptor.get(descriptor::LDS_SIZE));
         let dispatch = Dispatch {
