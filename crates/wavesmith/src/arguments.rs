@@ -4,101 +4,194 @@ use std::ops::Range;
 use std::ptr::NonNull;
 
 use bytemuck::Pod;
+use wavesmith_diagnostics::Diagnostic;
 use wavesmith_emu::Memory;
 use wavesmith_object::{Argument, ArgumentKind, descriptor};
 
+use crate::element::{Element, Kind, Number};
+use crate::sharing::Shared;
+use crate::signature::{Scalar, Type};
 use crate::{Kernel, Signal};
 
 /// One explicit argument of a launch.
+///
+/// It is held to the parameter's type, if the metadata or the kernel's mangled name gives one. A number is converted
+/// where that keeps its value, and refused otherwise. A buffer of another type of number is refused, unless it is a
+/// buffer of `u8` or is [untyped](Self::untyped).
 #[derive(Debug)]
-pub struct Arg<'a>(Given<'a>);
+pub struct Arg<'a> {
+    given: Given<'a>,
+    /// The type of the numbers in it. Bytes and structs have none.
+    element: Option<Element>,
+    is_untyped: bool,
+}
 
 #[derive(Debug)]
 enum Given<'a> {
     Value(Vec<u8>),
+    /// A number with no type of its own, as Python's are.
+    Number(Number),
     Buffer(&'a mut [u8]),
     ReadOnly(&'a [u8]),
-    Raw(RawBuffer),
+    Raw(Shared),
     Local(u32),
     Signal(i64),
     SharedSignal(&'a Signal),
 }
 
-#[derive(Debug)]
-struct RawBuffer {
-    bytes: NonNull<[u8]>,
-    writable: bool,
+/// Who gives the arguments, so that advice can be in their terms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Caller {
+    /// A program that uses this crate.
+    Rust,
+    /// The `wavesmith` command.
+    CommandLine,
+    /// The Python package. Its floats are all f64, so they are rounded to the parameter's type.
+    Python,
 }
 
-// SAFETY: the caller of `Arg::raw_buffer` vouches for the memory on any thread.
-#[expect(unsafe_code, reason = "it holds a pointer")]
-unsafe impl Send for RawBuffer {}
-// SAFETY: nothing reaches the memory through a shared reference to this.
-#[expect(unsafe_code, reason = "it holds a pointer")]
-unsafe impl Sync for RawBuffer {}
+impl Caller {
+    fn way_to_give_bytes(self) -> &'static str {
+        match self {
+            Self::Rust => "if its bytes are meant as they are, give it with `Arg::untyped`",
+            Self::CommandLine => "if its bytes are meant as they are, put `untyped:` before it",
+            Self::Python => "if its bytes are meant as they are, give it in `wavesmith.Untyped(...)`",
+        }
+    }
+}
+
+/// The type of number that `T` is, or is an array of. It goes by name, which also finds the floats of the `half` crate.
+fn element_of<T>() -> Option<Element> {
+    let path = std::any::type_name::<T>().trim_start_matches('[').split(';').next()?;
+    match path.rsplit("::").next()? {
+        "usize" => Element::new(Kind::Unsigned, size_of::<usize>()),
+        "isize" => Element::new(Kind::Signed, size_of::<isize>()),
+        name => Element::named(name),
+    }
+}
 
 impl<'a> Arg<'a> {
-    /// A number or struct. `0u64` serves as a null pointer.
-    pub fn value<T: Pod>(value: T) -> Self {
-        Self::bytes(bytemuck::bytes_of(&value))
+    fn new(given: Given<'a>) -> Self {
+        Self { given, element: None, is_untyped: false }
     }
 
-    /// The same, from its bytes.
+    /// A number or struct. `0u64` serves as a null pointer.
+    pub fn value<T: Pod>(value: T) -> Self {
+        let is_bytes = size_of::<T>() > 1 && element_of::<T>() == Some(Element::BYTE);
+        Self::bytes(bytemuck::bytes_of(&value)).holding(element_of::<T>().filter(|_| !is_bytes))
+    }
+
+    /// The same, from its bytes, which are never converted.
     pub fn bytes(bytes: &[u8]) -> Self {
-        Self(Given::Value(bytes.into()))
+        Self::new(Given::Value(bytes.into()))
+    }
+
+    /// A number that takes its type, or failing that its size, from the parameter.
+    #[doc(hidden)]
+    pub fn number(number: Number) -> Self {
+        Self::new(Given::Number(number))
     }
 
     /// A buffer that the kernel reads and writes in place.
     pub fn buffer<T: Pod>(elements: &'a mut [T]) -> Self {
-        Self(Given::Buffer(bytemuck::cast_slice_mut(elements)))
+        Self::slice_of::<T>(Given::Buffer(bytemuck::cast_slice_mut(elements)))
     }
 
     /// A buffer that the kernel may only read.
     pub fn read_only<T: Pod>(elements: &'a [T]) -> Self {
-        Self(Given::ReadOnly(bytemuck::cast_slice(elements)))
+        Self::slice_of::<T>(Given::ReadOnly(bytemuck::cast_slice(elements)))
     }
 
-    /// A buffer that Rust does not own, such as another language's array. Unlike a slice it may overlap another.
+    fn slice_of<T>(given: Given<'a>) -> Self {
+        Self::new(given).holding(element_of::<T>().filter(|&element| element != Element::BYTE))
+    }
+
+    /// A buffer that Rust does not own, such as another language's array. Unlike a slice it may overlap another. The
+    /// kernel finds it at its own address, if its pointers have 64 bits.
     ///
     /// # Safety
     ///
     /// Until the launch has ended, any thread must be able to read the memory, and to write it if it is `writable`.
     #[expect(unsafe_code, reason = "foreign memory has no lifetime")]
     pub unsafe fn raw_buffer(bytes: NonNull<[u8]>, writable: bool) -> Self {
-        Self(Given::Raw(RawBuffer { bytes, writable }))
+        Self::new(Given::Raw(Shared { name: String::new(), bytes, writable }))
     }
 
     /// An OpenCL `__local` pointer to this many bytes of LDS.
     pub fn local(size: u32) -> Self {
-        Self(Given::Local(size))
+        Self::new(Given::Local(size))
     }
 
     /// An HSA signal with this first value.
     pub fn signal(value: i64) -> Self {
-        Self(Given::Signal(value))
+        Self::new(Given::Signal(value))
     }
 
     /// An HSA signal that other threads can read and set while the kernel runs.
     pub fn shared_signal(signal: &'a Signal) -> Self {
-        Self(Given::SharedSignal(signal))
+        Self::new(Given::SharedSignal(signal))
+    }
+
+    /// The same argument, whose bytes the kernel gets as they are, whatever type its parameter has.
+    #[must_use]
+    pub fn untyped(self) -> Self {
+        Self { element: None, is_untyped: true, ..self }
+    }
+
+    /// Says what type of number its bytes are.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn holding(self, element: Option<Element>) -> Self {
+        Self { element, ..self }
     }
 
     fn description(&self) -> String {
-        match &self.0 {
-            Given::Value(bytes) => format!("a value of {} bytes", bytes.len()),
-            Given::Buffer(_) | Given::ReadOnly(_) | Given::Raw(_) => "a buffer".into(),
-            Given::Local(_) => "local memory".into(),
-            Given::Signal(_) | Given::SharedSignal(_) => "a signal".into(),
+        match (&self.given, self.element) {
+            (Given::Number(number), _) => number.to_string(),
+            (Given::Value(bytes), Some(element)) if bytes.len() == element.size => format!("a value of type {element}"),
+            (Given::Value(bytes), Some(element)) => format!("{} values of type {element}", bytes.len() / element.size),
+            (Given::Value(bytes), None) => format!("a value of {} bytes", bytes.len()),
+            (Given::Buffer(_) | Given::ReadOnly(_) | Given::Raw(_), Some(element)) => format!("a buffer of {element}"),
+            (Given::Buffer(_) | Given::ReadOnly(_) | Given::Raw(_), None) => "a buffer".into(),
+            (Given::Local(_), _) => "local memory".into(),
+            (Given::Signal(_) | Given::SharedSignal(_), _) => "a signal".into(),
         }
     }
 
-    fn suits(&self, parameter: &Argument, kernel: Kernel) -> bool {
+    fn is_buffer(&self) -> bool {
+        matches!(self.given, Given::Buffer(_) | Given::ReadOnly(_) | Given::Raw(_))
+    }
+
+    /// Its value, if it is one number.
+    fn as_number(&self) -> Option<Number> {
+        match (&self.given, self.element) {
+            (Given::Number(number), _) => Some(*number),
+            (Given::Value(bytes), Some(element)) if bytes.len() == element.size => Some(element.decode(bytes)),
+            _ => None,
+        }
+    }
+
+    /// The type that it must be converted to, if it is a number.
+    fn wanted_scalar(&self, parameter: &Argument, ty: Type) -> Option<Scalar> {
+        let size = parameter.size as usize;
+        match (ty, &self.given) {
+            (Type::Scalar(scalar), _) => Some(scalar),
+            (Type::Unknown, Given::Number(Number::Integer(_))) => {
+                Element::new(Kind::Unsigned, size).map(|_| Scalar::Bits(size))
+            }
+            (Type::Unknown, Given::Number(Number::Float(_))) => Element::new(Kind::Float, size).map(Scalar::Number),
+            _ => None,
+        }
+    }
+
+    /// Whether it is the right sort of thing for a parameter, and of the right size.
+    fn has_shape_of(&self, parameter: &Argument, kernel: Kernel) -> bool {
         let is_hsail = kernel.described.is_some_and(|kernel| kernel.hsail_address_bits.is_some());
-        match (&self.0, &parameter.kind) {
+        match (&self.given, &parameter.kind) {
             // HSAIL's parameters are plain numbers, whatever they stand for.
             (Given::Local(_), ArgumentKind::Value) if is_hsail => parameter.size == 4,
             (Given::Local(_), kind) => matches!(kind, ArgumentKind::Local { .. }) && parameter.size <= 8,
-            (_, ArgumentKind::Local { .. }) => false,
+            (_, ArgumentKind::Local { .. }) | (Given::Number(_), _) => false,
             (Given::Value(bytes), _) => bytes.len() == parameter.size as usize,
             // Some compilers pass pointers and handles as plain 64-bit values.
             (Given::Signal(_) | Given::SharedSignal(_), _) => parameter.size == 8,
@@ -107,6 +200,57 @@ impl<'a> Arg<'a> {
             }
         }
     }
+
+    /// Whether the kernel would read its bytes as what they are.
+    fn has_type(&self, ty: Type) -> bool {
+        let holds = |scalar: Scalar| self.element.is_none_or(|element| scalar.accepts(element));
+        match (ty, self.is_buffer()) {
+            _ if self.is_untyped => true,
+            (Type::Pointer(scalar), true) => scalar.is_none_or(holds),
+            (Type::Pointer(_), false) => self.element.is_none_or(Element::is_integer),
+            // These are integers from HSAIL and the like, in which a pointer has no other type.
+            (Type::Scalar(Scalar::Bits(_)), true) => true,
+            (Type::Scalar(_) | Type::Vector(_), true) => false,
+            (Type::Scalar(scalar) | Type::Vector(scalar), false) => holds(scalar),
+            (Type::Struct | Type::Unknown, _) => true,
+        }
+    }
+
+    /// Gives a number the parameter's type, and refuses what does not suit the parameter.
+    fn fit(
+        &mut self,
+        parameter: &Argument,
+        type_name: Option<&str>,
+        kernel: Kernel,
+        caller: Caller,
+    ) -> Result<(), Misfit> {
+        let ty = Type::of(parameter, type_name);
+        let misfit = |arg: &Self, reason: &str, help| {
+            let declared = type_name.map(|name| format!(", since its type is `{name}`")).unwrap_or_default();
+            Misfit { problem: format!("cannot be {}{declared}{reason}", arg.description()), help }
+        };
+        if let Some((number, scalar)) = self.as_number().zip(self.wanted_scalar(parameter, ty)) {
+            if self.element != Some(scalar.element()) || scalar == Scalar::Bool {
+                let bytes = scalar.convert(number, caller == Caller::Python);
+                self.given = Given::Value(bytes.map_err(|reason| misfit(self, &format!(": {reason}"), None))?);
+            }
+            return Ok(());
+        }
+        if !self.has_shape_of(parameter, kernel) {
+            let is_struct = matches!(self.given, Given::Number(_)) && parameter.kind == ArgumentKind::Value;
+            let reason =
+                if is_struct { format!("; give its {} bytes as `bytes`", parameter.size) } else { String::new() };
+            return Err(misfit(self, &reason, None));
+        }
+        if self.has_type(ty) { Ok(()) } else { Err(misfit(self, "", Some(caller.way_to_give_bytes()))) }
+    }
+}
+
+/// Why an argument does not suit its parameter.
+struct Misfit {
+    /// It follows the argument's name.
+    problem: String,
+    help: Option<&'static str>,
 }
 
 /// The explicit arguments as bytes, and how much LDS they and the launch add to the kernel's own.
@@ -117,40 +261,79 @@ pub(crate) struct Packed {
     pub dynamic_lds: u32,
 }
 
-fn check(kernel: Kernel, parameters: &[&Argument], args: &[Arg]) -> Result<(), String> {
-    if parameters.len() != args.len() {
-        let plural = if parameters.len() == 1 { "" } else { "s" };
-        return Err(format!(
-            "the kernel takes {} argument{plural}, but the launch gives {}",
-            parameters.len(),
-            args.len()
-        ));
+impl Packed {
+    /// Arguments that are laid out already.
+    pub fn whole(kernel: Kernel, bytes: Vec<u8>, dynamic_lds: u32) -> Result<Self, Diagnostic> {
+        let parameters = kernel.explicit_arguments().into_iter().flatten();
+        let places: Vec<_> = parameters.map(|it| it.offset as usize..it.offset as usize + it.size as usize).collect();
+        let least = places.iter().map(|place| place.end).max().unwrap_or(0);
+        if bytes.len() < least {
+            let message = format!("the kernel takes {least} bytes of arguments, but the launch gives {}", bytes.len());
+            return Err(Diagnostic::error(message));
+        }
+        Ok(Self { bytes, places, dynamic_lds })
     }
-    let misfit = args.iter().zip(parameters).position(|(arg, parameter)| !arg.suits(parameter, kernel));
-    misfit.map_or(Ok(()), |index| Err(format!("argument {index} cannot be {}", args[index].description())))
 }
 
-/// Without metadata each argument is aligned to its size, or in the SGPRs of bare code to a dword.
-pub(crate) fn pack<'a>(kernel: Kernel, args: Vec<Arg<'a>>, lds: u32, memory: &Memory<'a>) -> Result<Packed, String> {
+fn label(index: usize, parameter: Option<&Argument>) -> String {
+    match parameter.and_then(|parameter| parameter.name.as_ref()) {
+        Some(name) => format!("argument {index} (`{name}`)"),
+        None => format!("argument {index}"),
+    }
+}
+
+/// Holds each argument to its parameter, if the kernel has metadata.
+pub(crate) fn fit(kernel: Kernel, args: &mut [Arg], caller: Caller) -> Result<(), Diagnostic> {
+    let Some(parameters) = kernel.explicit_arguments() else { return Ok(()) };
+    let type_names = kernel.type_names();
+    if type_names.len() != args.len() {
+        let (count, plural) = (type_names.len(), if type_names.len() == 1 { "" } else { "s" });
+        let message = format!("the kernel takes {count} argument{plural}, but the launch gives {}", args.len());
+        return Err(Diagnostic::error(message));
+    }
+    for (index, (arg, parameter)) in args.iter_mut().zip(parameters).enumerate() {
+        if let Err(Misfit { problem, help }) = arg.fit(parameter, type_names[index].as_deref(), kernel, caller) {
+            let mut diagnostic = Diagnostic::error(format!("{} {problem}", label(index, Some(parameter))));
+            diagnostic.help.extend(help.map(String::from));
+            return Err(diagnostic);
+        }
+    }
+    Ok(())
+}
+
+/// Lays out arguments that [`fit`]. Without metadata each is aligned to its size, or in the SGPRs of bare code to a
+/// dword. Memory that is to keep its address is added to `shared`.
+pub(crate) fn pack<'a>(
+    kernel: Kernel,
+    args: Vec<Arg<'a>>,
+    lds: u32,
+    memory: &Memory<'a>,
+    shared: &mut Vec<Shared>,
+) -> Result<Packed, Diagnostic> {
     let parameters: Option<Vec<_>> = kernel.explicit_arguments().map(Iterator::collect);
-    parameters.as_ref().map_or(Ok(()), |parameters| check(kernel, parameters, &args))?;
     let fixed_lds = kernel.described.map_or(0, |kernel| kernel.descriptor.get(descriptor::LDS_SIZE));
     let (mut bytes, mut places, mut lds_end) = (Vec::new(), Vec::new(), u64::from(fixed_lds) + u64::from(lds));
-    for (index, Arg(given)) in args.into_iter().enumerate() {
+    for (index, Arg { given, .. }) in args.into_iter().enumerate() {
         let parameter = parameters.as_ref().map(|parameters| parameters[index]);
-        let name = match parameter.and_then(|parameter| parameter.name.as_ref()) {
-            Some(name) => format!("argument {index} (`{name}`)"),
-            None => format!("argument {index}"),
-        };
+        let name = label(index, parameter);
         let pointer =
             |address: u64| address.to_le_bytes()[..parameter.map_or(8, |parameter| parameter.size as usize)].into();
         let value = match given {
             Given::Value(value) => value,
+            Given::Number(number) => {
+                let problem = "the kernel has no signature to give it a type; use one such as `numpy.uint32`";
+                return Err(Diagnostic::error(format!("{name} cannot be {number}: {problem}")));
+            }
             Given::Buffer(buffer) => pointer(memory.lend(name, buffer)),
             Given::ReadOnly(buffer) => pointer(memory.lend_read_only(name, buffer)),
+            Given::Raw(buffer) if kernel.address_size() == 8 => {
+                let address = buffer.address();
+                shared.push(Shared { name, ..buffer });
+                pointer(address)
+            }
             #[expect(unsafe_code, reason = "foreign memory has no lifetime")]
             // SAFETY: the caller of `Arg::raw_buffer` vouches for it until the launch ends, and `memory` with it.
-            Given::Raw(RawBuffer { bytes, writable }) => pointer(unsafe { memory.lend_raw(name, bytes, writable) }),
+            Given::Raw(Shared { bytes, writable, .. }) => pointer(unsafe { memory.lend_raw(name, bytes, writable) }),
             Given::SharedSignal(signal) => memory.share_signal(name, &signal.0).to_le_bytes().into(),
             Given::Signal(value) => memory.add_signal(name, value).to_le_bytes().into(),
             Given::Local(size) => {
@@ -172,7 +355,9 @@ pub(crate) fn pack<'a>(kernel: Kernel, args: Vec<Arg<'a>>, lds: u32, memory: &Me
     }
     let expected = kernel.described.map_or(0, |kernel| kernel.kernarg_size as usize);
     if parameters.is_none() && bytes.is_empty() && expected > 0 {
-        return Err(format!("the kernel takes {expected} bytes of arguments, but the launch gives none"));
+        return Err(Diagnostic::error(format!(
+            "the kernel takes {expected} bytes of arguments, but the launch gives none"
+        )));
     }
     Ok(Packed { bytes, places, dynamic_lds: (lds_end - u64::from(fixed_lds)).try_into().unwrap_or(u32::MAX) })
 }

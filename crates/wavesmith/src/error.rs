@@ -2,7 +2,7 @@ use std::fmt;
 
 use wavesmith_diagnostics::{self as diagnostics, Style};
 
-use crate::{Finding, Statistics};
+use crate::{Finding, Site, Statistics};
 
 /// What went wrong, broadly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,12 +37,13 @@ pub struct Error {
     pub(crate) statistics: Option<Statistics>,
     pub(crate) findings: Vec<Finding>,
     pub(crate) is_among_findings: bool,
+    pub(crate) site: Option<Box<Site>>,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, diagnostics: impl IntoIterator<Item = diagnostics::Diagnostic>) -> Self {
         let diagnostics = diagnostics.into_iter().map(Diagnostic).collect();
-        Self { kind, diagnostics, statistics: None, findings: Vec::new(), is_among_findings: false }
+        Self { kind, diagnostics, statistics: None, findings: Vec::new(), is_among_findings: false, site: None }
     }
 
     pub(crate) fn plain(kind: ErrorKind, message: impl fmt::Display) -> Self {
@@ -67,6 +68,11 @@ impl Error {
     /// How far a run got before it faulted or reached a limit.
     pub fn statistics(&self) -> Option<&Statistics> {
         self.statistics.as_ref()
+    }
+
+    /// The instruction at which a run faulted.
+    pub fn site(&self) -> Option<&Site> {
+        self.site.as_deref()
     }
 
     /// What a [checked run](crate::Launch::check) had found by then.

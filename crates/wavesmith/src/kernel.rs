@@ -1,6 +1,7 @@
 use wavesmith_isa::{Footprint, Target};
 use wavesmith_object::{self as object, ArgumentKind, descriptor};
 
+use crate::signature::types_in_name;
 use crate::{Launch, Module};
 
 /// A kernel of a [`Module`].
@@ -91,6 +92,15 @@ impl<'m> Kernel<'m> {
         Some(self.described?.arguments.as_ref()?.iter().filter(|argument| !argument.is_hidden()))
     }
 
+    /// The name of each explicit parameter's type, from the kernel's mangled name or else from the metadata.
+    pub(crate) fn type_names(&self) -> Vec<Option<String>> {
+        let in_metadata: Vec<_> = self.explicit_arguments().into_iter().flatten().map(|it| &it.type_name).collect();
+        match types_in_name(self.name()) {
+            in_name if in_name.len() == in_metadata.len() => in_name.into_iter().map(Some).collect(),
+            _ => in_metadata.into_iter().cloned().collect(),
+        }
+    }
+
     /// How many bytes a pointer to global memory has.
     pub(crate) fn address_size(&self) -> usize {
         if self.described.is_some_and(|kernel| kernel.hsail_address_bits == Some(32)) { 4 } else { 8 }
@@ -115,7 +125,7 @@ impl<'m> Kernel<'m> {
 
     /// Its name and parameters, for a person to read.
     pub fn signature(&self) -> String {
-        let describe = |parameter: &Parameter| {
+        let describe = |(parameter, type_name): (&Parameter, Option<String>)| {
             let kind = match parameter.kind {
                 ParameterKind::Value => format!("{}-byte value", parameter.size),
                 ParameterKind::Buffer => "buffer".into(),
@@ -123,9 +133,10 @@ impl<'m> Kernel<'m> {
                 ParameterKind::Handle => "handle".into(),
             };
             let name = parameter.name.map(|name| format!("{name}: ")).unwrap_or_default();
-            format!("{name}{kind}{}", parameter.type_name.map(|ty| format!(" ({ty})")).unwrap_or_default())
+            format!("{name}{kind}{}", type_name.map(|ty| format!(" ({ty})")).unwrap_or_default())
         };
-        let parameters = self.parameters().map(|all| all.iter().map(describe).collect::<Vec<_>>().join(", "));
+        let parameters =
+            self.parameters().map(|all| all.iter().zip(self.type_names()).map(describe).collect::<Vec<_>>().join(", "));
         format!("{}({})", self.name(), parameters.as_deref().unwrap_or("..."))
     }
 

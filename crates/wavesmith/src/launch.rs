@@ -1,15 +1,23 @@
 use std::num::NonZeroUsize;
+use std::ptr::NonNull;
+use std::sync::LazyLock;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use wavesmith_diagnostics::Diagnostic;
-use wavesmith_emu::{self as emu, Dispatch, Entry, Event, Grid, LaunchError, Limits, Memory, Program, VectorUnit};
+use wavesmith_emu::{self as emu, Dispatch, Entry, Event, Grid, LaunchError, Limits, Memory, Stop, VectorUnit};
 
-use crate::arguments::{Packed, pack};
+use crate::arguments::{self, Caller, Packed};
+use crate::check::places::Places;
 use crate::exec::Replay;
 use crate::explain::{conclude, null_aperture_warning};
 use crate::inspect::Ready;
-use crate::{Arg, Error, ErrorKind, Finding, Kernel};
+use crate::sharing::{self, Shared};
+use crate::{Arg, Error, ErrorKind, Finding, Kernel, Site};
+
+/// Asking takes longer than a small launch does.
+static CORES: LazyLock<NonZeroUsize> =
+    LazyLock::new(|| std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN));
 
 /// How far a run has got.
 #[derive(Clone, Copy, Debug)]
@@ -86,6 +94,9 @@ pub struct Launch<'a> {
     counts_items: bool,
     block: Vec<u32>,
     args: Vec<Arg<'a>>,
+    kernarg: Option<Vec<u8>>,
+    shared: Vec<Shared>,
+    caller: Caller,
     replay: Option<Replay<'a>>,
     lds: u32,
     jobs: Option<NonZeroUsize>,
@@ -105,6 +116,9 @@ impl<'a> Launch<'a> {
             counts_items: false,
             block: vec![1],
             args,
+            kernarg: None,
+            shared: Vec::new(),
+            caller: Caller::Rust,
             replay: None,
             lds: 0,
             jobs: None,
@@ -135,6 +149,29 @@ impl<'a> Launch<'a> {
     pub fn arg(mut self, arg: Arg<'a>) -> Self {
         self.args.push(arg);
         self
+    }
+
+    /// All the explicit arguments as one block of bytes, in place of [`arg`](Self::arg). Pointers in it must lead to
+    /// memory that is [shared](Self::share).
+    pub fn kernarg(self, bytes: &[u8]) -> Self {
+        Self { kernarg: Some(bytes.into()), ..self }
+    }
+
+    /// Lets the kernel reach some of the host's memory at its own address, as a pointer in a table or a struct needs.
+    /// Messages call it `name`.
+    ///
+    /// # Safety
+    ///
+    /// Until the launch has ended, any thread must be able to read the memory, and to write it if it is `writable`.
+    #[expect(unsafe_code, reason = "foreign memory has no lifetime")]
+    pub unsafe fn share(mut self, name: impl Into<String>, bytes: NonNull<[u8]>, writable: bool) -> Self {
+        self.shared.push(Shared { name: name.into(), bytes, writable });
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn caller(self, caller: Caller) -> Self {
+        Self { caller, ..self }
     }
 
     /// Takes the arguments and all memory from a capture.
@@ -221,17 +258,23 @@ impl<'a> Launch<'a> {
         if !object.linked {
             return Err(Error::plain(ErrorKind::Request, "a relocatable module cannot be run"));
         }
-        let memory = if kernel.address_size() == 4 { Memory::small() } else { Memory::default() };
-        let misfit = |message| {
-            let help = format!("its signature is {}", kernel.signature());
-            Error::new(ErrorKind::Request, [Diagnostic::error(message).with_help(help)])
-        };
-        let (program, Packed { bytes, places, dynamic_lds }) = match self.replay {
-            Some(replay) => replay.restore(kernel, &memory)?,
-            None => (
-                Program::load(object, &memory).map_err(refusal)?,
-                pack(kernel, self.args, self.lds, &memory).map_err(misfit)?,
-            ),
+        let is_small = kernel.address_size() == 4;
+        let memory = if is_small { Memory::small() } else { Memory::default() };
+        let restored;
+        let (program, Packed { bytes, places, dynamic_lds }) = match self.replay.take() {
+            Some(replay) => {
+                let (program, packed) = replay.restore(kernel, &memory)?;
+                restored = program;
+                (&restored, packed)
+            }
+            None => {
+                let program = kernel.module.images.load(object, &memory, is_small).map_err(refusal)?;
+                let packed = self.place_arguments(&memory).map_err(|misfit| {
+                    let help = format!("its signature is {}", kernel.signature());
+                    Error::new(ErrorKind::Request, [misfit.with_help(help)])
+                })?;
+                (program, packed)
+            }
         };
         let entry = match kernel.described {
             Some(kernel) => Entry::Kernel { kernel, arguments: &bytes },
@@ -240,13 +283,12 @@ impl<'a> Launch<'a> {
                 Entry::Bare { target: object.target, address, arguments: &bytes }
             }
         };
-        let threads = self.jobs.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN);
         let dispatch = Dispatch {
-            program: &program,
+            program,
             entry,
             grid,
             dynamic_lds,
-            threads,
+            threads: self.jobs.unwrap_or_else(|| *CORES),
             limits: self.limits,
             cancelled: self.cancelled,
             vector_unit: VectorUnit::default(),
@@ -265,7 +307,37 @@ impl<'a> Launch<'a> {
         };
         let arguments = places.into_iter().map_while(|place| bytes.get(place)).collect();
         let ready = Ready { dispatch, memory: &memory, arguments, report: &mut report };
-        conclude(run(ready).map_err(refusal)?, kernel, &memory, self.limits)
+        let outcome = run(ready).map_err(refusal)?;
+        let site = match &outcome.stop {
+            Some(Stop::Fault(fault)) => {
+                Some(Box::new(Site::new(&Places::of(kernel.module), kernel.module.index(), fault.address, None)))
+            }
+            _ => None,
+        };
+        conclude(outcome, kernel, &memory, self.limits).map_err(|mut error| {
+            error.site = site;
+            error
+        })
+    }
+
+    /// Puts the buffers in memory, and gives the arguments as the kernel will find them.
+    fn place_arguments(&mut self, memory: &Memory<'a>) -> Result<Packed, Diagnostic> {
+        let mut args = std::mem::take(&mut self.args);
+        let mut shared = std::mem::take(&mut self.shared);
+        let packed = match self.kernarg.take() {
+            Some(_) if !args.is_empty() => {
+                return Err(Diagnostic::error("a launch takes a block of arguments or single ones, but not both"));
+            }
+            Some(bytes) => Packed::whole(self.kernel, bytes, self.lds)?,
+            None => {
+                arguments::fit(self.kernel, &mut args, self.caller)?;
+                arguments::pack(self.kernel, args, self.lds, memory, &mut shared)?
+            }
+        };
+        #[expect(unsafe_code, reason = "foreign memory has no lifetime")]
+        // SAFETY: the callers of `share` and `Arg::raw_buffer` vouch for it until the launch ends, and `memory` with it.
+        unsafe { sharing::map_all(shared, memory) }.map_err(Diagnostic::error)?;
+        Ok(packed)
     }
 
     #[doc(hidden)]

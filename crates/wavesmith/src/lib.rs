@@ -33,21 +33,29 @@
 mod arguments;
 mod check;
 mod disassembly;
+#[doc(hidden)]
+pub mod element;
 mod error;
 #[doc(hidden)]
 pub mod exec;
 mod explain;
 mod file;
 mod hsail;
+mod image;
 #[doc(hidden)]
 pub mod inspect;
 mod kernel;
 mod launch;
 mod module;
 mod options;
+mod sharing;
 mod signal;
+mod signature;
+mod snapshot;
 
 pub use arguments::Arg;
+#[doc(hidden)]
+pub use arguments::Caller;
 pub use check::{Checked, Checker, Finding, FindingKind, Fixed, Rule, Site, Surplus, Witness};
 pub use disassembly::Disassembler;
 pub use error::{Diagnostic, Error, ErrorKind, Location};

@@ -7,6 +7,7 @@ use wavesmith_isa::Feature;
 use wavesmith_object::{self as object, Object, container};
 
 use crate::file::{File, Kind};
+use crate::image::Images;
 use crate::{Diagnostic, Disassembler, Error, ErrorKind, Hsail, Kernel, Options, Target};
 
 /// A code object in memory.
@@ -30,6 +31,7 @@ pub struct Module {
     kernels: Vec<object::Kernel>,
     pub(crate) lines: LineTable,
     warnings: Vec<Diagnostic>,
+    pub(crate) images: Images,
 }
 
 fn listing(items: impl ExactSizeIterator<Item = String>) -> String {
@@ -155,7 +157,15 @@ impl Module {
 
     pub(crate) fn from_object(name: &str, object: Object) -> Result<Self, Error> {
         let kernels = object.kernels().map_err(|error| Error::in_file(name, error))?;
-        Ok(Self { name: name.into(), index: 0, object, kernels, lines: LineTable::default(), warnings: Vec::new() })
+        Ok(Self {
+            name: name.into(),
+            index: 0,
+            object,
+            kernels,
+            lines: LineTable::default(),
+            warnings: Vec::new(),
+            images: Images::default(),
+        })
     }
 
     pub(crate) fn with_source(self, lines: LineTable, warnings: Vec<diagnostics::Diagnostic>) -> Self {
@@ -179,6 +189,12 @@ impl Module {
     /// The GPU that it is for.
     pub fn target(&self) -> Target {
         Target(self.object.target)
+    }
+
+    /// All that is known of that GPU.
+    #[doc(hidden)]
+    pub fn isa_target(&self) -> wavesmith_isa::Target {
+        self.object.target
     }
 
     /// The version of the code object format.

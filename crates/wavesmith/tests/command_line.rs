@@ -72,9 +72,33 @@ fn every_version_and_shape_of_array_is_read() {
         for version in 1..=3 {
             let dictionary = format!("'descr': '{descr}', 'fortran_order': False, 'shape': ({shape})");
             fs::write(folder.path().join("x.npy"), npy(version, &dictionary, data)).unwrap();
-            let call = wavesmith(&format!("{LAUNCH} --arg in:x.npy --arg u64:0 --arg u32:0 --print x"));
+            let call = wavesmith(&format!("{LAUNCH} --arg untyped:in:x.npy --arg u64:0 --arg u32:0 --print x"));
             assert_eq!(call.in_folder(folder.path()).succeeds().stdout, format!("x = {printed}\n"));
         }
+    }
+}
+
+/// The sizes are numpy's `itemsize`.
+#[test]
+fn every_spelling_of_a_type_is_read_and_kept() {
+    let folder = folder();
+    for (descr, size) in [
+        ("'f4'", 4),
+        ("'=f4'", 4),
+        ("'float32'", 4),
+        ("'<m8'", 8),
+        ("'<M8[ns]'", 8),
+        ("'<U3'", 12),
+        ("[(('a title', 'x'), '<f4'), ('', '|V2'), ('y', '<i2', (3,))]", 12),
+    ] {
+        let data: Vec<u8> = (1..=2 * size).collect();
+        let dictionary = format!("'descr': {descr}, 'fortran_order': False, 'shape': (2,)");
+        fs::write(folder.path().join("x.npy"), npy(1, &dictionary, &[&data[..], b"more"].concat())).unwrap();
+        let call = wavesmith(&format!("{LAUNCH} --arg inout:x.npy:y.npy --arg u64:0 --arg u32:0"));
+        call.in_folder(folder.path()).succeeds();
+        let saved = fs::read(folder.path().join("y.npy")).unwrap();
+        assert!(saved.ends_with(&[b"\n", &data[..]].concat()), "{descr}");
+        assert!(String::from_utf8_lossy(&saved).contains(descr), "{descr}");
     }
 }
 
@@ -140,7 +164,7 @@ fn a_failed_command_leaves_earlier_results_but_writes_its_report() {
 fn wrong_arguments_are_answered_with_the_signature() {
     let folder = folder();
     for arguments in
-        ["", "--arg u32:1 --arg zeros:f32:1 --arg u32:1", "--arg zeros:f32:1 --arg zeros:f32:1 --arg u64:1"]
+        ["", "--arg u32:1 --arg zeros:f32:1 --arg u32:1", "--arg zeros:f32:1 --arg zeros:f32:1 --arg i32:-1"]
     {
         let stderr = wavesmith(&format!("{LAUNCH} {arguments}")).in_folder(folder.path()).exits(2).stderr;
         assert!(stderr.contains("saxpy(a: 4-byte value (float), x: buffer (float*), y: buffer"), "{stderr}");
@@ -161,7 +185,7 @@ fn expect_applies_its_tolerance_and_shows_the_first_differences() {
 #[test]
 fn a_seed_always_gives_the_same_buffer() {
     let folder = folder();
-    let command = format!("{LAUNCH} --arg random:u64:2:1234567 --arg u64:0 --arg u32:0 --print x");
+    let command = format!("{LAUNCH} --arg untyped:random:u64:2:1234567 --arg u64:0 --arg u32:0 --print x");
     assert_eq!(
         wavesmith(&command).in_folder(folder.path()).succeeds().stdout,
         "x = [6457827717110365317, 3203168211198807973]\n"

@@ -1,8 +1,6 @@
 //! The types in which bytes can be shown, and the `/FORMAT` that chooses one.
 
 use wavesmith::inspect::printable;
-use wavesmith_isa as isa;
-use wavesmith_semantics::minifloat::Minifloat;
 
 use super::Reply;
 use super::commands::split_word;
@@ -10,20 +8,11 @@ use crate::run::element::{Element, Kind, Number};
 
 const MAX_COUNT: usize = 1 << 20;
 
-const MINIFLOATS: [(&str, isa::Element, usize); 5] = [
-    ("bf16", isa::Element::Bf16, 2),
-    ("fp8", isa::Element::Fp8, 1),
-    ("bf8", isa::Element::Bf8, 1),
-    ("fp8fnuz", isa::Element::Fp8Fnuz, 1),
-    ("bf8fnuz", isa::Element::Bf8Fnuz, 1),
-];
-
 #[derive(Clone, Copy)]
 enum Notation {
     Hexadecimal,
     Binary,
     Decimal(Kind),
-    Minifloat(Minifloat),
 }
 
 #[derive(Clone, Copy)]
@@ -56,9 +45,6 @@ impl Type {
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        if let Some(&(_, element, size)) = MINIFLOATS.iter().find(|(known, ..)| *known == name) {
-            return Some(Self { notation: Notation::Minifloat(Minifloat::of(element)?), size });
-        }
         match name.strip_prefix('x') {
             Some(bits) => Some(Self::hexadecimal(format!("u{bits}").parse::<Element>().ok()?.size)),
             None => name.parse::<Element>().ok().map(Self::from),
@@ -70,7 +56,7 @@ impl Type {
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self.notation, Notation::Decimal(Kind::Float) | Notation::Minifloat(_))
+        matches!(self.notation, Notation::Decimal(Kind::Float | Kind::Minifloat(_)))
     }
 
     fn element(self) -> Element {
@@ -82,23 +68,16 @@ impl Type {
 
     /// From the first of the bytes.
     pub fn decode(self, bytes: &[u8]) -> Number {
-        match (self.element().decode(&bytes[..self.size.min(bytes.len())]), self.notation) {
-            (Number::Integer(bits), Notation::Minifloat(format)) => Number::Float(format.decode(bits as u32).into()),
-            (number, _) => number,
-        }
+        self.element().decode(&bytes[..self.size.min(bytes.len())])
     }
 
     /// The number keeps its value, as nearly as it can. But a float has no other form in hexadecimal than its bits.
     pub fn encode(self, number: Number) -> Vec<u8> {
-        let (element, number) = match (self.notation, number) {
-            (Notation::Minifloat(format), _) => {
-                (self.element(), Number::Integer(format.nearest(number.to_f64()).into()))
-            }
-            (Notation::Decimal(Kind::Float), _) => (self.element(), Number::Float(number.to_f64())),
-            (Notation::Decimal(_), Number::Float(value)) => (self.element(), Number::Integer(value as i128)),
-            _ => (self.element(), number),
+        let number = match (self.notation, number) {
+            (Notation::Decimal(Kind::Unsigned | Kind::Signed), Number::Float(value)) => Number::Integer(value as i128),
+            _ => number,
         };
-        element.encode(number)[..self.size].into()
+        self.element().encode(number)[..self.size].into()
     }
 
     /// Every value in the bytes, from the lowest.

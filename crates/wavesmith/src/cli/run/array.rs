@@ -1,7 +1,7 @@
 //! A buffer with a type and a shape.
 
 use memmap2::MmapMut;
-use npyz::DType;
+use py_literal::Value;
 
 use super::element::{Element, Number};
 use crate::failure::{Failure, Outcome};
@@ -20,8 +20,10 @@ const MAX_SHOWN: usize = 16;
 pub struct Array {
     /// An array of any other type, such as records, is treated as bytes.
     pub element: Element,
+    /// The type of number that a kernel must take it for. Raw bytes and records have none.
+    pub held: Option<Element>,
     /// The type that it had in its file, which it keeps when saved.
-    pub stored_as: Option<DType>,
+    pub stored_as: Option<Value>,
     pub shape: Vec<u64>,
     pub bytes: MmapMut,
 }
@@ -44,7 +46,7 @@ impl Array {
         if bytes.len() <= MAX_COMMITTED {
             bytes.iter_mut().step_by(PAGE).for_each(|byte| *byte = 0);
         }
-        Ok(Self { element, stored_as: None, shape: shape.into(), bytes })
+        Ok(Self { element, held: Some(element), stored_as: None, shape: shape.into(), bytes })
     }
 
     pub fn from_fn(element: Element, shape: &[u64], mut value: impl FnMut(usize) -> Number) -> Outcome<Self> {
@@ -53,6 +55,21 @@ impl Array {
             slot.copy_from_slice(&element.encode(value(index))[..element.size]);
         }
         Ok(array)
+    }
+
+    /// Gives a type to bytes that had none, or another to integers of its size.
+    pub fn viewed_as(mut self, element: Element) -> Result<Self, String> {
+        let count = self.shape.iter().product::<u64>();
+        let is_raw = self.held.is_none() && self.stored_as.is_none();
+        if is_raw && self.bytes.len().is_multiple_of(element.size) {
+            self.shape = vec![count / element.size as u64];
+        } else if self.bytes.len() as u64 != count * element.size as u64
+            || self.held.is_some_and(|held| held != element && !held.is_integer())
+        {
+            let held = self.held.map_or_else(|| format!("{} bytes", self.bytes.len()), |held| held.to_string());
+            return Err(format!("it holds {held}, which cannot be read as {element}"));
+        }
+        Ok(Self { element, held: Some(element), ..self })
     }
 
     pub fn len(&self) -> usize {

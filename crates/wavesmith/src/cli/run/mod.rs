@@ -2,6 +2,7 @@
 
 mod array;
 mod captured;
+mod dtype;
 pub mod element;
 mod expect;
 mod npy;
@@ -12,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use wavesmith::{Finding, Kernel, Launch, Message, Module, Statistics};
+use wavesmith::{Caller, Finding, Kernel, Launch, Message, Module, Statistics};
 
 use self::array::Array;
 use self::captured::Captured;
@@ -33,7 +34,7 @@ const ARGUMENT_HELP: &str = "\
 Arguments, one --arg for each of the kernel's, in order:
   u32:5  i64:-1  f32:0.5  f16:1   a value; u64:0 is also a null pointer
   bytes:00ff10                    a struct or vector, in hexadecimal
-  in:A.npy                        a buffer from a file (.npy, or else raw bytes)
+  in:A.npy[:TYPE]                 a buffer from a file (.npy, or else raw bytes)
   out:C.npy:f32:32x32             a zeroed buffer, saved after the run
   inout:A.npy:B.npy               filled from the first file, saved to the second
   zeros:f32:1024                  a zeroed buffer
@@ -42,7 +43,9 @@ Arguments, one --arg for each of the kernel's, in order:
   list:f32:1,2.5,-3               these values
   local:4096                      an OpenCL __local pointer with that many bytes
   signal:0                        an HSA signal with that first value
+  untyped:in:A.npy                any of these, as bytes that are not held to the parameter's type
 
+The types are u8 to u64, i8 to i64, f16, f32, f64, bf16, and fp8, bf8, fp8fnuz and bf8fnuz.
 IN may also be a launch file from `exec --capture`, which stands for the sizes and the arguments.
 ARG below is an argument's position from 0, or its name in the metadata.
 
@@ -329,7 +332,7 @@ impl Run {
             None => arguments.iter_mut().fold(kernel.launch(), |launch, argument| launch.arg(argument.lend())),
         };
         launch = self.block.iter().fold(launch, |launch, items| launch.block(&items.0));
-        launch = launch.lds(self.lds).translation(self.engine.translate);
+        launch = launch.caller(Caller::CommandLine).lds(self.lds).translation(self.engine.translate);
         launch = self.grid.iter().fold(launch, |launch, groups| launch.grid(&groups.0));
         launch = self.global.iter().fold(launch, |launch, items| launch.global(&items.0));
         launch = self.engine.jobs.into_iter().fold(launch, |launch, jobs| launch.jobs(jobs));

@@ -4,10 +4,11 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::Path;
 
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
+use py_literal::Value;
 
 use super::array::{Array, MAX_AXES, zeroed_bytes};
-use super::element::{Element, Kind};
+use super::dtype::{self, Dtype};
+use super::element::Element;
 use crate::failure::{Failure, Outcome};
 use crate::input;
 
@@ -16,6 +17,8 @@ const MAGIC: &[u8] = b"\x93NUMPY";
 const MAX_HEADER_SIZE: u32 = 10_000;
 /// Enough for records three deep. The time to parse a header can double with each level.
 const MAX_NESTING: i32 = 8;
+/// The data starts at a multiple of this.
+const ALIGNMENT: usize = 64;
 
 fn has_extension(path: &Path, wanted: &str) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
@@ -30,13 +33,32 @@ pub fn load(path: &Path) -> Outcome<Array> {
         let bytes = input::read(path)?;
         let mut array = Array::zeros(Element::BYTE, &[bytes.len() as u64])?;
         array.bytes.copy_from_slice(&bytes);
-        return Ok(array);
+        return Ok(Array { held: None, ..array });
     }
     read_npy(path).map_err(|error| Failure::input(format!("{}: {error}", path.display())))
 }
 
-/// `npyz` trusts a header's size and nesting, and reads every version as UTF-8, though only the third is.
-fn read_header(file: &mut File) -> io::Result<NpyHeader> {
+struct Header {
+    descr: Value,
+    is_fortran_order: bool,
+    shape: Vec<u64>,
+}
+
+impl Header {
+    fn of(dictionary: &Value) -> Option<Self> {
+        let member = |name: &str| {
+            let found = dictionary.as_dict()?.iter().find(|(key, _)| key.as_string().is_some_and(|key| key == name));
+            found.map(|(_, value)| value)
+        };
+        Some(Self {
+            descr: member("descr")?.clone(),
+            is_fortran_order: member("fortran_order")?.as_boolean()?,
+            shape: dtype::lengths(member("shape")?)?,
+        })
+    }
+}
+
+fn read_header(file: &mut File) -> io::Result<Header> {
     let mut start = [0; MAGIC.len() + 2];
     file.read_exact(&mut start)?;
     let version = match start.strip_prefix(MAGIC) {
@@ -54,10 +76,13 @@ fn read_header(file: &mut File) -> io::Result<NpyHeader> {
     if nesting(&text) > MAX_NESTING {
         return Err(io::Error::other(format!("it nests more than {MAX_NESTING} deep")));
     }
-    if version < 3 {
-        text = text.into_iter().map(char::from).collect::<String>().into();
-    }
-    NpyHeader::from_reader(&*[MAGIC, &[3, 0], &(text.len() as u32).to_le_bytes(), &text].concat())
+    // Only the third version is in UTF-8. The others are in Latin-1.
+    let text = match version {
+        3 => String::from_utf8(text).map_err(io::Error::other)?,
+        _ => text.into_iter().map(char::from).collect(),
+    };
+    let header = text.trim().parse().ok().as_ref().and_then(Header::of);
+    header.ok_or_else(|| io::Error::other("it is not a dictionary of `descr`, `fortran_order` and `shape`"))
 }
 
 /// How deep the brackets of a Python literal go, outside its strings.
@@ -79,20 +104,18 @@ fn nesting(text: &[u8]) -> i32 {
 
 fn read_npy(path: &Path) -> io::Result<Array> {
     let mut file = File::open(path)?;
-    let header = read_header(&mut file).map_err(|error| {
+    let Header { descr, is_fortran_order, shape } = read_header(&mut file).map_err(|error| {
         let why =
             if error.kind() == io::ErrorKind::UnexpectedEof { "it is cut short".into() } else { error.to_string() };
         io::Error::other(format!("cannot read the array's header: {why}"))
     })?;
-    let (dtype, shape) = (header.dtype(), header.shape().to_vec());
     if shape.len() > MAX_AXES {
         return Err(io::Error::other(format!("the array has more than {MAX_AXES} axes")));
     }
-    if header.order() == Order::Fortran && shape.iter().filter(|&&length| length > 1).count() > 1 {
+    if is_fortran_order && shape.iter().filter(|&&length| length > 1).count() > 1 {
         return Err(io::Error::other("the array is in Fortran order; save `numpy.ascontiguousarray` of it"));
     }
-    let size = dtype.num_bytes().filter(|_| !header.uses_pickled_array());
-    let size = size.ok_or_else(|| io::Error::other("the array holds Python objects"))?;
+    let Dtype { size, element, part, is_big_endian } = Dtype::of(&descr).map_err(io::Error::other)?;
     let present = file.metadata()?.len().saturating_sub(file.stream_position()?);
     if shape
         .iter()
@@ -104,34 +127,14 @@ fn read_npy(path: &Path) -> io::Result<Array> {
     let mut bytes = zeroed_bytes(&shape, size).map_err(io::Error::other)?;
     file.read_exact(&mut bytes)?;
 
-    let element = element_of(&dtype);
-    let mut stored_as = Some(dtype);
-    if stored_as.as_ref().is_some_and(is_big_endian) {
+    let mut stored_as = Some(descr);
+    if is_big_endian {
         let advice = "the array is big-endian; save `a.astype(a.dtype.newbyteorder('<'))`";
         let element = element.ok_or_else(|| io::Error::other(advice))?;
         bytes.chunks_exact_mut(element.size).for_each(<[u8]>::reverse);
         stored_as = None;
     }
-    Ok(Array { element: element.unwrap_or(Element::BYTE), stored_as, shape, bytes })
-}
-
-fn element_of(dtype: &DType) -> Option<Element> {
-    let DType::Plain(plain) = dtype else { return None };
-    let kind = match plain.type_char() {
-        TypeChar::Uint | TypeChar::Bool => Kind::Unsigned,
-        TypeChar::Int => Kind::Signed,
-        TypeChar::Float => Kind::Float,
-        _ => return None,
-    };
-    Element::new(kind, plain.num_bytes()?)
-}
-
-fn is_big_endian(dtype: &DType) -> bool {
-    match dtype {
-        DType::Plain(plain) => plain.endianness() == Endianness::Big,
-        DType::Array(_, inner) => is_big_endian(inner),
-        DType::Record(fields) => fields.iter().any(|field| is_big_endian(&field.dtype)),
-    }
+    Ok(Array { element: element.unwrap_or(Element::BYTE), held: element.or(part), stored_as, shape, bytes })
 }
 
 /// What goes before the array's bytes in a file of this name.
@@ -139,12 +142,11 @@ pub fn header_for(path: &Path, array: &Array) -> Vec<u8> {
     if !has_extension(path, "npy") {
         return Vec::new();
     }
-    let dtype = array.stored_as.clone().unwrap_or_else(|| {
-        let order = if array.element.size == 1 { '|' } else { '<' };
-        DType::Plain(
-            format!("{order}{}{}", array.element.letter(), array.element.size).parse().expect("numpy has each type"),
-        )
-    });
-    let options = WriteOptions::new_header_only().dtype(dtype).shape(&array.shape).writer(Vec::new());
-    options.write_header_only().expect("writing to memory succeeds")
+    let descr = array.stored_as.clone().unwrap_or_else(|| dtype::descr(array.element));
+    let shape: String = array.shape.iter().map(|length| format!("{length},")).collect();
+    let text = format!("{{'descr': {descr}, 'fortran_order': False, 'shape': ({shape})}}");
+    let before = MAGIC.len() + 4;
+    let size = (before + text.len() + 1).next_multiple_of(ALIGNMENT) - before;
+    // A type that was read from a header has too few bytes to outgrow the first version's length.
+    [MAGIC, &[1, 0], &(size as u16).to_le_bytes(), format!("{text:0$}\n", size - 1).as_bytes()].concat()
 }

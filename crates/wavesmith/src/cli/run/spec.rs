@@ -6,25 +6,37 @@ use std::str::FromStr;
 use wavesmith::Arg;
 
 use super::array::{Array, MAX_AXES};
-use super::element::{Element, Kind, Number};
+use super::element::{self, Element, Number};
 use super::npy;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::input::integer;
 
 /// Where a buffer's first contents come from.
 #[derive(Clone)]
 pub enum Recipe {
     File(PathBuf),
+    /// A file that does not tell the type of its numbers.
+    FileOf(PathBuf, Element),
     Zeros(Element, Vec<u64>),
-    Range { element: Element, shape: Vec<u64>, start: Number, step: Number },
-    Random { element: Element, shape: Vec<u64>, seed: u64 },
+    Range {
+        element: Element,
+        shape: Vec<u64>,
+        start: Number,
+        step: Number,
+    },
+    Random {
+        element: Element,
+        shape: Vec<u64>,
+        seed: u64,
+    },
     List(Element, Vec<Number>),
 }
 
 #[derive(Clone)]
 pub enum Spec {
     Value(Vec<u8>),
-    Buffer { recipe: Recipe, destination: Option<PathBuf> },
+    Number(Element, Number),
+    Buffer { recipe: Recipe, destination: Option<PathBuf>, is_untyped: bool },
     Local(u32),
     Signal(i64),
 }
@@ -32,7 +44,10 @@ pub enum Spec {
 /// An argument that is ready to be launched.
 pub enum Prepared {
     Value(Vec<u8>),
+    Number(Element, Number),
     Buffer(Array),
+    /// A buffer that the kernel may take for any type.
+    Untyped(Array),
     Local(u32),
     Signal(i64),
 }
@@ -70,25 +85,38 @@ impl Recipe {
         let optional = |index: usize, default| more.get(index).copied().unwrap_or(default);
         Ok(match (kind, more.len()) {
             ("zeros", 0) => Self::Zeros(element, shape(second)?),
-            ("list", 0) => {
-                Self::List(element, second.split(',').map(|value| element.parse(value)).collect::<Result<_, _>>()?)
-            }
+            ("list", 0) => Self::List(
+                element,
+                second.split(',').map(|value| element::parse(element, value)).collect::<Result<_, _>>()?,
+            ),
             ("random", 0..=1) => Self::Random { element, shape: shape(second)?, seed: whole(optional(0, "0"))? },
             ("range", 0..=2) => {
-                let (start, step) = (element.parse(optional(0, "0"))?, element.parse_unchecked(optional(1, "1"))?);
+                let start = element::parse(element, optional(0, "0"))?;
+                let step = element::parse_unchecked(element, optional(1, "1"))?;
                 Self::Range { element, shape: shape(second)?, start, step }
             }
             _ => return Err(format!("expected {usage}")),
         })
     }
 
+    /// From `FILE` or `FILE:TYPE`.
+    fn file(text: &str) -> Self {
+        match text.rsplit_once(':').and_then(|(path, name)| Some((path, Element::named(name)?))) {
+            Some((path, element)) if !Path::new(text).exists() => Self::FileOf(path.into(), element),
+            _ => Self::File(text.into()),
+        }
+    }
+
     pub fn or_file(text: &str) -> Result<Self, String> {
-        Self::generated(text).unwrap_or_else(|| Ok(Self::File(text.into())))
+        Self::generated(text).unwrap_or_else(|| Ok(Self::file(text)))
     }
 
     pub fn make(&self) -> Outcome<Array> {
         match self {
             Self::File(path) => npy::load(path),
+            Self::FileOf(path, element) => {
+                npy::load(path)?.viewed_as(*element).map_err(|why| Failure::input(format!("{}: {why}", path.display())))
+            }
             Self::Zeros(element, shape) => Array::zeros(*element, shape),
             Self::List(element, values) => Array::from_fn(*element, &[values.len() as u64], |index| values[index]),
             Self::Range { element, shape, start, step } => {
@@ -99,12 +127,12 @@ impl Recipe {
             }
             Self::Random { element, shape, seed } => Array::from_fn(*element, shape, |index| {
                 let bits = split_mix(*seed, index as u64);
-                // As many bits as the type holds exactly, so that nothing rounds up to 1.
-                let precision = [11, 24, 53][element.size / 4];
-                match element.kind {
-                    Kind::Float => Number::Float((bits >> (64 - precision)) as f64 / (1u64 << precision) as f64),
-                    Kind::Unsigned | Kind::Signed => Number::Integer(bits.into()),
+                if element.is_integer() {
+                    return Number::Integer(bits.into());
                 }
+                // As many bits as the type holds exactly, so that nothing rounds up to 1.
+                let precision = element.precision();
+                Number::Float((bits >> (64 - precision)) as f64 / (1u64 << precision) as f64)
             }),
         }
     }
@@ -123,15 +151,19 @@ impl FromStr for Spec {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let buffer =
-            |recipe, destination: Option<&str>| Self::Buffer { recipe, destination: destination.map(PathBuf::from) };
+        let buffer = |recipe, destination: Option<&str>| Self::Buffer {
+            recipe,
+            destination: destination.map(PathBuf::from),
+            is_untyped: false,
+        };
         if let Some(recipe) = Recipe::generated(text) {
             return Ok(buffer(recipe?, None));
         }
         let unknown = || "expected a value such as `u32:5`, or a buffer such as `in:A.npy`; see --help".to_owned();
         let (kind, rest) = text.split_once(':').ok_or_else(unknown)?;
         Ok(match kind {
-            "in" => buffer(Recipe::File(rest.into()), None),
+            "untyped" if !rest.starts_with(kind) => rest.parse::<Self>()?.untyped(),
+            "in" => buffer(Recipe::file(rest), None),
             "out" => match rest.rsplitn(3, ':').collect::<Vec<_>>()[..] {
                 [lengths, element, path] => buffer(Recipe::Zeros(element.parse()?, shape(lengths)?), Some(path)),
                 _ => return Err("expected out:FILE:TYPE:SHAPE".into()),
@@ -139,20 +171,33 @@ impl FromStr for Spec {
             "inout" => {
                 // A path may have colons of its own.
                 let colon = rest.find(".npy:").map(|at| at + 4).or(rest.find(':')).ok_or("expected inout:FILE:FILE")?;
-                buffer(Recipe::File(rest[..colon].into()), Some(&rest[colon + 1..]))
+                let colon = match rest[colon + 1..].split_once(':') {
+                    Some((name, _)) if Element::named(name).is_some() => colon + 1 + name.len(),
+                    _ => colon,
+                };
+                buffer(Recipe::file(&rest[..colon]), Some(&rest[colon + 1..]))
             }
             "bytes" => Self::Value(hex::decode(rest).map_err(|error| error.to_string())?),
             "local" => Self::Local(whole(rest)?),
             "signal" => Self::Signal(whole(rest)?),
             _ => {
                 let element: Element = kind.parse().map_err(|_| unknown())?;
-                Self::Value(element.encode(element.parse(rest)?)[..element.size].into())
+                let number = Self::Number(element, element::parse(element, rest)?);
+                if element::is_bits(rest) { number.untyped() } else { number }
             }
         })
     }
 }
 
 impl Spec {
+    fn untyped(self) -> Self {
+        match self {
+            Self::Number(element, number) => Self::Value(element.encode(number)[..element.size].into()),
+            Self::Buffer { recipe, destination, .. } => Self::Buffer { recipe, destination, is_untyped: true },
+            other => other,
+        }
+    }
+
     pub fn destination(&self) -> Option<&Path> {
         if let Self::Buffer { destination, .. } = self { destination.as_deref() } else { None }
     }
@@ -160,6 +205,8 @@ impl Spec {
     pub fn prepare(&self) -> Outcome<Prepared> {
         Ok(match self {
             Self::Value(bytes) => Prepared::Value(bytes.clone()),
+            Self::Number(element, number) => Prepared::Number(*element, *number),
+            Self::Buffer { recipe, is_untyped: true, .. } => Prepared::Untyped(recipe.make()?),
             Self::Buffer { recipe, .. } => Prepared::Buffer(recipe.make()?),
             Self::Local(size) => Prepared::Local(*size),
             Self::Signal(value) => Prepared::Signal(*value),
@@ -169,13 +216,17 @@ impl Spec {
 
 impl Prepared {
     pub fn array(&self) -> Option<&Array> {
-        if let Self::Buffer(array) = self { Some(array) } else { None }
+        if let Self::Buffer(array) | Self::Untyped(array) = self { Some(array) } else { None }
     }
 
     pub fn lend(&mut self) -> Arg<'_> {
         match self {
             Self::Value(bytes) => Arg::bytes(bytes),
-            Self::Buffer(array) => Arg::buffer(&mut array.bytes),
+            Self::Number(element, number) => {
+                Arg::bytes(&element.encode(*number)[..element.size]).holding(Some(*element))
+            }
+            Self::Buffer(array) => Arg::buffer(&mut array.bytes).holding(array.held),
+            Self::Untyped(array) => Arg::buffer(&mut array.bytes).untyped(),
             Self::Local(size) => Arg::local(*size),
             Self::Signal(value) => Arg::signal(*value),
         }
