@@ -82,6 +82,6 @@ def test_wrong_sizes(saxpy, options):
 
 def test_wrong_arguments(saxpy):
     x = np.zeros(1, np.float32)
-    for args, message in [((1, x, x), "3 arguments"), ((1, 0, x, 1), "`x`.*pointer"), ((x, x, x, 1), "argument 0 cannot be a buffer")]:
+    for args, message in [((1, x, x), "3 arguments"), ((1, 0, x, 1), "`x`.*pointer"), ((x, x, x, 1), "`a`. cannot be a buffer")]:
         with pytest.raises(wavesmith.RequestError, match=message):
             saxpy.launch(*args, grid=1, block=256)
