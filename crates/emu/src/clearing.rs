@@ -29,12 +29,9 @@ impl Written {
     }
 
     pub fn note(&mut self, inst: &Inst, mode: Mode) {
-        if indexes_vgprs(inst, mode) {
-            self.0[0] = Vgpr::FIRST_AGPR.0;
-        }
         for reg in inst.writes().map(|written| written.reg).filter(|reg| reg.is_vector()) {
             let count = &mut self.0[usize::from(reg.file == File::Agpr)];
-            *count = reg.end().max(*count);
+            *count = if indexes_vgprs(inst, mode) { Vgpr::FIRST_AGPR.0 } else { reg.end().max(*count) };
         }
     }
 

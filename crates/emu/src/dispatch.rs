@@ -151,11 +151,6 @@ pub enum Event {
         text: String,
         is_error: bool,
     },
-    /// The instruction at this address in the code object read an aperture from absolute address 0xc0 or 0xc4, which
-    /// would fault on a GPU. It was given the value that it was after.
-    NullApertureLoad {
-        address: u64,
-    },
 }
 
 #[derive(Clone, Debug)]

@@ -48,7 +48,7 @@ pub(crate) fn run<O: Observer>(
     observer: &(dyn Fn() -> O + Sync),
 ) -> (u64, u64, Option<Stop>) {
     if let Entry::Queued { packet, .. } = dispatch.entry {
-        return run_queued(dispatch, launch, memory, packet, started, report, observer);
+        return run_queued(dispatch, launch, memory, packet, started, observer);
     }
     let threads = launch.threads;
     let board = Board { threads, next_group: threads.into(), finished_groups: 0.into(), stopping: false.into() };
@@ -63,7 +63,6 @@ pub(crate) fn run<O: Observer>(
         drop(sender);
 
         let (mut instructions, mut waves, mut stops) = (0, 0, Vec::new());
-        let mut null_aperture_load = None;
         let mut deadline = dispatch.limits.time;
         loop {
             let left = deadline.map_or(REPORT_INTERVAL, |deadline| deadline.saturating_sub(started.elapsed()));
@@ -71,7 +70,6 @@ pub(crate) fn run<O: Observer>(
                 Ok(tally) => {
                     (instructions, waves) = (instructions + tally.instructions, waves + tally.waves);
                     stops.extend(tally.stop);
-                    null_aperture_load = null_aperture_load.or(tally.null_aperture_load);
                 }
                 Err(RecvTimeoutError::Timeout) if left.is_zero() => {
                     board.stopping.store(true, Relaxed);
@@ -93,9 +91,6 @@ pub(crate) fn run<O: Observer>(
             }
         }
         launch.printer.finish(memory).into_iter().for_each(&mut *report);
-        if let Some(address) = null_aperture_load {
-            report(Event::NullApertureLoad { address: address - dispatch.program.base });
-        }
         (instructions, waves, stops.into_iter().min_by_key(|&(group, _)| group).map(|(_, stop)| stop))
     })
 }
@@ -107,7 +102,6 @@ fn run_queued<O: Observer>(
     memory: &Memory,
     packet: &Packet,
     started: Instant,
-    report: &mut dyn FnMut(Event),
     observer: &(dyn Fn() -> O + Sync),
 ) -> (u64, u64, Option<Stop>) {
     let threads = launch.threads.max(1);
@@ -124,9 +118,6 @@ fn run_queued<O: Observer>(
         let joined = helpers.into_iter().map(|helper| helper.join().unwrap_or_else(|panic| resume_unwind(panic)));
         joined.chain([own]).collect()
     });
-    if let Some(address) = tallies.iter().find_map(|tally| tally.null_aperture_load) {
-        report(Event::NullApertureLoad { address: address - dispatch.program.base });
-    }
     let instructions = tallies.iter().map(|tally| tally.instructions).sum();
     let waves = tallies.iter().map(|tally| tally.waves).sum();
     let stops = tallies.into_iter().filter_map(|tally| tally.stop);
@@ -139,7 +130,6 @@ struct Tally {
     waves: u64,
     /// With the number of the workgroup that caused it.
     stop: Option<(u64, Stop)>,
-    null_aperture_load: Option<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -246,7 +236,7 @@ impl<'a, O: Observer> Worker<'a, O> {
                 self.board.stopping.store(true, Relaxed);
             }
         }
-        Tally { null_aperture_load: self.context.null_aperture_load, ..self.tally }
+        self.tally
     }
 
     /// Takes workgroups in batches, which shrink towards the end so that the threads finish together.
@@ -277,7 +267,7 @@ impl<'a, O: Observer> Worker<'a, O> {
         group.barrier = Barrier { members: group.waves.len() as u32, ..Barrier::default() };
         if self.launch.lds_size > 0 {
             group.lds.clear();
-            group.lds.resize(self.launch.lds_size, 0);
+            group.lds.resize(self.launch.allocated_lds, 0);
         }
         self.tally.waves += group.waves.len() as u64;
         group

@@ -104,9 +104,6 @@ impl Dispatch<'_> {
         let stop = if session.due().is_some() { Some(Stop::Cancelled) } else { session.stop.take() };
         let (wave_instructions, waves) = session.totals();
         launch.printer.finish(memory).into_iter().for_each(&mut *report);
-        if let Some(address) = session.context.null_aperture_load {
-            report(Event::NullApertureLoad { address: address - self.program.base });
-        }
         drop(session);
         let findings = checks.map(|checks| checks.finish(stop.as_ref())).unwrap_or_default();
         Ok(Statistics { wave_instructions, waves, elapsed, stop, findings })
@@ -218,7 +215,7 @@ impl<'a> Session<'a> {
         };
         let waves = (0..seats.len()).map(start).collect();
         let barrier = Barrier { members: seats.len() as u32, ..Barrier::default() };
-        self.resident.push(Group { number, waves, lds: vec![0; self.launch.lds_size], barrier, observed });
+        self.resident.push(Group { number, waves, lds: vec![0; self.launch.allocated_lds], barrier, observed });
         self.waves += seats.len() as u64;
         true
     }

@@ -34,7 +34,10 @@ pub(crate) struct Launch {
     pub target: Target,
     pub grid: Grid,
     pub groups: u64,
+    /// What the kernel and the launch asked for.
     pub lds_size: usize,
+    /// That in whole blocks, all of which a wave can reach.
+    pub allocated_lds: usize,
     pub threads: u64,
     /// How many workgroups a thread may keep going at once.
     pub resident_groups: usize,
@@ -49,10 +52,12 @@ pub(crate) struct Launch {
     /// The bits of each that the ABI leaves undefined.
     pub unset_scalars: [u32; Sgpr::VISIBLE],
     scalars: [u32; Sgpr::VISIBLE],
-    /// Where the workgroup's ids go: one for each axis, then two of the trap handler's. Those not asked for are the sink.
-    group_ids: [Sgpr; 5],
+    /// Where the workgroup's ids go: an SGPR for each axis, a `ttmp` for each, and one for y and z together. Those not
+    /// asked for are the sink.
+    group_ids: [Sgpr; 7],
+    /// Whether z is beside y in that last one.
+    packs_z: bool,
     group_info: Option<Sgpr>,
-    has_ids_in_ttmps: bool,
     /// How many of the work-item's ids it gets.
     item_axes: usize,
 }
@@ -134,6 +139,7 @@ impl Launch {
             printer: described.map(|kernel| Printer::new(kernel, dispatch.program, waves, memory)).unwrap_or_default(),
             library: Library::default(),
             lds_size: lds_size as usize,
+            allocated_lds: lds_size.next_multiple_of(target.lds_granule().into()) as usize,
             entry: dispatch.program.base.wrapping_add(address),
             scratch_size: scratch_size as usize,
             trusts_registers: matches!(dispatch.entry, Entry::Queued { .. }) && dispatch.program.is_compiled,
@@ -141,12 +147,9 @@ impl Launch {
             scalars: [0; _],
             group_ids: [Sgpr::SINK; _],
             group_info: None,
-            has_ids_in_ttmps: target.has(Feature::GroupIdsInTtmps),
+            packs_z: false,
             item_axes: 3,
         };
-        if launch.has_ids_in_ttmps {
-            launch.group_ids[3..].copy_from_slice(&[7, 9].map(|number| Sgpr::FIRST_TTMP.plus(number)));
-        }
         match dispatch.entry {
             Entry::Kernel { kernel, arguments } => {
                 let packet = launch.place_packet(dispatch, kernel, arguments, memory);
@@ -168,7 +171,28 @@ impl Launch {
         self.scalars[usize::from(Sgpr::MODE.0)] = Mode::DENORMAL_BITS | Mode::DX10_CLAMP | Mode::IEEE;
         self.group_ids[..3].copy_from_slice(&[0, 1, 2].map(|axis| Sgpr(sgprs as u8 + axis)));
         self.unset_scalars[..sgprs + 3].fill(0);
+        self.fill_ttmps([true; 3], 0, 0);
         Ok(())
+    }
+
+    /// What some targets put in the trap handler's registers. `axes` says which of the workgroup's ids are asked for,
+    /// and `slot` is the packet's place in its queue.
+    fn fill_ttmps(&mut self, axes: [bool; 3], packet: u64, slot: u32) {
+        let ttmp = |number| Sgpr::FIRST_TTMP.plus(number);
+        let at = |number| usize::from(ttmp(number).0);
+        if self.target.has(Feature::PacketInTtmps) {
+            (self.scalars[at(6)], self.scalars[at(7)]) = (packet as u32, (packet >> 32) as u32);
+            self.group_ids[3..6].copy_from_slice(&[8, 9, 10].map(ttmp));
+        } else if self.target.has(Feature::GroupIdsInTtmps) {
+            let [_, has_y, has_z] = axes;
+            self.group_ids[3] = ttmp(9);
+            self.scalars[at(8)] = u32::from(has_y || has_z) << 30 | slot & 0x1ff_ffff;
+            if has_y || has_z {
+                (self.group_ids[6], self.packs_z) = (ttmp(7), has_z);
+            } else {
+                self.unset_scalars[at(7)] = u32::MAX;
+            }
+        }
     }
 
     /// Does what a runtime would.
@@ -213,7 +237,9 @@ impl Launch {
 
         // The wave's offset in scratch would come last, and is 0 as each wave has its own.
         let mut free = (user.len() as u8..).map(Sgpr);
-        let group_ids = descriptor::GROUP_ID.map(|field| is_set(field).then(|| free.next()).flatten());
+        let (axes, are_in_sgprs) = (descriptor::GROUP_ID.map(is_set), !self.target.has(Feature::GroupIdsInTtmps));
+        self.fill_ttmps(axes, packet.address, queue_slot(packet, memory));
+        let group_ids = axes.map(|is_asked| (is_asked && are_in_sgprs).then(|| free.next()).flatten());
         self.group_ids[..3].copy_from_slice(&group_ids.map(|register| register.unwrap_or(Sgpr::SINK)));
         self.group_info = is_set(descriptor::GROUP_INFO).then(|| free.next()).flatten();
         let has_offset = is_set(descriptor::USES_SCRATCH) && !self.target.has(Feature::ArchitectedScratch);
@@ -284,7 +310,7 @@ impl Launch {
     /// The greatest value with which each register that holds ids can start.
     pub fn ceilings(&self) -> Vec<(Register, u32)> {
         let last_group = self.grid.groups().map(|count| count.saturating_sub(1));
-        let groups = self.group_ids.map(Register::Scalar).into_iter().zip(Self::group_words(last_group));
+        let groups = self.group_ids.map(Register::Scalar).into_iter().zip(self.group_words(last_group));
         let seats = self.seats(self.grid.group);
         let most = |number: usize| seats.iter().flat_map(|seat| *seat.ids[number].lanes()).fold(0, u32::max);
         groups.chain((0..self.id_registers()).map(|it| (Register::Vector(Vgpr(it as u16)), most(it)))).collect()
@@ -292,8 +318,8 @@ impl Launch {
 
     /// The values for [`Launch::group_ids`].
     #[inline(always)]
-    fn group_words([x, y, z]: [u32; 3]) -> [u32; 5] {
-        [x, y, z, y & 0xffff | z << 16, x]
+    fn group_words(&self, [x, y, z]: [u32; 3]) -> [u32; 7] {
+        [x, y, z, x, y, z, y & 0xffff | if self.packs_z { z << 16 } else { 0 }]
     }
 
     #[inline]
@@ -316,13 +342,16 @@ impl Launch {
             }
             let (mut scalars, exec) = ([0; _], u64::MAX >> (MAX_LANES as u32 - count));
             scalars[..Sgpr::VISIBLE].copy_from_slice(&self.scalars);
+            let has_ids_in_ttmps = self.target.has(Feature::GroupIdsInTtmps);
+            let place_in_group = if has_ids_in_ttmps { 0 } else { u32::from(index == 0) << 31 | index << 20 };
             let inputs = [
                 Some((Sgpr::EXEC, exec as u32)),
                 Some((Sgpr::EXEC.plus(1), (exec >> 32) as u32)),
-                self.group_info.map(|register| (register, u32::from(index == 0) << 31 | index << 20 | waves)),
-                self.has_ids_in_ttmps.then_some((Sgpr::FIRST_TTMP.plus(8), index << 25)),
+                self.group_info.map(|register| (register, place_in_group | waves)),
+                has_ids_in_ttmps.then_some((Sgpr::FIRST_TTMP.plus(8), index << 25)),
+                self.target.has(Feature::PacketInTtmps).then_some((Sgpr::FIRST_TTMP.plus(11), index)),
             ];
-            inputs.into_iter().flatten().for_each(|(Sgpr(number), value)| scalars[usize::from(number)] = value);
+            inputs.into_iter().flatten().for_each(|(Sgpr(number), value)| scalars[usize::from(number)] |= value);
             Seat { scalars, ids }
         };
         (0..waves).map(seat).collect()
@@ -331,7 +360,7 @@ impl Launch {
     /// Makes seats those of the workgroup with these ids.
     #[inline]
     pub fn assign(&self, seats: &mut [Seat], id: [u32; 3]) {
-        let inputs = std::iter::zip(&self.group_ids, Self::group_words(id)).filter(|&(&it, _)| it != Sgpr::SINK);
+        let inputs = std::iter::zip(&self.group_ids, self.group_words(id)).filter(|&(&it, _)| it != Sgpr::SINK);
         for (register, word) in inputs {
             seats.iter_mut().for_each(|seat| seat.scalars[usize::from(register.0)] = word);
         }
@@ -367,6 +396,13 @@ pub(crate) struct Seat {
 /// The ids of the work-item with this number within a workgroup.
 pub(crate) fn item_id(number: u32, [width, height, _]: [u32; 3]) -> [u32; 3] {
     [number % width, number / width % height, number / width / height]
+}
+
+/// Which slot of its queue's ring a packet is in.
+fn queue_slot(packet: &Packet, memory: &Memory) -> u32 {
+    const SIZE_OFFSET: u64 = 0x18;
+    let size = memory.read(packet.queue + SIZE_OFFSET, 4).map_or(0, |bytes| bytemuck::pod_read_unaligned(&bytes));
+    (packet.id as u32).checked_rem(size).unwrap_or(0)
 }
 
 /// An `amd_queue_t`, of which kernels read only the high halves of the two apertures.

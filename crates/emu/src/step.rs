@@ -43,8 +43,6 @@ pub(crate) struct Context<'m> {
     pub barrier: Barrier,
     pub workspace: Workspace,
     pub fault: Option<(Cause, Option<usize>)>,
-    /// The address of an instruction that read an aperture through a null pointer.
-    pub null_aperture_load: Option<u64>,
 }
 
 /// The barrier of the wave's workgroup.
@@ -76,8 +74,8 @@ impl Barrier {
 
 impl<'m> Context<'m> {
     pub fn new(memory: View<'m>) -> Self {
-        let (lds, barrier, workspace, fault, null_aperture_load) = Default::default();
-        Self { memory, lds, barrier, workspace, fault, null_aperture_load }
+        let (lds, barrier, workspace, fault) = Default::default();
+        Self { memory, lds, barrier, workspace, fault }
     }
 
     #[cold]

@@ -1,4 +1,6 @@
 //! Buffer descriptors: the four dwords through which buffer instructions reach memory.
+//!
+//! `docs/memory.md` gives the rules in words, and says where they depart from a manual.
 
 use crate::Target;
 
@@ -8,7 +10,30 @@ pub struct BufferDescriptor {
     target: Target,
 }
 
-const SWIZZLES: u32 = 1 << 31;
+/// The bytes of a buffer that one lane asks for. They are in range or out of it as a whole.
+#[derive(Clone, Copy, Debug)]
+pub struct BufferAccess {
+    pub lane: u32,
+    pub index: Option<u32>,
+    /// The lane's offset and the instruction's, whose sum wraps at 32 bits, plus that of a later dword, which does not.
+    pub offset: u64,
+    pub scalar_offset: u32,
+    pub size: u32,
+    pub is_formatted: bool,
+}
+
+/// What `NUM_RECORDS` is held against.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum RangeCheck {
+    Unchecked,
+    /// It need only be more than zero.
+    NotEmpty,
+    Bytes,
+    Index,
+    /// The offset must lie within a record too.
+    IndexAndOffset,
+}
+
 const ADDS_LANE: u32 = 1 << 23;
 
 impl BufferDescriptor {
@@ -18,8 +43,16 @@ impl BufferDescriptor {
 
     /// A descriptor of a wave's scratch memory at `base`, in which the lanes' dwords alternate.
     pub fn scratch_words(base: u64, target: Target) -> [u32; 4] {
+        const DWORD_ELEMENTS: u32 = 1 << 19;
+        const FORMAT_32_UINT: u32 = 20 << 12;
+        const UNCHECKED: u32 = 2 << 28;
+        let (swizzle, flags) = match target.generation() {
+            ..=9 => (1 << 31, DWORD_ELEMENTS),
+            10 => (1 << 31, FORMAT_32_UINT | UNCHECKED),
+            _ => (1 << 30, FORMAT_32_UINT | UNCHECKED),
+        };
         let lanes_code = target.wave_size.lanes().ilog2() - 3;
-        [base as u32, (base >> 32) as u32 | SWIZZLES, u32::MAX, ADDS_LANE | lanes_code << 21 | 1 << 19 | 2 << 28]
+        [base as u32, (base >> 32) as u32 | swizzle, u32::MAX, ADDS_LANE | lanes_code << 21 | flags]
     }
 
     fn field(&self, word: usize, low: u32, width: u32) -> u64 {
@@ -45,11 +78,20 @@ impl BufferDescriptor {
         [0, 3, 6, 9].map(|low| self.field(3, low, 3) as u8)
     }
 
-    /// How many bytes from the base an access with no index can reach, if they lie there in order.
-    pub fn linear_size(&self) -> Option<u64> {
-        let is_plain = self.words[1] >> 30 == 0 && self.words[3] & ADDS_LANE == 0;
-        let counts_bytes = self.target.generation() < 10 || self.field(3, 28, 2) == 3;
-        (is_plain && counts_bytes).then_some(self.words[2].into())
+    /// Whether an access with no index goes to the base plus its offsets, and is in range if it ends within word 2 bytes
+    /// of the base. The scalar offset is one of those offsets, on every target. Only words 1 and 3 decide this.
+    #[inline]
+    pub fn is_raw(&self) -> bool {
+        !self.has_lane_flag()
+            && self.is_bound(false)
+            && self.swizzle_unit(false).is_none()
+            && self.range_check(false) == RangeCheck::Bytes
+    }
+
+    /// How many bytes a raw buffer has from its base plus the scalar offset on.
+    #[inline]
+    pub fn raw_size(&self, scalar_offset: u32) -> u64 {
+        self.words[2].saturating_sub(scalar_offset).into()
     }
 
     /// How many bytes a scalar load can reach.
@@ -57,33 +99,95 @@ impl BufferDescriptor {
         u64::from(self.words[2]) * self.field(1, 16, 14).max(1)
     }
 
-    /// Where `size` bytes at an index and offset lie, from the base, or `None` if the descriptor clips them.
-    pub fn locate(&self, index: Option<u32>, offset: u32, lane: u32, size: u32) -> Option<u64> {
-        let generation = self.target.generation();
-        let (stride, records) = (self.field(1, 16, 14), u64::from(self.words[2]));
-        let adds_lane = self.words[3] & ADDS_LANE != 0;
-        let element = u64::from(index.unwrap_or(0)) + if adds_lane { lane.into() } else { 0 };
-        let (offset, end) = (u64::from(offset), u64::from(offset) + u64::from(size));
-        let is_within = match (generation, self.field(3, 28, 2)) {
-            (10.., 0) => element < records && end <= stride,
-            (10.., 1) => element < records,
-            (10.., 2) => records != 0,
-            (10.., _) => end <= records,
-            _ if adds_lane && index.is_none() => true,
-            (8, _) => element * stride + end <= records,
-            _ if stride == 0 || index.is_none() => end <= records,
-            _ => element < records,
+    /// Through a descriptor that is not bound, loads give zeros and stores vanish.
+    #[inline]
+    pub fn is_bound(&self, is_formatted: bool) -> bool {
+        match self.target.generation() {
+            ..=9 => self.field(3, 15, 4) != 0 || self.has_lane_flag() && !is_formatted,
+            10 => self.format_code() != 0,
+            // Any other type is an image.
+            _ => self.format_code() != 0 && self.field(3, 30, 2) == 0,
+        }
+    }
+
+    /// The address of some bytes, or `None` if the descriptor clips them.
+    pub fn locate(&self, access: BufferAccess) -> Option<u64> {
+        let BufferAccess { lane, index, offset, scalar_offset, size, is_formatted } = access;
+        let (has_index, stride) = (index.is_some(), self.stride(is_formatted, index.is_some()));
+        let index = u64::from(index.unwrap_or(0).wrapping_add(if self.adds_lane(has_index) { lane } else { 0 }));
+        let (generation, records) = (self.target.generation(), u64::from(self.words[2]));
+        let end = offset + u64::from(size);
+        let is_within = match self.range_check(has_index) {
+            RangeCheck::Unchecked => true,
+            RangeCheck::NotEmpty => records != 0,
+            RangeCheck::Bytes if generation == 8 => index * stride + end <= self.raw_size(scalar_offset),
+            RangeCheck::Bytes => end <= self.raw_size(scalar_offset),
+            RangeCheck::Index => index < records,
+            RangeCheck::IndexAndOffset if generation == 10 => index < records && offset < stride,
+            RangeCheck::IndexAndOffset => index < records && end <= stride,
         };
-        let unit = match generation {
-            11.. => [0, 4, 0, 16][self.field(1, 30, 2) as usize],
-            _ if self.words[1] & SWIZZLES == 0 => 0,
-            9.. => 4,
-            _ => 2 << self.field(3, 19, 2),
+        let from_base = match self.swizzle_unit(has_index) {
+            None => index * stride + offset,
+            Some(unit) => {
+                let group = 8 << self.field(3, 21, 2);
+                (index / group * stride + offset / unit * unit) * group + index % group * unit + offset % unit
+            }
         };
-        let group = 8 << self.field(3, 21, 2);
-        is_within.then(|| match unit {
-            0 => element * stride + offset,
-            _ => (element / group * stride + offset / unit * unit) * group + element % group * unit + offset % unit,
-        })
+        (is_within && self.is_bound(is_formatted)).then(|| self.base() + u64::from(scalar_offset) + from_base)
+    }
+
+    fn has_lane_flag(&self) -> bool {
+        self.words[3] & ADDS_LANE != 0
+    }
+
+    /// On later targets the instruction's index takes the place of the lane's number.
+    fn adds_lane(&self, has_index: bool) -> bool {
+        let gives_way = match self.target.processor.version() {
+            [9, 5, _] => self.swizzle_unit(has_index).is_none(),
+            [generation, ..] => generation >= 11,
+        };
+        self.has_lane_flag() && !(has_index && gives_way)
+    }
+
+    fn stride(&self, is_formatted: bool, has_index: bool) -> u64 {
+        let stride = self.field(1, 16, 14);
+        match self.target.generation() {
+            // The data format's bits extend it.
+            8 | 9 if !is_formatted && self.adds_lane(has_index) => stride | self.field(3, 15, 4) << 14,
+            12.. => stride * [1, 4, 8, 32][self.field(3, 18, 2) as usize],
+            _ => stride,
+        }
+    }
+
+    /// How many bytes of a record lie together, if records are interleaved.
+    #[inline]
+    fn swizzle_unit(&self, has_index: bool) -> Option<u64> {
+        match (self.target.generation(), self.field(1, 30, 2)) {
+            (11.., _) if !has_index && !self.has_lane_flag() => None,
+            // Before gfx11 the lower of the two bits only concerns the cache.
+            (_, 0) | (..=10, 1) => None,
+            (..=8, _) => Some(2 << self.field(3, 19, 2)),
+            (11.., 3) => Some(16),
+            _ => Some(4),
+        }
+    }
+
+    #[inline]
+    fn range_check(&self, has_index: bool) -> RangeCheck {
+        let has_stride = self.field(1, 16, 14) != 0;
+        let has_swizzled_records = has_stride && self.swizzle_unit(has_index).is_some();
+        match self.target.generation() {
+            10.. => match self.field(3, 28, 2) {
+                0 => RangeCheck::IndexAndOffset,
+                1 => RangeCheck::Index,
+                2 => RangeCheck::NotEmpty,
+                _ if has_swizzled_records => RangeCheck::IndexAndOffset,
+                _ => RangeCheck::Bytes,
+            },
+            _ if self.has_lane_flag() && !has_index => RangeCheck::Unchecked,
+            8 if !has_swizzled_records => RangeCheck::Bytes,
+            _ if has_stride && has_index => RangeCheck::Index,
+            _ => RangeCheck::Bytes,
+        }
     }
 }

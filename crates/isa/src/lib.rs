@@ -37,7 +37,7 @@ mod names {
     include!(concat!(env!("OUT_DIR"), "/names.rs"));
 }
 
-pub use buffer::BufferDescriptor;
+pub use buffer::{BufferAccess, BufferDescriptor};
 pub use builder::Builder;
 pub use chip::Chip;
 pub use constant::Inline;

@@ -274,6 +274,17 @@ impl Target {
             _ => 64 << 10,
         }
     }
+
+    /// LDS is handed out in blocks of this many bytes.
+    pub fn lds_granule(self) -> u32 {
+        match self.processor.version() {
+            [6, ..] => 256,
+            [9, 5, _] => 1280,
+            [..=9, ..] | [10, 1, _] => 512,
+            [12, 5, _] => 2048,
+            _ => 1024,
+        }
+    }
 }
 
 /// Reads a target id such as `gfx90a:sramecc+:xnack-`.

@@ -79,6 +79,18 @@ impl Channels {
         })
     }
 
+    /// The value of a 32-bit float channel, cut toward zero to one that an f16 holds. Other channels are left alone.
+    pub fn truncated_to_half(self, word: u32) -> u32 {
+        const GREATEST: f32 = 65504.0;
+        const LEAST_NORMAL: f32 = 1.0 / 16384.0;
+        const LEAST: f32 = LEAST_NORMAL / 1024.0;
+        match f32::from_bits(word) {
+            value if self.kind != Kind::Float || self.widths[0] != 32 || !value.is_finite() => word,
+            value if value.abs() < LEAST_NORMAL => ((value / LEAST).trunc() * LEAST).to_bits(),
+            value => value.clamp(-GREATEST, GREATEST).to_bits() & !0x1fff,
+        }
+    }
+
     /// A value that a channel cannot hold becomes the nearest that it can.
     pub fn pack(self, values: [u32; 4]) -> u128 {
         let present = self.widths.into_iter().zip(values).filter(|&(width, _)| width > 0);

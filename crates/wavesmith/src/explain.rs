@@ -1,8 +1,9 @@
 //! Why a run stopped, in the terms of the person who launched it.
 
 use wavesmith_asm::instruction_text;
-use wavesmith_diagnostics::{Diagnostic, Severity};
+use wavesmith_diagnostics::Diagnostic;
 use wavesmith_emu::{self as emu, Cause, Fault, Intent, Limits, Memory, Stop};
+use wavesmith_isa::{Feature, Trait};
 use wavesmith_object::SymbolKind;
 
 use crate::check::places::demangled;
@@ -27,7 +28,8 @@ pub(crate) fn conclude(
         }
         _ => false,
     };
-    error.is_among_findings = findings.iter().any(is_fatal);
+    let has_help = matches!(&stop, Stop::Fault(fault) if reads_null_aperture(fault));
+    error.is_among_findings = findings.iter().any(is_fatal) && !has_help;
     (error.statistics, error.findings) = (Some(statistics), findings);
     Err(error)
 }
@@ -48,17 +50,20 @@ pub(crate) fn explain(stop: &Stop, kernel: Kernel, memory: &Memory, limits: Limi
         }
     };
     let mut diagnostic = Diagnostic::error(message);
+    if matches!(stop, Stop::Fault(fault) if reads_null_aperture(fault)) {
+        diagnostic = diagnostic.with_help(
+            "a bug in clang makes gfx7 and gfx8 functions that are not inlined read an aperture through a null \
+             pointer. If that is this code, compile it with `-mcode-object-version=4`.",
+        );
+    }
     diagnostic.span = address.and_then(|address| kernel.module.lines.find(&kernel.module.object, address)).cloned();
     Error::new(kind, [diagnostic])
 }
 
-pub(crate) fn null_aperture_warning(kernel: Kernel, address: u64) -> Diagnostic {
-    let place = code_position(kernel, address);
-    let message = format!("the code at {place} reads an aperture through a null pointer, which would fault on a GPU");
-    Diagnostic::new(Severity::Warning, message).with_help(
-        "clang emits this for gfx7 and gfx8 in functions that are not inlined, but not with \
-         `-mcode-object-version=4`. The run went on with the value that the code was after.",
-    )
+/// Whether a scalar load went to where the hidden arguments have the apertures, but from a null pointer.
+fn reads_null_aperture(fault: &Fault) -> bool {
+    matches!(fault.cause, Cause::OutOfBounds { address: 0xc0 | 0xc4, size: 4, intent: Intent::Read })
+        && fault.inst.is_some_and(|inst| inst.is(Trait::Smem) && !inst.target().has(Feature::ApertureRegisters))
 }
 
 fn triple([x, y, z]: [u32; 3]) -> String {

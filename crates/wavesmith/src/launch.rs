@@ -10,7 +10,7 @@ use wavesmith_emu::{self as emu, Dispatch, Entry, Event, Grid, LaunchError, Limi
 use crate::arguments::{self, Caller, Packed};
 use crate::check::places::Places;
 use crate::exec::Replay;
-use crate::explain::{conclude, null_aperture_warning};
+use crate::explain::conclude;
 use crate::inspect::Ready;
 use crate::sharing::{self, Shared};
 use crate::{Arg, Error, ErrorKind, Finding, Kernel, Site};
@@ -301,9 +301,6 @@ impl<'a> Launch<'a> {
             }
             Event::Printed { text, is_error: false } => (self.on_message)(Message::Output(text)),
             Event::Printed { text, is_error: true } => (self.on_message)(Message::ErrorOutput(text)),
-            Event::NullApertureLoad { address } => {
-                (self.on_message)(Message::Warning(crate::Diagnostic(null_aperture_warning(kernel, address))))
-            }
         };
         let arguments = places.into_iter().map_while(|place| bytes.get(place)).collect();
         let ready = Ready { dispatch, memory: &memory, arguments, report: &mut report };

@@ -11,7 +11,7 @@
 //! - `; test: lanes`. Each paragraph is the body of a kernel that one wave runs, on the targets of the last
 //!   `; targets:` line. After it, `; v1: A B C` says what the first lanes of `v1` hold, and `; v1 from 16: A B C` what
 //!   later ones do. A value with a point is an f32. At the start `v0` has the lane's number, and `s[2:3]` points at
-//!   1,024 dwords that count from 0. The body must leave `v0` and `s[0:1]` alone.
+//!   1,024 dwords that count from 0. The body must leave `v0` and `s[0:1]` alone. It runs both interpreted and translated.
 //! - `; test: run-check`. Each paragraph is the body of a kernel that runs under `--check`, on the targets of the last
 //!   `; targets:` line, with the flags of its own `; launch:` line or else as one wave. Each line with `; finding: RULE`
 //!   gets that finding, and no other line gets one. At the start `v1` is four times `v0`, `s[0:1]` points at 1,024 dwords
@@ -23,6 +23,8 @@ use std::path::{Path, PathBuf};
 
 use common::{Outcome, wavesmith};
 use libtest_mimic::{Arguments, Trial};
+
+const TRANSLATE: [&str; 2] = ["never", "always"];
 
 fn after<'a>(line: &'a str, marker: &str) -> Option<&'a str> {
     line.split_once(marker).map(|(_, rest)| rest.trim())
@@ -106,7 +108,7 @@ fn word(text: &str) -> u32 {
 }
 
 /// What a register holds in each lane after a kernel's body.
-fn register_after(body: &str, target: &str, register: &str) -> Vec<u32> {
+fn register_after(body: &str, target: &str, register: &str, translate: &str) -> Vec<u32> {
     let (processor, is_wide) = (target.trim_end_matches("-w64"), target.ends_with("-w64") || target.len() == 6);
     let source = format!(
         "{body}\n s_mov_b64 exec, -1\n v_mad_u32_u24 v250, v0, 4, s0\n v_mov_b32 v251, s1\n \
@@ -116,9 +118,8 @@ fn register_after(body: &str, target: &str, register: &str) -> Vec<u32> {
     std::fs::write(folder.path().join("body.s"), source).unwrap();
     let (lanes, flag) = if is_wide { (64, "--wave64") } else { (32, "") };
     let buffers = "--arg zeros:u32:64 --arg range:u32:1024 --lds 4096 --save 0=lanes";
-    wavesmith(&format!("run body.s --mcpu {processor} {flag} --grid 1 --block {lanes} --timeout 60 {buffers}"))
-        .in_folder(folder.path())
-        .succeeds();
+    let launch = format!("--grid 1 --block {lanes} --timeout 60 --translate {translate}");
+    wavesmith(&format!("run body.s --mcpu {processor} {flag} {launch} {buffers}")).in_folder(folder.path()).succeeds();
     std::fs::read(folder.path().join("lanes")).unwrap().as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
 }
 
@@ -134,9 +135,10 @@ fn lanes(text: &str) {
             let (register, first) =
                 place.split_once(" from ").map_or((place, 0), |(register, first)| (register, first.parse().unwrap()));
             let wanted: Vec<_> = values.split(' ').map(word).collect();
-            for target in &on {
-                let found = &register_after(body, target, register)[first..][..wanted.len()];
-                assert!(found == wanted, "on {target}, {place} has {found:x?}, not {wanted:x?}, after\n{body}");
+            for (target, translate) in on.iter().flat_map(|target| TRANSLATE.map(|when| (target, when))) {
+                let found = &register_after(body, target, register, translate)[first..][..wanted.len()];
+                let setting = format!("on {target} with `--translate {translate}`");
+                assert!(found == wanted, "{setting}, {place} has {found:x?}, not {wanted:x?}, after\n{body}");
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use wavesmith_isa::{BufferDescriptor, Target};
+use wavesmith_isa::{BufferAccess, BufferDescriptor, Target};
 
 use super::Spot;
 use crate::data_share::GDS_SIZE;
@@ -202,6 +202,8 @@ pub(crate) struct Lds {
     pub offset: u32,
     /// How much of LDS can be reached, which on some targets is up to `m0`.
     pub limit: Scalar,
+    /// The size of an element of several dwords, if it is out of range as a whole once any of them is.
+    pub whole: Option<u32>,
 }
 
 impl Lds {
@@ -222,7 +224,14 @@ impl Space for Lds {
 
     #[inline(always)]
     fn spot(&self, wave: &Wave, context: &Context, lane: usize, within: u32, size: usize) -> Spot {
-        Spot::in_lds((self.address(wave, lane) as u32).wrapping_add(within), size, self.size(wave, context))
+        let (address, limit) = (self.address(wave, lane) as u32, self.size(wave, context));
+        let element = self.whole.map(|whole| (address.wrapping_add(within - within % whole), whole));
+        match element {
+            Some((start, whole)) if start as usize + whole as usize > limit => {
+                Spot::PastLds { offset: address.wrapping_add(within), limit: limit as u32 }
+            }
+            _ => Spot::in_lds(address.wrapping_add(within), size, limit),
+        }
     }
 
     fn inputs(&self) -> Vec<Register> {
@@ -314,6 +323,7 @@ pub(crate) struct Buffer {
     pub offset: u32,
     /// With `addr64`, a pointer in each lane takes the place of the index and the range check.
     pub pointer: Option<Source>,
+    pub is_formatted: bool,
     pub hint: Cell<usize>,
 }
 
@@ -324,15 +334,22 @@ impl Buffer {
     }
 
     fn locate(&self, wave: &Wave, lane: usize, within: u32, size: usize) -> Option<u64> {
-        let descriptor = self.descriptor(wave);
-        let offset = wave.lane(&self.lane_offset, lane).wrapping_add(self.offset + within);
-        let from_base = match &self.pointer {
-            Some(pointer) => wave.lane_pair(pointer, lane).wrapping_add(offset.into()),
-            None => {
-                descriptor.locate(self.index.map(|index| wave.lane(&index, lane)), offset, lane as u32, size as u32)?
-            }
-        };
-        Some(from_base.wrapping_add(descriptor.base() + u64::from(wave.word(self.scalar_offset))))
+        let (descriptor, scalar_offset) = (self.descriptor(wave), wave.word(self.scalar_offset));
+        let offset = u64::from(wave.lane(&self.lane_offset, lane).wrapping_add(self.offset)) + u64::from(within);
+        let is_formatted = self.is_formatted;
+        if let Some(pointer) = &self.pointer {
+            let start = descriptor.base() + u64::from(scalar_offset) + offset;
+            return descriptor.is_bound(is_formatted).then(|| wave.lane_pair(pointer, lane).wrapping_add(start));
+        }
+        let index = self.index.map(|index| wave.lane(&index, lane));
+        descriptor.locate(BufferAccess {
+            lane: lane as u32,
+            index,
+            offset,
+            scalar_offset,
+            size: size as u32,
+            is_formatted,
+        })
     }
 }
 
@@ -365,7 +382,7 @@ impl Space for Buffer {
     }
 
     fn is_linear(&self, wave: &Wave) -> bool {
-        self.index.is_none() && self.pointer.is_none() && self.descriptor(wave).linear_size().is_some()
+        self.index.is_none() && self.pointer.is_none() && self.descriptor(wave).is_raw()
     }
 
     fn linear(&self) -> Option<Linear> {
@@ -381,9 +398,9 @@ impl Space for Buffer {
         first: usize,
         intent: Intent,
     ) -> Option<(Window<'a>, u64)> {
-        let descriptor = self.descriptor(wave);
-        let size = descriptor.linear_size().filter(|_| self.index.is_none() && self.pointer.is_none())?;
-        let base = descriptor.base() + u64::from(wave.word(self.scalar_offset));
+        self.is_linear(wave).then_some(())?;
+        let (descriptor, scalar_offset) = (self.descriptor(wave), wave.word(self.scalar_offset));
+        let (base, size) = (descriptor.base() + u64::from(scalar_offset), descriptor.raw_size(scalar_offset));
         let own = u64::from(wave.lane(&self.lane_offset, first).wrapping_add(self.offset));
         let (window, start) = context.memory.around(base + if own < size { own } else { 0 }, intent, &self.hint)?;
         let from = start.max(base);

@@ -14,6 +14,7 @@ use super::{Checker, Member, Shared};
 use crate::access::{Access, Action, Detail, Spot, Touch};
 use crate::fault::Intent;
 use crate::lower::Instruction;
+use crate::start::Launch;
 use crate::step::{Context, Flow};
 use crate::wave::Wave;
 
@@ -81,6 +82,13 @@ impl Subject<'_> {
         dwords(self.access, self.wave, context).into_iter().find(overlaps)
     }
 
+    /// `has` says what sets the `limit`.
+    fn past_lds(&self, touch: Touch, offset: u32, (has, limit): (&str, u32), plan: &Plan) -> Words {
+        let (verb, size, offset) = (verb(self.access.action), touch.size, offset as i32);
+        let message = format!("this {verb} {size} bytes at offset {offset} of LDS, of which {has} {limit}");
+        Words { message, lane: self.lane(Some(touch), plan), ..Words::default() }
+    }
+
     /// A scalar instruction has no lane to blame.
     fn lane(&self, touch: Option<Touch>, plan: &Plan) -> Option<usize> {
         touch.filter(|_| !plan.exec.is_empty()).map(|touch| touch.lane.into())
@@ -108,8 +116,8 @@ impl Checker<'_> {
         for ((_, access), &(usage, _)) in accesses.iter().zip(&plan.uses[which]) {
             self.room.touches.clear();
             let lanes = (access.locate)(wave, context, Detail::Runs, &mut self.room.touches);
-            let (lds, scratch_size) = (&mut shared.undefined_lds, self.checks.launch.scratch_size);
-            let mut transfer = Transfer { access, lanes, swaps: plan.swaps, lds, scratch_size };
+            let (lds, &Launch { lds_size, scratch_size, .. }) = (&mut shared.undefined_lds, self.checks.launch);
+            let mut transfer = Transfer { access, lanes, swaps: plan.swaps, lds, lds_size, scratch_size };
             if lanes != 0 && !transfer.follow_quickly(&self.room.touches, &mut own.undefined) {
                 transfer.follow(&dwords(access, wave, context), &mut own.undefined, at, &mut self.log);
             }
@@ -184,20 +192,26 @@ impl Checker<'_> {
     fn sort_touches(&mut self, subject: Subject, plan: &Plan, context: &mut Context) {
         let (Room { touches, pieces: [in_lds, in_memory], went_to, .. }, at) = (&mut self.room, subject.at);
         let (action, mut is_reported) = (subject.access.action, false);
+        let asked = self.checks.launch.lds_size as u32;
         for touch @ &Touch { spot, size, .. } in &*touches {
             went_to[usize::from(!matches!(spot, Spot::Lds(_) | Spot::PastLds { .. }))] = true;
             match spot {
-                Spot::Lds(offset) => in_lds.add(offset.into(), size),
+                Spot::Lds(offset) if offset + size <= asked => in_lds.add(offset.into(), size),
                 Spot::WaveSync => in_memory.add(0, size),
+                // The rest of its last block is there, but a kernel cannot count on that.
+                Spot::Lds(offset) => {
+                    in_lds.add(offset.into(), size);
+                    if !std::mem::replace(&mut is_reported, true) {
+                        self.log.report(Rule::LDS_BOUNDS, at, None, || {
+                            let first = subject.lane_in(asked.into()..u32::MAX.into(), context).unwrap_or(*touch);
+                            let offset = span(&first).map_or(offset, |span| span.start as u32);
+                            subject.past_lds(first, offset, ("the workgroup has", asked), plan)
+                        });
+                    }
+                }
                 Spot::PastLds { offset, limit } if !std::mem::replace(&mut is_reported, true) => {
-                    self.log.report(Rule::LDS_BOUNDS, at, None, || {
-                        let has =
-                            if (limit as usize) < context.lds.len() { "`m0` allows" } else { "the workgroup has" };
-                        let (verb, offset) = (verb(action), offset as i32);
-                        let message =
-                            format!("this {verb} {size} bytes at offset {offset} of LDS, of which {has} {limit}");
-                        Words { message, lane: subject.lane(Some(*touch), plan), ..Words::default() }
-                    });
+                    let bound = if limit < asked { ("`m0` allows", limit) } else { ("the workgroup has", asked) };
+                    self.log.report(Rule::LDS_BOUNDS, at, None, || subject.past_lds(*touch, offset, bound, plan));
                 }
                 Spot::Global(address) => {
                     // Outside every allocation, the step itself faults.

@@ -80,7 +80,9 @@ impl Lowering {
         }
         let is_bounded = self.inst.target().has(Feature::M0BoundsLds) && !matches!(op, DsAppend | DsConsume);
         let limit = if is_bounded { Scalar::register(Sgpr::M0) } else { Lds::UNLIMITED };
-        self.shared_access(Lds { address, offset, limit })
+        let is_whole = self.inst.target().has(Feature::WholeLdsLoads) && !self.inst.is(Trait::Atomic);
+        let loaded = self.data_type(Slot::Dst(0)).map(|ty| u32::from(ty.bits) / 8);
+        self.shared_access(Lds { address, offset, limit, whole: loaded.filter(|&size| is_whole && size > 4) })
     }
 
     /// Some bits of `m0`, plus a stride for each lane.

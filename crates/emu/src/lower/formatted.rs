@@ -101,6 +101,9 @@ impl Lowering {
             for lane in lanes_of(wave.exec()) {
                 let mut values = [0; 4];
                 if let Some(channels) = channels {
+                    if stores && target.has(Feature::RepeatedChannels) {
+                        values = [registers.get(wave, lane, 0, channels); 4];
+                    }
                     // Backwards, so that of two registers that select one channel the first is stored.
                     for (register, selector) in selectors.into_iter().enumerate().take(registers.count).rev() {
                         if stores && selector >= X {
@@ -115,8 +118,11 @@ impl Lowering {
                                 .for_each(|(at, byte)| window.write(at, byte));
                         }
                         Ok(Some(window)) => {
-                            values = channels
-                                .unpack((0..size).map(|at| u128::from(window.read::<u8>(at)) << (8 * at)).sum());
+                            let element = (0..size).map(|at| u128::from(window.read::<u8>(at)) << (8 * at)).sum();
+                            values = channels.unpack(element);
+                            if registers.halves.is_some() && target.has(Feature::TruncatedD16) {
+                                values = values.map(|value| channels.truncated_to_half(value));
+                            }
                         }
                         Ok(None) => {}
                         Err(cause) => return context.fail(cause, Some(lane)),

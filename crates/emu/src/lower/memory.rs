@@ -107,6 +107,7 @@ impl Lowering {
             lane_offset: if inst.flag(Modifier::Offen) { own_offset } else { Source::ZERO },
             offset: inst.modifier(Modifier::Offset) as u32,
             pointer: inst.flag(Modifier::Addr64).then_some(address),
+            is_formatted: inst.is(Trait::Formatted),
             hint: Cell::new(0),
         };
         if !inst.is(Trait::Formatted) {

@@ -43,15 +43,21 @@ impl Lowering {
         let (operands, mut written) = (self.inst.form().operands(), Vec::new());
         let swaps = operands.iter().any(|field| field.is_result() && field.is_tied());
         for field in operands.iter().filter(|field| !field.is_tied()) {
-            let Some(reg) = self.inst.read(field).and_then(Operand::reg).filter(|reg| reg.file == File::Vgpr) else {
-                continue;
+            let Some(reg) = self.inst.read(field).and_then(Operand::reg) else { continue };
+            let file = match reg.file {
+                File::Vgpr => Vgpr(0),
+                // The moves to and from AGPRs are indexed. The accumulators of a matrix product are not.
+                File::Agpr if reg.count == 1 => Vgpr::FIRST_AGPR,
+                _ => continue,
             };
             if reg.count > 2 {
                 return Err(Unimplemented(Some("an index and more than two registers in an operand")));
             }
             let (index, count, copy) = (self.index(field.slot), u16::from(reg.count), self.temporary_vectors());
-            let locate = move |wave: &Wave| index.register(wave, reg.index, count, Vgpr::FIRST_AGPR.0).map(Vgpr);
-            self.effect(move |wave| wave.copy_vectors(locate(wave).unwrap_or(Vgpr(0)), copy, count));
+            let locate = move |wave: &Wave| {
+                index.register(wave, reg.index, count, Vgpr::FIRST_AGPR.0).map(|number| file.plus(number))
+            };
+            self.effect(move |wave| wave.copy_vectors(locate(wave).unwrap_or(file), copy, count));
             self.stand_ins.push((field.slot, copy));
             if field.is_result() || swaps && field.slot == Slot::Src(0) {
                 written.push((locate, copy, count));

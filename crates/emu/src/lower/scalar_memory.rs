@@ -9,12 +9,9 @@ use wavesmith_semantics::atomic;
 use super::{Lowered, Lowering, NO_SEMANTICS, Outline, PlainScalarLoad};
 use crate::access::{Access, Action, Locate, Spot, Touch};
 use crate::fault::{Cause, Intent};
-use crate::memory::{Element, PRIVATE_APERTURE, SHARED_APERTURE, WAVE_SCRATCH, Window};
+use crate::memory::{Element, WAVE_SCRATCH, Window};
 use crate::step::{Context, Flow};
 use crate::wave::{Register, Scalar, Sgpr, Source, Wave};
-
-/// Where the hidden arguments have the high dwords of the scratch aperture and the LDS aperture.
-const HIDDEN_APERTURES: u64 = 0xc0;
 
 /// How a scalar instruction finds its bytes.
 #[derive(Clone)]
@@ -32,12 +29,14 @@ impl Address {
     /// The address of `size` bytes, and how many of them lie within a buffer's bounds.
     #[inline(always)]
     fn locate(&self, wave: &Wave, size: usize) -> (u64, usize) {
-        let offset = (u64::from(wave.word(self.register.0)) << self.register.1).wrapping_add_signed(self.number);
+        // Each part of the address loses its own low bits, so they never carry.
         let aligned = !(size.min(4) as u64 - 1);
-        let Some(target) = self.buffer else { return (wave.double(self.base).wrapping_add(offset) & aligned, size) };
+        let register = u64::from(wave.word(self.register.0)) << self.register.1;
+        let offset = (register & aligned).wrapping_add(self.number as u64 & aligned);
+        let Some(target) = self.buffer else { return ((wave.double(self.base) & aligned).wrapping_add(offset), size) };
         let descriptor = BufferDescriptor::new([0, 1, 2, 3].map(|word| wave[self.base.register.plus(word)]), target);
-        let within = descriptor.scalar_size().saturating_sub(offset & aligned) & aligned;
-        (descriptor.base().wrapping_add(offset) & aligned, size.min(within as usize))
+        let within = descriptor.scalar_size().saturating_sub(offset) & aligned;
+        ((descriptor.base() & aligned).wrapping_add(offset), size.min(within as usize))
     }
 
     /// For the instructions that can reach the wave's scratch, where one of the dwords is.
@@ -130,7 +129,6 @@ impl Lowering {
 
     fn load_dwords<const DWORDS: usize>(&mut self) -> Lowered {
         let (address, first) = (self.scalar_address()?, self.scalar_result(Slot::Dst(0)));
-        let (here, lacks_apertures) = (self.address, !self.inst.target().has(Feature::ApertureRegisters));
         self.describe(|| address.described(Action::Load, first, 4 * DWORDS));
         if let Address { base, register: (register, _), number: offset, buffer: None, .. } = address {
             self.outline = Outline::ScalarLoad(PlainScalarLoad { base, register, offset, first, dwords: DWORDS as u8 });
@@ -145,15 +143,6 @@ impl Lowering {
                 Ok(part) => {
                     let read = |at: usize| part.filter(|part| 4 * at < part.size()).map_or(0, |part| part.read(4 * at));
                     registers.copy_from_slice(&std::array::from_fn::<_, DWORDS, _>(read));
-                }
-                // In a function that is not inlined, clang reads the apertures through a null pointer to the hidden
-                // arguments. What it means is plain, so the wave goes on, and the user is told.
-                Err(Cause::OutOfBounds { address, size: 4, .. })
-                    if lacks_apertures && address & !4 == HIDDEN_APERTURES =>
-                {
-                    wave[first] =
-                        (if address == HIDDEN_APERTURES { PRIVATE_APERTURE } else { SHARED_APERTURE } >> 32) as u32;
-                    context.null_aperture_load.get_or_insert(here);
                 }
                 Err(cause) => return context.fail(cause, None),
             }

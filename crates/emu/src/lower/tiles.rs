@@ -14,7 +14,7 @@ impl Lowering {
     pub(super) fn own_places_in_lds(&mut self, dwords: u16) -> Lds {
         let base_mask = self.inst.target().lds_size().next_power_of_two() - 1;
         let address = self.lane_addresses(if dwords == 1 { 4 } else { 16 }, base_mask);
-        Lds { address, offset: self.inst.modifier(Modifier::Offset) as u32, limit: Lds::UNLIMITED }
+        Lds { address, offset: self.inst.modifier(Modifier::Offset) as u32, limit: Lds::UNLIMITED, whole: None }
     }
 
     /// Each lane's data pass through registers, to or from its own place in LDS. Bytes and halves fill a dword there.

@@ -84,9 +84,10 @@ impl Locator<'_, '_, '_> {
         let (extent, terms) = (self.extent(own, size)?, self.registers.terms());
         let fixed =
             BufferDescriptor::new([0, terms.pin(words[1])? as u32, 1, terms.pin(words[3])? as u32], buffer.target);
-        fixed.linear_size().filter(|&size| size == 1)?;
+        fixed.is_raw().then_some(())?;
         let first = terms.with(Add, Narrow, own.base, buffer.offset);
         let end = terms.with(Add, Wide, first, extent);
+        let end = terms.binary(Add, Wide, end, scalar_offset);
         let is_clipped = terms.binary(Compare(GREATER), Wide, end, words[2]);
         terms.at_most(is_clipped, 0u32)?;
         let address = [scalar_offset, first].into_iter().fold(words[0], |sum, part| terms.binary(Add, Wide, sum, part));
@@ -132,8 +133,10 @@ impl Locator<'_, '_, '_> {
         let address = terms.binary(Add, Wide, base, register);
         let address = terms.with(Add, Wide, address, load.offset as u64);
         // The low bits would be ignored.
-        let skew = terms.with(And, Narrow, address, 3u32);
-        terms.at_most(skew, 0u32)?;
+        for part in [address, base, register] {
+            let skew = terms.with(And, Narrow, part, 3u32);
+            terms.at_most(skew, 0u32)?;
+        }
         let (sampled, size) = (terms.sample(address), 4 * u32::from(load.dwords));
         let pointer = self.host_pointer(address, size, Intent::Read)?;
         let is_constant = self.is_constant(sampled);

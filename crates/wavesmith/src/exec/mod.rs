@@ -9,7 +9,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use wavesmith_diagnostics::{Style, printable};
+use wavesmith_diagnostics::printable;
 use wavesmith_emu::{Limits, Memory, Stop};
 
 pub use self::journal::{Journal, Summary, Totals};
@@ -17,7 +17,7 @@ pub use self::launch_file::{Buffer, LaunchFile};
 pub use self::replay::Replay;
 use crate::check::places::Places;
 pub use crate::check::places::demangled;
-use crate::explain::{explain, null_aperture_warning};
+use crate::explain::explain;
 use crate::{Kernel, Module, Options, Site, Translation};
 
 /// What the command line asked for. It goes to every process below `exec` in one variable of the environment.
@@ -92,9 +92,5 @@ impl<'a> Narrator<'a> {
         let place = site.as_ref().and_then(Site::location).map(|it| format!("{}:{}:{}: ", it.file, it.line, it.column));
         let error = explain(stop, self.kernel(), memory, Limits::default());
         printable(&place.unwrap_or_default()) + &error.diagnostics()[0].to_coloured_string()
-    }
-
-    pub fn null_aperture_load(&self, address: u64) -> String {
-        null_aperture_warning(self.kernel(), address).render(Style::Colour)
     }
 }

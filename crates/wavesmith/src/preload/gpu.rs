@@ -3,11 +3,11 @@
 use std::fmt::Display;
 use std::io::Write;
 use std::num::NonZeroUsize;
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 
 use wavesmith::exec::{Journal, Narrator, Settings, demangled};
 use wavesmith_diagnostics::{Diagnostic, Severity, Style};
-use wavesmith_emu::{Dispatch, Entry, Event, LaunchError, Memory, Stop};
+use wavesmith_emu::{Dispatch, Entry, LaunchError, Memory, Stop};
 use wavesmith_isa::Target;
 use wavesmith_object::Kernel;
 
@@ -37,7 +37,6 @@ pub struct Gpu {
     settings: Settings,
     journal: Option<Journal>,
     capturer: Option<Capturer>,
-    warned: Once,
 }
 
 impl Gpu {
@@ -50,7 +49,6 @@ impl Gpu {
             capturer: settings.capture.take().map(Capturer::new),
             settings,
             journal,
-            warned: Once::new(),
         }
     }
 }
@@ -65,12 +63,7 @@ impl wavesmith_hsa::Device for Gpu {
         self.capturer.as_ref().inspect(|capturer| capturer.offer(file, &dispatch, kernel, packet, memory));
         let checks = self.settings.checks && !is_hips_own(kernel);
         let dispatch = Dispatch { threads: self.threads, translation: self.settings.translation(), checks, ..dispatch };
-        let mut report = |event| {
-            if let Event::NullApertureLoad { address } = event {
-                self.warned.call_once(|| tell(Narrator::new(file, kernel).null_aperture_load(address)));
-            }
-        };
-        let statistics = dispatch.run(memory, &mut report).inspect_err(|error| {
+        let statistics = dispatch.run(memory, &mut |_| {}).inspect_err(|error| {
             say(Severity::Error, format!("cannot launch `{}`: {error}", demangled(&kernel.name)));
         })?;
         if let Some(journal) = &self.journal {

@@ -136,10 +136,10 @@ impl Footprint {
     pub fn extent(&self) -> [u16; 2] {
         let numbers = || self.reads.vectors.iter().chain(&self.writes.vectors).map(|register| register.0);
         let files = [0, Vgpr::FIRST_AGPR.0].map(|first| first..first + Vgpr::FIRST_AGPR.0);
-        let [vgprs, agprs] = files.map(|file| {
+        let counts = files.map(|file| {
             numbers().filter(|number| file.contains(number)).map(|number| number + 1 - file.start).max().unwrap_or(0)
         });
-        [if self.is_relative { Vgpr::FIRST_AGPR.0 } else { vgprs }, agprs]
+        counts.map(|count| if self.is_relative && count > 0 { Vgpr::FIRST_AGPR.0 } else { count })
     }
 
     /// With every register that any way of reading `m0` leads to. The trials tell which of them matter.
@@ -153,7 +153,8 @@ impl Footprint {
                             .filter(|&number| number < Sgpr::FIRST_TTMP.0.into())
                             .map(|number| Register::Scalar(Sgpr(number as u8))),
                         Register::Vector(Vgpr(number)) => Some(Vgpr(number + offset as u16))
-                            .filter(|register| register.0 < Vgpr::FIRST_AGPR.0)
+                            .filter(|_| number % Vgpr::FIRST_AGPR.0 + (offset as u16) < Vgpr::FIRST_AGPR.0)
+                            .filter(|_| number < Vgpr::LANE_NUMBERS.0)
                             .map(Register::Vector),
                     }
                 }));

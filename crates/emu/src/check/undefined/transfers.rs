@@ -60,6 +60,8 @@ pub(in crate::check) struct Transfer<'a> {
     /// It is an atomic that leaves nothing of the old value.
     pub swaps: bool,
     pub lds: &'a mut Bytes,
+    /// How much was asked for. What lies past that is a matter of bounds.
+    pub lds_size: usize,
     /// How much each lane has. Going past that is a fault.
     pub scratch_size: usize,
 }
@@ -68,7 +70,7 @@ impl Transfer<'_> {
     #[inline]
     fn bytes<'b>(&'b mut self, touch: &Touch, scratch: &'b mut Vec<Bytes>) -> Option<(&'b mut Bytes, usize, Place)> {
         match touch.spot {
-            Spot::Lds(offset) => Some((self.lds, offset as usize, Place::Lds)),
+            Spot::Lds(offset) if (offset as usize) < self.lds_size => Some((self.lds, offset as usize, Place::Lds)),
             Spot::Scratch { lane, offset } if offset + u64::from(touch.size) <= self.scratch_size as u64 => {
                 if scratch.is_empty() {
                     scratch.resize_with(MAX_LANES, Bytes::default);

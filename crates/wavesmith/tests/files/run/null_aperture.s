@@ -1,8 +1,12 @@
 ; test: run
 ; targets: gfx700 gfx803
-; What clang emits to find the scratch aperture gets a warning. Any other null pointer is a fault.
+; What clang emits to find an aperture faults, as any read through a null pointer does, but it gets a way out.
 ; run: --grid 1 --block 1 --arg u64:0xc0
-; says: would fault on a GPU
+; status: 1
+; says: -mcode-object-version=4
+; run: --grid 1 --block 1 --arg u64:0xc4 --check
+; status: 1
+; says: -mcode-object-version=4
 ; run: --grid 1 --block 1 --arg u64:0xc8
 ; status: 1
 ; says: is the pointer null
