@@ -34,6 +34,8 @@ pub struct Packet<'a> {
     pub id: u64,
     /// For each work-item, in bytes.
     pub scratch_size: u32,
+    /// For each workgroup, in bytes. Hardware goes by this alone, whatever the kernel's descriptor says.
+    pub lds_size: u32,
     /// Called often on every thread. It says whether to go on.
     pub between_turns: &'a (dyn Fn() -> bool + Sync),
     /// Hears of each finding as a thread first meets it, since the process may not live to the end of the dispatch.

@@ -84,9 +84,9 @@ impl Launch {
             Entry::Bare { target, address, .. } => (target, address, None),
         };
         // What a queue is given has been through a runtime, and hardware knows nothing of the metadata.
-        let (described, asked_scratch) = match dispatch.entry {
-            Entry::Queued { packet, .. } => (None, packet.scratch_size),
-            _ => (kernel, 0),
+        let (described, queued) = match dispatch.entry {
+            Entry::Queued { packet, .. } => (None, Some(packet)),
+            _ => (kernel, None),
         };
         if !target.has(Feature::Emulated) {
             return Err(LaunchError::Target(target.processor));
@@ -107,7 +107,8 @@ impl Launch {
             return Err(LaunchError::GridSize { asked: product(grid.groups()), limit: MAX_GROUPS });
         }
         let field = |field| kernel.map_or(0, |kernel| u64::from(kernel.descriptor.get(field)));
-        let lds_size = field(descriptor::LDS_SIZE) + u64::from(dispatch.dynamic_lds);
+        let own_lds = field(descriptor::LDS_SIZE) + u64::from(dispatch.dynamic_lds);
+        let lds_size = queued.map_or(own_lds, |packet| packet.lds_size.into());
         if lds_size > target.lds_size().into() {
             return Err(LaunchError::Lds {
                 asked: lds_size,
@@ -116,7 +117,13 @@ impl Launch {
             });
         }
         let own_scratch = field(descriptor::SCRATCH_SIZE) + field(descriptor::DYNAMIC_STACK) * DYNAMIC_STACK;
-        let scratch_size = own_scratch.max(asked_scratch.into()).next_multiple_of(4);
+        let scratch_size = match queued.map(|packet| u64::from(packet.scratch_size)) {
+            Some(asked) if dispatch.checks => asked,
+            // A stack that outgrows its packet is no fault on a GPU, where it runs into other waves' memory.
+            Some(asked) => asked.max(own_scratch),
+            None => own_scratch,
+        };
+        let scratch_size = scratch_size.next_multiple_of(4);
         if scratch_size > MAX_SCRATCH {
             return Err(LaunchError::Scratch { asked: scratch_size, limit: MAX_SCRATCH });
         }
@@ -204,7 +211,8 @@ impl Launch {
         let descriptor = dispatch.program.base + kernel.descriptor_address;
         let address = place("the dispatch packet", &self.packet_bytes(descriptor, kernarg));
         let scratch_size = self.scratch_size as u32;
-        Packet { address, queue, kernarg, id: 0, scratch_size, between_turns: &|| true, on_finding: None }
+        let lds_size = self.lds_size as u32;
+        Packet { address, queue, kernarg, id: 0, scratch_size, lds_size, between_turns: &|| true, on_finding: None }
     }
 
     fn follow_descriptor(&mut self, kernel: &Kernel, packet: &Packet, memory: &Memory) {

@@ -98,6 +98,7 @@ impl Processor<'_> {
             kernarg: dispatch.kernarg_address,
             id: index,
             scratch_size: dispatch.private_segment_size,
+            lds_size: dispatch.group_segment_size,
             between_turns: &|| {
                 wait::notify_in_passing();
                 queue.is_active()
