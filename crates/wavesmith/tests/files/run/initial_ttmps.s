@@ -23,13 +23,16 @@ kernel:
 end:
     s_endpgm
 .rodata
+.macro descriptor setting:vararg
 .amdhsa_kernel kernel
     .amdhsa_user_sgpr_kernarg_segment_ptr 1
     .amdhsa_next_free_vgpr 4
     .amdhsa_next_free_sgpr 8
-.if .amdgcn.gfx_generation_number == 9
-    .amdhsa_accum_offset 4
-.else
-    .amdhsa_wavefront_size32 0
-.endif
+    \setting
 .end_amdhsa_kernel
+.endm
+.if .amdgcn.gfx_generation_number == 9
+    descriptor .amdhsa_accum_offset 4
+.else
+    descriptor .amdhsa_wavefront_size32 0
+.endif
