@@ -1,6 +1,6 @@
 //! Works out where indirect jumps go, by following constants through SGPRs along one path.
 
-use wavesmith_isa::{File, Inst, Op, Operand, Slot};
+use wavesmith_isa::{File, Inst, Op, Operand, Reg, Slot};
 use wavesmith_object::{Object, RelocationKind};
 
 #[derive(Clone)]
@@ -13,6 +13,25 @@ pub(crate) struct Constants {
 
 impl Constants {
     pub const NONE: Self = Self { values: [0; _], known: 0, carry: None };
+
+    /// Knows only one pair of SGPRs.
+    pub fn holding(pair: Reg, value: u64) -> Self {
+        let mut constants = Self { known: 3 << pair.index, ..Self::NONE };
+        constants.values[usize::from(pair.index)..][..2].copy_from_slice(&[value as u32, (value >> 32) as u32]);
+        constants
+    }
+
+    /// Whether it knows all these SGPRs, given as a bit for each.
+    pub fn knows(&self, registers: u128) -> bool {
+        self.known & registers == registers
+    }
+
+    /// The value of the aligned pair that an SGPR is in.
+    pub fn pair_at(&self, index: u32) -> Option<u64> {
+        let low = index as usize & !1;
+        let &[low_half, high_half] = self.values.get(low..)?.first_chunk()?;
+        self.knows(3 << low).then(|| u64::from(high_half) << 32 | u64::from(low_half))
+    }
 
     pub fn source(&self, inst: &Inst, slot: Slot) -> Option<u64> {
         match inst.operand(slot)? {
@@ -38,9 +57,7 @@ impl Constants {
                 self.known = self.known & !(1 << index) | u128::from(result.is_some()) << index;
                 self.values[usize::from(index)] = (result.unwrap_or(0) >> shift) as u32;
             }
-            let low = usize::from(reg.index & !1);
-            let is_complete = reg.end() % 2 == 0 && self.known >> low & 3 == 3;
-            pair = is_complete.then(|| u64::from(self.values[low + 1]) << 32 | u64::from(self.values[low]));
+            pair = self.pair_at(reg.index.into()).filter(|_| reg.end() % 2 == 0);
         }
         pair
     }

@@ -1,16 +1,18 @@
 //! The static checks of a whole code object.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use foldhash::HashSet;
 use wavesmith_isa::hazards::{Rulebook, Summary};
 use wavesmith_isa::waits::Queue;
 use wavesmith_isa::{Inst, Target};
-use wavesmith_object::{Kernel, Object, SymbolKind, descriptor};
+use wavesmith_object::{Binding, Definition, Kernel, Object, Section, SectionFlags, SymbolKind, descriptor};
 
 use crate::code::Code;
 use crate::paths::Paths;
 use crate::resources::Demands;
+use crate::rules::{Rule, UNREADABLE};
 use crate::state::State;
 use crate::{Breach, Finding, feasible};
 
@@ -21,16 +23,39 @@ const PRELOADED_ENTRY: u64 = 256;
 pub struct Report {
     /// By address.
     pub findings: Vec<Finding>,
-    /// Where a path runs into something that is no instruction, and so is checked no further.
-    pub undecodable: Vec<u64>,
+    /// Where a kernel jumps to a place that only a run would show.
+    pub unfollowed: Vec<u64>,
     pub instructions: usize,
-    /// Where each jump or call that was followed is, and where it goes.
-    pub jumps: Vec<(u64, u64)>,
 }
 
-fn entries(kernel: &Kernel) -> impl Iterator<Item = u64> {
+pub(crate) fn entries(kernel: &Kernel) -> impl Iterator<Item = u64> {
     let preloads = kernel.descriptor.get(descriptor::PRELOAD_LENGTH) > 0;
     std::iter::once(kernel.entry).chain(preloads.then_some(kernel.entry.wrapping_add(PRELOADED_ENTRY)))
+}
+
+/// With no descriptor, code starts at the top of each section of code, and at each label that other files can see.
+fn bare_entries(object: &Object) -> BTreeSet<u64> {
+    let is_code = |section: &Section| section.flags.has(SectionFlags::CODE | SectionFlags::LOADED);
+    let tops = object.sections.iter().filter(|section| is_code(section)).map(|section| section.address);
+    let labels = object.symbols.iter().filter(|it| it.binding != Binding::Local && it.kind == SymbolKind::Untyped);
+    let labels = labels.filter(|it| matches!(it.definition, Definition::At { .. }));
+    tops.chain(labels.filter_map(|label| object.value_of(label))).collect()
+}
+
+fn unreadable(address: u64, message: &str) -> Finding {
+    let Rule { name: rule, kind, .. } = UNREADABLE;
+    let help = Some("if the code is for another processor or wave size, name that".into());
+    Finding {
+        kind,
+        rule,
+        message: message.into(),
+        address,
+        other: None,
+        fix: Vec::new(),
+        help,
+        witness: None,
+        count: 1,
+    }
 }
 
 /// Calls `visit` with the paths of a linked object and the kernels among them, once for each wave size in use.
@@ -54,9 +79,9 @@ pub(crate) fn for_each_wave_size(
     for target in targets.into_iter().chain([last]) {
         let own: Vec<_> = kernels.iter().filter(|kernel| kernel.target == target).collect();
         let mut roots: Vec<_> = own.iter().copied().flat_map(entries).collect();
-        // With no descriptor, code starts at the top of `.text`.
-        let top = object.section(".text").map(|text| text.address);
-        roots.extend(top.filter(|top| kernels.is_empty() && !starts.contains(top)));
+        if kernels.is_empty() {
+            roots.extend(bare_entries(object).into_iter().filter(|entry| !starts.contains(entry)));
+        }
         // Only its callers say what wave size a function has.
         let uncalled = if target == last { &unvisited[..] } else { &[] };
         let code = Code::explore(object, target, book(target), &[&roots, uncalled].concat(), &starts);
@@ -102,12 +127,19 @@ pub fn check(object: &Object, kernels: &[Kernel]) -> Report {
         report.findings.extend(breaches(&paths).iter().map(Breach::finding));
         let demands = Demands::new(paths.code);
         kernels.iter().for_each(|kernel| demands.check(kernel, entries(kernel), &mut report.findings));
-        report.jumps.extend(paths.code.jumps());
-        report.undecodable.extend(&paths.code.undecodable);
+        for &address in paths.code.undecodable.iter().collect::<BTreeSet<_>>() {
+            let message = "a path leads here, but this is no instruction, so the path is checked no further";
+            report.findings.push(unreadable(address, message));
+        }
+        for kernel in kernels.iter().filter(|kernel| !paths.code.holds(kernel.entry)) {
+            let message = format!("`{}` starts outside every section of code", kernel.name.escape_debug());
+            report.findings.push(Finding { help: None, ..unreadable(kernel.entry, &message) });
+        }
+        if !kernels.is_empty() {
+            report.unfollowed.extend(paths.code.unfollowed_jumps());
+        }
         report.instructions += paths.code.addresses.len();
     });
     report.findings.sort_by_key(|finding| finding.address);
-    report.undecodable.sort_unstable();
-    report.undecodable.dedup();
     report
 }

@@ -47,6 +47,8 @@ pub(crate) struct Code<'a> {
     pub undecodable: Vec<u64>,
     /// Some instruction asks where LDS lies among flat addresses.
     pub locates_lds: bool,
+    /// Some function is no kernel.
+    has_functions: bool,
     text: Text<'a>,
     /// For each dword, the block that starts there.
     block_at: Vec<Option<u32>>,
@@ -91,6 +93,7 @@ impl<'a> Code<'a> {
             blocks,
             undecodable,
             locates_lds: false,
+            has_functions: functions.len() > object.descriptors().count(),
             text: Text::of(object),
             block_at,
         };
@@ -118,8 +121,15 @@ impl<'a> Code<'a> {
         self.text.decode(self.target, self.addresses[index])
     }
 
-    pub fn jumps(&self) -> impl Iterator<Item = (u64, u64)> {
-        self.blocks.iter().filter_map(|block| Some((self.addresses[block.insts.end - 1], block.exit.target()?)))
+    pub fn holds(&self, address: u64) -> bool {
+        self.text.locate(address).is_some()
+    }
+
+    /// The jumps to places that are not known. Where there are functions, these are taken to be their returns.
+    pub fn unfollowed_jumps(&self) -> impl Iterator<Item = u64> {
+        let has_functions = self.has_functions || self.blocks.iter().any(|block| matches!(block.exit, Exit::Call(_)));
+        let jumps = self.blocks.iter().filter(move |block| !has_functions && matches!(block.exit, Exit::Indirect(_)));
+        jumps.map(|block| self.addresses[block.insts.end - 1])
     }
 
     /// Whether a block starts by waiting for every load, as a compiled function does.
@@ -161,8 +171,7 @@ impl<'a> Explorer<'a, '_> {
             self.code.summaries.push(book.summarize(&inst));
             self.code.locates_lds |= self.code.summaries[index].locates_lds();
 
-            let ending =
-                inst.form().is_any([Trait::Branch, Trait::EndsBlock]).then(|| self.exit(&inst, address, &constants));
+            let ending = exit(&self.code.text, &inst, address, &constants);
             if let Some(function) = constants.step(&inst, address, object).filter(|it| self.functions.contains(it)) {
                 self.references.push((index, function));
                 self.visit(function, &Constants::NONE);
@@ -183,23 +192,6 @@ impl<'a> Explorer<'a, '_> {
         next.into_iter().for_each(|next| self.visit(next, &constants));
         let insts = start..self.code.addresses.len();
         self.runs.extend((!insts.is_empty()).then_some(Block { insts, exit, next, references: Vec::new() }));
-    }
-
-    fn exit(&self, inst: &Inst, address: u64, constants: &Constants) -> (Exit, Option<u64>) {
-        let (text, after) = (&self.code.text, address + inst.size() as u64);
-        let computed = constants.source(inst, Slot::Src(0)).filter(|&to| text.locate(to).is_some());
-        let exit = match (inst.op(), inst.branch_target(address).or(computed)) {
-            (Op::SSwappcB64 | Op::SCallB64, to) => Exit::Call(to),
-            (Op::SSetpcB64, None) => Exit::Indirect(inst.operand(Slot::Src(0)).and_then(Operand::reg)),
-            (_, to) => to.map_or(Exit::None, Exit::Jump),
-        };
-        // A long branch that can go either way tests the sign of its distance, and only one way leads anywhere.
-        let following = (inst.op() == Op::SCbranchScc1).then(|| text.decode(self.code.target, after)).flatten();
-        match following.filter(|it| it.op() == Op::SAbsI32).and_then(|it| constants.source(&it, Slot::Src(0))) {
-            Some(distance) if distance as i32 >= 0 => (exit, None),
-            Some(_) => (Exit::None, Some(after)),
-            None => (exit, (!inst.is(Trait::EndsBlock)).then_some(after)),
-        }
     }
 
     fn finish(self) -> Code<'a> {
@@ -226,4 +218,25 @@ impl<'a> Explorer<'a, '_> {
         }
         code
     }
+}
+
+/// If an instruction ends a block: how, and where the path runs on.
+pub(crate) fn exit(text: &Text, inst: &Inst, address: u64, constants: &Constants) -> Option<(Exit, Option<u64>)> {
+    if !inst.form().is_any([Trait::Branch, Trait::EndsBlock]) {
+        return None;
+    }
+    let after = address + inst.size() as u64;
+    let computed = constants.source(inst, Slot::Src(0)).filter(|&to| text.locate(to).is_some());
+    let exit = match (inst.op(), inst.branch_target(address).or(computed)) {
+        (Op::SSwappcB64 | Op::SCallB64, to) => Exit::Call(to),
+        (Op::SSetpcB64, None) => Exit::Indirect(inst.operand(Slot::Src(0)).and_then(Operand::reg)),
+        (_, to) => to.map_or(Exit::None, Exit::Jump),
+    };
+    // A long branch that can go either way tests the sign of its distance, and only one way leads anywhere.
+    let following = (inst.op() == Op::SCbranchScc1).then(|| text.decode(inst.target(), after)).flatten();
+    Some(match following.filter(|it| it.op() == Op::SAbsI32).and_then(|it| constants.source(&it, Slot::Src(0))) {
+        Some(distance) if distance as i32 >= 0 => (exit, None),
+        Some(_) => (Exit::None, Some(after)),
+        None => (exit, (!inst.is(Trait::EndsBlock)).then_some(after)),
+    })
 }

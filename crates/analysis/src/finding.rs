@@ -11,6 +11,7 @@ pub enum Kind {
     Uninitialized,
     Race,
     Deadlock,
+    Unchecked,
 }
 
 #[derive(Clone, Debug)]

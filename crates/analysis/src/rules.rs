@@ -28,6 +28,8 @@ pub(crate) const ACCUM_OFFSET: Rule = resource("vgpr-among-agprs");
 pub(crate) const SGPRS: Rule = resource("too-few-sgprs");
 pub(crate) const LDS: Rule = resource("too-little-lds");
 pub(crate) const SCRATCH: Rule = resource("too-little-scratch");
+pub(crate) const UNREADABLE: Rule =
+    Rule { name: "unreadable-code", kind: Kind::Unchecked, source: "\"Microcode Formats\" in each ISA manual" };
 
 const fn run_time(name: &'static str, kind: Kind) -> Rule {
     Rule { name, kind, source: "observed in a run" }
@@ -53,5 +55,5 @@ const RUN_TIME: &[Rule] = &[
 pub fn all() -> impl Iterator<Item = Rule> {
     let hazards = Rulebook::all_rules().iter().map(|it| Rule { name: it.name, kind: Kind::Hazard, source: it.source });
     let waits = [READ_RESULT, OVERWRITE_RESULT, OVERWRITE_SOURCE].into_iter();
-    waits.chain(hazards).chain([VGPRS, ACCUM_OFFSET, SGPRS, LDS, SCRATCH]).chain(RUN_TIME.iter().copied())
+    waits.chain(hazards).chain([VGPRS, ACCUM_OFFSET, SGPRS, LDS, SCRATCH, UNREADABLE]).chain(RUN_TIME.iter().copied())
 }

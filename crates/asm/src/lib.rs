@@ -15,4 +15,5 @@ mod syntax;
 pub use assemble::{Assembled, Dialect, LineTable, Options, Outcome, assemble};
 pub use disassemble::{Style, disassemble, disassemble_byte_list, disassemble_raw};
 pub use files::{Files, SearchPath};
+pub use source::refuse_preprocessor_lines;
 pub use syntax::{instruction_text, write_instruction};

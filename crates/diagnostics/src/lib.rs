@@ -9,8 +9,8 @@ mod render;
 mod source;
 
 pub use diagnostic::{Diagnostic, Label, Severity};
-pub use file::{read_file, read_stream};
-pub use render::{Style, printable};
+pub use file::{read_file, read_stream, resolve_within};
+pub use render::{Style, printable, steers_terminal};
 pub use source::{Position, Source, Span};
 
 /// The candidate that `word` is most likely a misspelling of, if any is close.

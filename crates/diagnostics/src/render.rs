@@ -44,14 +44,21 @@ fn entry(style: Style, severity: Severity, span: Option<&Span>, message: &str) -
     let start = text.floor_char_boundary(caret.saturating_sub(CONTEXT).max(line.start));
     let end = text.floor_char_boundary((caret + CONTEXT).min(line.end));
     let marked = AnnotationKind::Primary.span(caret - start..span.range().end.min(end) - start);
-    let snippet = Snippet::source(&text[start..end]).line_start(number).annotation(marked);
+    // The renderer replaces all but the C1 controls. Their stand-in has as many bytes, so the caret stays.
+    let shown = text[start..end].replace(|it| ('\u{80}'..='\u{9f}').contains(&it), "\u{bf}");
+    let snippet = Snippet::source(&shown).line_start(number).annotation(marked);
     let picture = renderer.render(&[Group::with_level(level).element(snippet)]);
     format!("{}: {heading}\n{picture}", printable(&span.to_string()))
 }
 
+/// Whether a character is a control, or reverses the text around it.
+pub fn steers_terminal(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// One line of the user's text, such as a name, in a form that cannot steer a terminal.
 pub fn printable(line: &str) -> String {
-    line.replace(char::is_control, "\u{fffd}")
+    line.replace(steers_terminal, "\u{fffd}")
 }
 
 fn shortened(line: &str) -> String {

@@ -8,6 +8,7 @@ use wavesmith_object::SymbolKind;
 
 use crate::check::places::demangled;
 use crate::{CheckedRun, Error, ErrorKind, Finding, FindingKind, Kernel, Statistics};
+use wavesmith_diagnostics::printable;
 
 /// What came of a dispatch, which has no findings unless it was checked.
 pub(crate) fn conclude(
@@ -35,7 +36,7 @@ pub(crate) fn conclude(
 }
 
 pub(crate) fn explain(stop: &Stop, kernel: Kernel, memory: &Memory, limits: Limits) -> Error {
-    let name = demangled(kernel.name());
+    let name = printable(&demangled(kernel.name()));
     let (kind, message, address) = match stop {
         Stop::Fault(fault) => (ErrorKind::Fault, describe(fault, kernel, memory), Some(fault.address)),
         Stop::StepLimit { workgroup, address } => {
@@ -102,7 +103,7 @@ fn describe(fault: &Fault, kernel: Kernel, memory: &Memory) -> String {
     let lane = fault.lane.map(|(lane, item)| format!(", lane {lane} (work-item {})", triple(item))).unwrap_or_default();
     let text = fault.inst.map(|inst| format!(": {}", instruction_text(&inst))).unwrap_or_default();
     let (name, workgroup, place) =
-        (demangled(kernel.name()), triple(fault.workgroup), code_position(kernel, fault.address));
+        (printable(&demangled(kernel.name())), triple(fault.workgroup), code_position(kernel, fault.address));
     format!("{what}\n  in kernel `{name}`, workgroup {workgroup}, wave {}{lane}\n  at {place}{text}", fault.wave)
 }
 
@@ -119,5 +120,5 @@ fn code_position(kernel: Kernel, address: u64) -> String {
     let distances = functions.filter_map(|symbol| Some((address.checked_sub(object.value_of(symbol)?)?, &symbol.name)));
     let (distance, name) =
         distances.min().filter(|&(distance, _)| distance <= offset).unwrap_or((offset, &object.sections[section].name));
-    format!("{}+{distance:#x}", demangled(name))
+    format!("{}+{distance:#x}", printable(&demangled(name)))
 }

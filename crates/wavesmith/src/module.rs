@@ -1,4 +1,5 @@
-use std::path::Path;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use wavesmith_asm::{self as asm, Files, LineTable, SearchPath};
@@ -27,6 +28,12 @@ use crate::{Diagnostic, Disassembler, Error, ErrorKind, Hsail, Kernel, Options, 
 pub struct Module {
     name: String,
     index: usize,
+    /// Whether it came out of a bundle, an archive or a host binary.
+    pub(crate) is_embedded: bool,
+    /// The files that its source included.
+    included: Vec<PathBuf>,
+    /// The folder of the capture that it came from. Nothing outside that is read on its behalf.
+    pub(crate) root: Option<PathBuf>,
     pub(crate) object: Object,
     kernels: Vec<object::Kernel>,
     pub(crate) lines: LineTable,
@@ -40,21 +47,52 @@ fn listing(items: impl ExactSizeIterator<Item = String>) -> String {
     items.take(MOST).chain(rest).collect::<Vec<_>>().join(", ")
 }
 
+/// The code objects of a file, where one is wanted. Only the first is kept.
+#[derive(Default)]
+struct Choice {
+    first: Option<Module>,
+    /// The index and the target of each.
+    all: Vec<String>,
+}
+
+impl Choice {
+    fn offer(&mut self, module: Module) -> Result<(), Error> {
+        self.all.push(format!("{} ({})", module.index, module.target()));
+        self.first.get_or_insert(module);
+        Ok(())
+    }
+
+    /// The only one, with these further warnings, or else an error that lists them.
+    fn only(self, warnings: Vec<Diagnostic>) -> Result<Module, Error> {
+        let count = self.all.len();
+        if let Some(mut module) = self.first.filter(|_| count == 1) {
+            module.warnings.extend(warnings);
+            return Ok(module);
+        }
+        let message = format!("one code object is needed, but there are {count}: {}", listing(self.all.into_iter()));
+        let help = "choose one with `--mcpu` or `--index`; `wavesmith info` shows their kernels";
+        Err(Error::new(ErrorKind::Request, [diagnostics::Diagnostic::error(message).with_help(help)]))
+    }
+}
+
 impl Module {
     /// Assembles a source.
     pub fn assemble(source: &str, options: &Options) -> Result<Self, Error> {
-        Self::from_source(&Source::new("<source>", source), options, !options.include_dirs.is_empty())
+        let files = (!options.include_dirs.is_empty()).then(|| SearchPath::new(&options.include_dirs));
+        Self::from_source(&Source::new("<source>", source), options, files)
     }
 
     /// Reads a code object, or the only one that `options` allow in a host binary, an archive or an offload bundle.
     pub fn from_bytes(bytes: &[u8], options: &Options) -> Result<Self, Error> {
-        Self::only(Self::from_binary("<code object>", bytes, options)?)
+        let mut choice = Choice::default();
+        let skipped = Self::each_in_binary("<code object>", bytes, options, &mut |module| choice.offer(module))?;
+        choice.only(skipped)
     }
 
     /// Reads a file that is assembly, BRIG, HSAIL with the extension `.hsail`, or anything that
     /// [`from_bytes`](Self::from_bytes) reads.
     pub fn load(path: impl AsRef<Path>, options: &Options) -> Result<Self, Error> {
-        Self::only(Self::load_all(path, options)?)
+        Self::load_from(path.as_ref(), options, None)
     }
 
     /// The same, for every code object in the file that `options` allow. There is at least one.
@@ -68,74 +106,138 @@ impl Module {
     /// # Ok::<(), wavesmith::Error>(())
     /// ```
     pub fn load_all(path: impl AsRef<Path>, options: &Options) -> Result<Vec<Self>, Error> {
-        let File { name, bytes, kind } = File::read(path.as_ref())?;
-        match kind {
-            Kind::Binary => Self::from_binary(&name, &bytes, options),
-            Kind::Hsail => Ok(vec![Hsail::read(&name, bytes)?.finalize(options)?]),
-            Kind::Assembly => Ok(vec![Self::from_source(&Source::from_bytes(name, bytes), options, true)?]),
-        }
-    }
-
-    /// The only one of some modules from one file, or else an error that lists them.
-    #[doc(hidden)]
-    pub fn only(mut modules: Vec<Self>) -> Result<Self, Error> {
-        if modules.len() == 1 {
-            return Ok(modules.remove(0));
-        }
-        let listed = listing(modules.iter().map(|module| format!("{} ({})", module.index, module.target())));
-        let message = format!("one code object is needed, but there are {}: {listed}", modules.len());
-        let help = "choose one with `--mcpu` or `--index`; `wavesmith info` shows their kernels";
-        Err(Error::new(ErrorKind::Request, [diagnostics::Diagnostic::error(message).with_help(help)]))
-    }
-
-    fn from_binary(name: &str, bytes: &[u8], options: &Options) -> Result<Vec<Self>, Error> {
-        if !container::is_container(bytes) && options.index.is_none_or(|index| index == 0) {
-            return Ok(vec![Self::from_elf(name, bytes, options)?]);
-        }
-        let found = container::extract(bytes).map_err(|error| Error::in_file(name, error))?;
-        let (mut modules, mut unknown) = (Vec::new(), Vec::new());
-        for (index, embedded) in
-            found.iter().enumerate().filter(|&(index, _)| options.index.is_none_or(|it| it == index))
-        {
-            let name = format!("{name}, code object {index}");
-            match (embedded.target(), options.target) {
-                (Ok(target), Some(Target(asked))) if !asked.agrees_with(target) => {}
-                (Ok(_), _) => modules.push(Self { index, ..Self::from_elf(&name, &embedded.bytes, options)? }),
-                (Err(_), Some(_)) => {}
-                (Err(error), None) => {
-                    unknown.push(diagnostics::Diagnostic::new(Severity::Warning, format!("{name}: {error}")))
-                }
-            }
-        }
-        let Some(first) = modules.first_mut() else {
-            let listed = listing(found.iter().enumerate().map(|(index, it)| format!("{index} ({})", it.target_id())));
-            return Err(Error::in_file(name, format!("none of its code objects fits; they are {listed}")));
-        };
-        first.warnings.extend(unknown.into_iter().map(Diagnostic));
+        let mut modules = Vec::new();
+        let skipped = Self::load_each(path, options, |module| {
+            modules.push(module);
+            Ok::<_, Error>(())
+        })?;
+        modules[0].warnings.extend(skipped);
         Ok(modules)
     }
 
-    pub(crate) fn from_source(source: &Arc<Source>, options: &Options, may_read_files: bool) -> Result<Self, Error> {
+    /// The same, one at a time, so that a large library needs little more memory than its own size. It gives a warning
+    /// for each code object that it has skipped because the processor is unknown.
+    pub fn load_each<E: From<Error>>(
+        path: impl AsRef<Path>,
+        options: &Options,
+        mut visit: impl FnMut(Self) -> Result<(), E>,
+    ) -> Result<Vec<Diagnostic>, E> {
+        Self::each_in_file(path.as_ref(), options, None, &mut visit)
+    }
+
+    /// Reads the only code object in a file that has this kernel.
+    #[doc(hidden)]
+    pub fn load_having(path: &Path, kernel: &str, options: &Options) -> Result<Self, Error> {
+        let (mut having, mut lacking) = (Choice::default(), Choice::default());
+        let skipped = Self::load_each(path, options, |module| {
+            if module.kernels().any(|it| it.name() == kernel) { having.offer(module) } else { lacking.offer(module) }
+        })?;
+        match (having.all.len(), lacking.all.len()) {
+            // It will suggest a name.
+            (0, 1) => lacking.only(skipped),
+            (0, _) => {
+                let message = format!("there is no kernel `{kernel}`; `wavesmith info` lists those that there are");
+                Err(Error::plain(ErrorKind::Request, message))
+            }
+            _ => having.only(skipped),
+        }
+    }
+
+    /// As [`load`](Self::load). With a `root`, the module can name no file outside that folder.
+    pub(crate) fn load_from(path: &Path, options: &Options, root: Option<&Path>) -> Result<Self, Error> {
+        let mut choice = Choice::default();
+        let skipped = Self::each_in_file(path, options, root, &mut |module| choice.offer(module))?;
+        Ok(Self { root: root.map(PathBuf::from), ..choice.only(skipped)? })
+    }
+
+    fn each_in_file<E: From<Error>>(
+        path: &Path,
+        options: &Options,
+        root: Option<&Path>,
+        visit: &mut dyn FnMut(Self) -> Result<(), E>,
+    ) -> Result<Vec<Diagnostic>, E> {
+        let File { name, bytes, kind } = File::read(path)?;
+        match kind {
+            Kind::Binary => return Self::each_in_binary(&name, &bytes, options, visit),
+            Kind::Hsail => visit(Hsail::read(&name, bytes)?.finalize(options)?)?,
+            Kind::Assembly => visit(Self::from_file(&Source::from_bytes(name, bytes), options, root)?)?,
+        }
+        Ok(Vec::new())
+    }
+
+    fn each_in_binary<E: From<Error>>(
+        name: &str,
+        bytes: &[u8],
+        options: &Options,
+        visit: &mut dyn FnMut(Self) -> Result<(), E>,
+    ) -> Result<Vec<Diagnostic>, E> {
+        if !container::is_container(bytes) && options.index.is_none_or(|index| index == 0) {
+            return visit(Self::from_elf(name, bytes, options)?).map(|()| Vec::new());
+        }
+        let (mut listed, mut skipped, mut any_fits) = (Vec::new(), Vec::new(), false);
+        let mut take = |embedded: container::Embedded| {
+            let index = listed.len();
+            listed.push(format!("{index} ({})", embedded.target_id()));
+            let name = format!("{name}, code object {index}");
+            match (embedded.target(), options.target) {
+                _ if options.index.is_some_and(|asked| asked != index) => {}
+                (Ok(target), Some(Target(asked))) if !asked.agrees_with(target) => {}
+                (Ok(_), _) => {
+                    any_fits = true;
+                    visit(Self { index, is_embedded: true, ..Self::from_elf(&name, embedded.bytes, options)? })?;
+                }
+                (Err(_), Some(_)) => {}
+                (Err(error), None) => {
+                    skipped
+                        .push(Diagnostic(diagnostics::Diagnostic::new(Severity::Warning, format!("{name}: {error}"))));
+                }
+            }
+            Ok::<_, E>(options.index == Some(index) && any_fits)
+        };
+        let flow = container::for_each(bytes, |embedded| match take(embedded) {
+            Ok(false) => ControlFlow::Continue(()),
+            last => ControlFlow::Break(last),
+        });
+        flow.map_err(|error| Error::in_file(name, error))?.break_value().transpose()?;
+        if !any_fits {
+            let message = format!("none of its code objects fits; they are {}", listing(listed.into_iter()));
+            return Err(Error::in_file(name, message).into());
+        }
+        Ok(skipped)
+    }
+
+    /// Assembles a source that was read from a file. A `root` is the only folder that it may include files from.
+    pub(crate) fn from_file(source: &Arc<Source>, options: &Options, root: Option<&Path>) -> Result<Self, Error> {
+        // By this name, clang would preprocess it.
+        if source.name().ends_with(".S") {
+            asm::refuse_preprocessor_lines(source).map_err(|error| Error::new(ErrorKind::Input, [error]))?;
+        }
+        let files = root.map_or_else(|| SearchPath::new(&options.include_dirs), SearchPath::within);
+        Self::from_source(source, options, Some(files))
+    }
+
+    fn from_source(source: &Arc<Source>, options: &Options, files: Option<SearchPath>) -> Result<Self, Error> {
         if options.version.is_some_and(|version| !(2..=Object::LATEST_VERSION).contains(&version)) {
             return Err(Error::plain(
                 ErrorKind::Request,
                 format!("code objects have versions from 2 to {}", Object::LATEST_VERSION),
             ));
         }
-        let search_path = SearchPath(&options.include_dirs);
         let options = asm::Options {
             target: options.target.map(|target| target.0),
             wave_size: options.wave_size(),
             version: options.version,
             definitions: &options.definitions,
-            files: may_read_files.then_some(&search_path as &dyn Files),
+            files: files.as_ref().map(|files| files as &dyn Files),
             link: !options.relocatable,
             line_table: !options.forget_lines,
             ..asm::Options::default()
         };
         let outcome = asm::assemble(source, &options);
         let Some(assembled) = outcome.assembled else { return Err(Error::new(ErrorKind::Input, outcome.diagnostics)) };
-        Ok(Self::from_object(source.name(), assembled.object)?.with_source(assembled.lines, outcome.diagnostics))
+        let module =
+            Self::from_object(source.name(), assembled.object)?.with_source(assembled.lines, outcome.diagnostics);
+        Ok(Self { included: files.map(SearchPath::into_opened).unwrap_or_default(), ..module })
     }
 
     fn from_elf(name: &str, bytes: &[u8], options: &Options) -> Result<Self, Error> {
@@ -160,6 +262,9 @@ impl Module {
         Ok(Self {
             name: name.into(),
             index: 0,
+            is_embedded: false,
+            included: Vec::new(),
+            root: None,
             object,
             kernels,
             lines: LineTable::default(),
@@ -179,6 +284,11 @@ impl Module {
     /// Its place among the code objects of its file, from 0.
     pub fn index(&self) -> usize {
         self.index
+    }
+
+    /// The files that its source read with `.include` and `.incbin`.
+    pub fn included_files(&self) -> &[PathBuf] {
+        &self.included
     }
 
     /// What there was to say about an input that was accepted.

@@ -114,15 +114,78 @@ fn a_fix_keeps_a_sum_with_the_program_counter_right() {
     assert!(fixed.contains("lgkmcnt(0)\ns_add_u32 s6, s4, data@rel32@lo+4+4\ns_addc_u32 s7, s5, data@rel32@hi+4+12"));
 }
 
+/// The fix goes before `USE`.
+fn with_missing_wait(source: &str) -> Folder {
+    let lines = source.replace("USE", "v_mov_b32 v2, v1").replace(" | ", "\n");
+    Folder::with(format!("ds_read_b32 v1, v0\n{lines}\n"))
+}
+
 #[test]
-fn nothing_is_inserted_under_a_jump_by_a_number() {
-    let source = "ds_read_b32 v1, v0\ns_cbranch_scc1 TARGET\nv_mov_b32 v2, v1\n1: s_endpgm\n";
-    let folder = Folder::with(source.replace("TARGET", "1"));
-    assert!(
-        folder.call("check k.s --fix").exits(1).stderr.contains("k.s:2:1: error: this jump is by a fixed distance")
-    );
-    folder.write("k.s", source.replace("TARGET", "1f"));
-    folder.call("check k.s --fix").succeeds();
+fn a_fix_that_would_move_a_target_writes_nothing() {
+    let sum = "s_getpc_b64 s[4:5] | s_add_u32 s4, s4, TERM | s_addc_u32 s5, s5, 0";
+    for source in [
+        "s_cbranch_scc1 1 | USE | s_endpgm".into(),
+        "s_cbranch_scc1 .+8 | USE | s_endpgm".into(),
+        "n = 1 | s_cbranch_scc1 n | USE | s_endpgm".into(),
+        "a: s_cbranch_scc1 a+8 | USE | s_endpgm".into(),
+        ".long 0xbf850001 | USE | s_endpgm".into(),
+        "s_nop 0 | USE | s_cbranch_scc1 -3 | s_endpgm".into(),
+        sum.replace("TERM", "20") + " | USE | s_setpc_b64 s[4:5] | s_nop 0 | s_endpgm",
+        sum.replace("TERM", "s9") + " | USE | s_setpc_b64 s[4:5] | s_endpgm",
+        sum.replace("TERM", "20") + " | USE | v_mov_b32 v4, s4 | s_endpgm | .long 1, 2",
+        "s_getpc_b64 s[4:5] | s_load_dword s6, s[4:5], 16 | USE | s_endpgm | .long 7".into(),
+        "s_call_b64 s[4:5], f | USE | s_nop 0 | s_endpgm | f: s_cbranch_scc0 r | s_add_u32 s4, s4, 8 | r: s_setpc_b64 s[4:5]".into(),
+        "a: USE | b: s_mov_b32 s1, b-a | s_endpgm".into(),
+        "a: USE | b: s_endpgm | .rodata | .long b-a".into(),
+        "a: s_nop 0 | USE | s_endpgm | .data | .quad a+8".into(),
+        "a: USE | .if .-a > 4 | s_nop 1 | .endif | s_endpgm".into(),
+    ] {
+        let folder = with_missing_wait(&source);
+        let before = folder.read("k.s");
+        let stderr = folder.call("check k.s --fix").exits(1).stderr;
+        assert!(stderr.contains("with the waits inserted"), "{source}\n{stderr}");
+        assert_eq!(folder.read("k.s"), before, "{source}");
+    }
+}
+
+#[test]
+fn a_fix_is_made_wherever_the_targets_stay() {
+    for source in [
+        "s_cbranch_scc1 1f | USE | 1: s_endpgm",
+        "USE | s_cbranch_scc1 1 | s_nop 0 | s_endpgm",
+        "s_cbranch_scc1 0 | USE | s_endpgm",
+        "s_cbranch_scc1 a | USE | .p2align 6 | a: s_endpgm",
+        "s_getpc_b64 s[4:5] | a: s_add_u32 s4, s4, b-a | s_addc_u32 s5, s5, 0 | USE | s_setpc_b64 s[4:5] | b: s_endpgm",
+        "s_getpc_b64 s[4:5] | s_add_i32 s6, b, 4 | s_add_u32 s4, s4, s6 | s_addc_u32 s5, s5, 0 | USE | s_setpc_b64 s[4:5] | b: s_endpgm",
+        "USE | s_getpc_b64 s[4:5] | s_add_u32 s4, s4, t@rel32@lo+4 | s_addc_u32 s5, s5, t@rel32@hi+12 | s_add_u32 s4, s4, s9 | s_endpgm | .rodata | t: .long 1",
+        "s_call_b64 s[4:5], f | s_endpgm | f: USE | s_setpc_b64 s[4:5]",
+        "USE | a: s_endpgm | .data | .quad a",
+    ] {
+        let folder = with_missing_wait(source);
+        folder.call("check k.s --fix").succeeds();
+        assert!(String::from_utf8(folder.read("k.s")).unwrap().contains("s_waitcnt lgkmcnt(0)"), "{source}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_fix_keeps_links_and_mode_and_leaves_a_read_only_file_alone() {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+
+    let folder = Folder::with(DEFECTIVE);
+    let path = |name: &str| folder.0.path().join(name);
+    fs::hard_link(path("k.s"), path("hard.s")).unwrap();
+    symlink("k.s", path("soft.s")).unwrap();
+    fs::set_permissions(path("k.s"), fs::Permissions::from_mode(0o444)).unwrap();
+    assert!(folder.call("check soft.s --fix").exits(1).stderr.contains("read-only"));
+    assert_eq!(folder.read("k.s"), DEFECTIVE.as_bytes());
+
+    fs::set_permissions(path("k.s"), fs::Permissions::from_mode(0o640)).unwrap();
+    folder.call("check soft.s --fix").succeeds();
+    folder.call("check hard.s").succeeds();
+    assert!(path("soft.s").is_symlink());
+    assert_eq!(fs::metadata(path("k.s")).unwrap().mode() & 0o777, 0o640);
+    assert_eq!(fs::read_dir(path("")).unwrap().count(), 3);
 }
 
 #[test]
@@ -157,7 +220,38 @@ fn a_code_object_gets_its_lines_from_dwarf_and_its_names_demangled() {
 #[test]
 fn what_is_not_checked_is_said() {
     let folder = Folder::with("s_nop 0\n.long 0xffffffff\n");
-    assert!(folder.call("check k.s").succeeds().stderr.contains("there is no instruction at .text+0x4"));
+    let finding = &folder.findings("check k.s", 1)[0];
+    assert_eq!((&finding["rule"], &finding["offset"]), (&json!("unreadable-code"), &json!(4)));
     let refusal = wavesmith("check k.s --mcpu gfx1250").in_folder(folder.0.path()).exits(1).stderr;
     assert!(refusal.contains("does not know the rules of gfx1250"));
+}
+
+#[test]
+fn a_check_of_no_instruction_fails() {
+    for source in ["", ".rodata\ns_nop 0", ".if 0\ns_nop 0\n.endif"] {
+        for command in ["check k.s", "check k.s --json", "check k.s --fix"] {
+            assert!(Folder::with(source).call(command).exits(1).stderr.contains("nothing was checked"), "{source}");
+        }
+    }
+}
+
+#[test]
+fn code_with_no_descriptor_is_checked_in_any_section_and_from_any_global_label() {
+    for start in ["s_endpgm\n.section .text.other", "s_endpgm\n.globl other\nother:"] {
+        assert_eq!(Folder::with(format!("{start}\n{DEFECTIVE}")).findings("check k.s", 1).len(), 2, "{start}");
+    }
+}
+
+/// In a relocatable file, ELF has a symbol count from the start of its section.
+#[test]
+fn an_address_on_a_relocatable_section_hides_no_code() {
+    let folder = Folder::with(format!("s_endpgm\n.type f, @function\nf:\n{DEFECTIVE}"));
+    folder.call("as k.s -c -o k.o").succeeds();
+    let mut elf = folder.read("k.o");
+    let table = u64::from_le_bytes(*elf[40..].first_chunk().unwrap()) as usize;
+    for header in elf[table..].chunks_exact_mut(64).filter(|header| header[8] & 4 != 0) {
+        header[17] = 1;
+    }
+    folder.write("k.o", elf);
+    assert_eq!(folder.findings("check k.o", 1).len(), 2);
 }

@@ -212,3 +212,125 @@ fn the_readme_shows_what_its_first_command_prints() {
     let command = readme.lines().find_map(|line| line.strip_prefix("cargo run --release -- ")).unwrap();
     assert!(readme.contains(&wavesmith(command).in_folder(&root()).succeeds().stdout));
 }
+
+#[test]
+fn no_result_replaces_an_input_or_another_result() {
+    let folder = folder();
+    let path = |name: &str| folder.path().join(name);
+    fs::write(path("outer.s"), ".include \"saxpy.s\"").unwrap();
+    fs::write(path("x.bin"), [0; 16]).unwrap();
+    fs::write(path("script"), "quit").unwrap();
+    fs::copy(root().join("examples/collatz.hsail"), path("c.hsail")).unwrap();
+    fs::hard_link(path("saxpy.s"), path("same.s")).unwrap();
+    let run = format!("{LAUNCH} --arg in:x.bin --arg zeros:f32:4 --arg u32:4");
+    let contents = || ["saxpy.s", "x.bin", "script", "c.hsail"].map(|name| fs::read(path(name)).unwrap());
+    let before = contents();
+    for command in [
+        "as saxpy.s -o saxpy.s".into(),
+        "as saxpy.s -o ./same.s".into(),
+        "as outer.s -o saxpy.s".into(),
+        "dis saxpy.s -o saxpy.s".into(),
+        "mc -mcpu=gfx900 outer.s -o saxpy.s".into(),
+        "finalize c.hsail --brig -o c.hsail".into(),
+        "check saxpy.s --sarif saxpy.s".into(),
+        "check outer.s --fix -o saxpy.s".into(),
+        format!("{run} --trace saxpy.s"),
+        format!("{run} --profile x.bin"),
+        format!("{run} --stats saxpy.s"),
+        format!("{run} --save y=x.bin"),
+        format!("{run} --check --sarif x.bin"),
+        format!("{run} --stats new --trace ./new"),
+        format!("{} --batch -x script --trace script", run.replacen("run", "debug", 1)),
+    ] {
+        wavesmith(&command).in_folder(folder.path()).exits(2);
+        assert!(contents() == before && !path("new").exists(), "{command}");
+    }
+}
+
+#[test]
+fn a_source_for_the_preprocessor_is_refused_and_a_comment_is_not() {
+    let folder = folder();
+    let assemble = |name: &str, first_line: &str| {
+        fs::write(folder.path().join(name), format!("{first_line}\ns_endpgm\n")).unwrap();
+        wavesmith(&format!("as {name} --mcpu gfx900 -o out")).in_folder(folder.path())
+    };
+    for line in ["#if 0", "  # ifdef A", "#define s_endpgm s_nop 0", "#include<a.h>", "// joined \\"] {
+        assert!(assemble("upper.S", line).exits(1).stderr.contains("upper.S:1:1: error: this line is for the C pre"));
+        assemble("lower.s", line).succeeds();
+    }
+    assemble("upper.S", "# iffy comment").succeeds();
+}
+
+#[cfg(unix)]
+#[test]
+fn a_capture_reads_only_its_own_folder() {
+    let folder = folder();
+    let (private, saved) = (folder.path().join("private"), folder.path().join("saved"));
+    fs::write(&private, "; PRIVATE\n").unwrap();
+    fs::create_dir(&saved).unwrap();
+    fs::write(saved.join("own"), "; harmless\n").unwrap();
+    std::os::unix::fs::symlink(&private, saved.join("link")).unwrap();
+    let replay = |source: &str, code: &str, buffer: &str| {
+        let launch = serde_json::json!({
+            "wavesmith_launch": 1, "code_object": code, "load_address": 1u64 << 32, "kernel": "saxpy",
+            "global": [256], "block": [256], "lds": 0, "kernarg": "00".repeat(28),
+            "buffers": [{"name": "b", "address": 1u64 << 33, "file": buffer}],
+        });
+        fs::write(saved.join("launch.json"), launch.to_string()).unwrap();
+        let kernel = fs::read_to_string(root().join("examples/saxpy.s")).unwrap();
+        fs::write(saved.join("k.s"), format!("{source}\n{kernel}")).unwrap();
+        wavesmith("run saved --profile -").in_folder(folder.path())
+    };
+    replay(".include \"own\"", "k.s", "own").succeeds();
+    for name in ["../private", private.to_str().unwrap(), "link"] {
+        for call in [
+            replay("", "k.s", name).exits(1),
+            replay("", name, "own").exits(1),
+            replay(&format!(".incbin \"{name}\""), "k.s", "own").exits(1),
+        ] {
+            assert!(call.stderr.contains("lies outside"), "{}", call.stderr);
+        }
+    }
+
+    // A unit with nothing but its range and its line table.
+    let unit = ".section .debug_abbrev\n.byte 1, 0x11, 0, 0x10, 0x17, 0x11, 1, 0x12, 6, 0, 0, 0\n\
+                .section .debug_info\n.long 24\n.short 4\n.long 0\n.byte 8, 1\n.long 0\n.quad saxpy\n.long 64\n.text";
+    for (name, shown) in [(private.to_str().unwrap(), false), ("link", false), ("/elsewhere/own", true)] {
+        let call = replay(&format!("{unit}\n.file 1 \"{name}\"\n.loc 1 1"), "k.hsaco", "own");
+        wavesmith("as k.s -o k.hsaco").in_folder(&saved).succeeds();
+        let page = call.succeeds().stdout;
+        assert_eq!((page.contains("PRIVATE"), page.contains("harmless")), (false, shown), "{name}");
+    }
+}
+
+#[test]
+fn no_name_steers_the_terminal_and_each_survives_dis_and_as() {
+    let folder = folder();
+    let call = |command: &str| wavesmith(command).in_folder(folder.path());
+    call("as saxpy.s -o plain").succeeds();
+    for name in ["\x1b[2Ja", "a\nb\rc", "a\"\\12", "\u{9b}2Ja", "\u{202e}ab"] {
+        let mut file = fs::read(folder.path().join("plain")).unwrap();
+        for at in 0..file.len() {
+            if file[at..].starts_with(b"saxpy") {
+                file[at..at + 5].copy_from_slice(name.as_bytes());
+            }
+        }
+        fs::write(folder.path().join("odd"), &file).unwrap();
+        let fault = LAUNCH.replace("saxpy.s", "odd") + " --arg u64:0 --arg u64:0 --arg u32:1";
+        for command in
+            ["info odd", "info odd --json", "dis odd", "dis odd --listing", &fault, &(fault.clone() + " --check")]
+        {
+            let (_, printed) = call(command).ends();
+            let text = printed.stdout + &printed.stderr;
+            assert!(
+                !text.contains(['\x1b', '\r', '\u{9b}', '\u{202e}']) && !text.contains("a\nb"),
+                "{command}: {text}"
+            );
+        }
+        call("dis odd -o odd.s").succeeds();
+        call("as odd.s -o again").succeeds();
+        assert_eq!(call("info again --json").succeeds().stdout, call("info odd --json").succeeds().stdout);
+        let again = common::elf::Elf(fs::read(folder.path().join("again")).unwrap());
+        assert!(object::Object::symbol_by_name(&again.file(), name).is_some(), "{name:?}");
+    }
+}

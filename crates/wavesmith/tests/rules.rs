@@ -89,7 +89,8 @@ fn every_static_rule_has_a_case_and_is_documented() {
     let tested: BTreeSet<_> = marks(&text, "; finding:").into_iter().map(|(_, rule)| rule).collect();
     let manual = include_str!("../../../docs/check.md");
     for rule in Rule::all().iter().filter(|rule| rule.sources != ["observed in a run"]) {
-        assert!(tested.contains(rule.name), "no case for {}", rule.name);
+        // Data has no line to mark, so `check.rs` has the cases of unchecked code.
+        assert!(tested.contains(rule.name) || rule.kind == FindingKind::Unchecked, "no case for {}", rule.name);
         assert!(manual.contains(&format!("`{}`", rule.name)), "{} is not in docs/check.md", rule.name);
     }
 }

@@ -232,7 +232,9 @@ impl Assembler<'_> {
             statement,
             &[byte],
             gap.ok_or_else(|| statement.error("this must be a later place in the same section"))?,
-        )
+        )?;
+        self.lines.pad(here, self.output.here());
+        Ok(())
     }
 
     /// `.reloc place, R_AMDGPU_ABS32, value`.
@@ -289,6 +291,9 @@ impl Assembler<'_> {
             let line = format!("{name}{}, {}, {most}", alignment.ilog2(), value.unwrap_or_default());
             self.echo_line(line.trim_end_matches([',', ' ']));
         }
-        self.output.align(alignment, pattern, most).map_err(|why| statement.error(why))
+        let start = self.output.here();
+        self.output.align(alignment, pattern, most).map_err(|why| statement.error(why))?;
+        self.lines.pad(start, self.output.here());
+        Ok(())
     }
 }

@@ -9,7 +9,7 @@ use wavesmith_object::{Binding, Object, Os, Relocation, RelocationKind, SectionF
 use super::data::fits;
 use super::output::{Field, Fixup};
 use super::{Assembled, Assembler};
-use crate::source::{Address, Location, SymbolId, SymbolState, Value};
+use crate::source::{Address, Location, SymbolId, SymbolState, Value, unescape_name};
 
 impl Assembler<'_> {
     pub(super) fn finish(&mut self, source: &Arc<Source>) -> Option<Assembled> {
@@ -43,12 +43,16 @@ impl Assembler<'_> {
                 self.report_at(&fixup.origin, Diagnostic::error(message));
             }
         }
-        let symbols = self.symbol_table();
+        let mut symbols = self.symbol_table();
         if self.errors > 0 {
             return None;
         }
 
-        let sections = std::mem::take(&mut self.output.sections);
+        let mut sections = std::mem::take(&mut self.output.sections);
+        if !self.is_strict() {
+            let names = symbols.iter_mut().map(|symbol| &mut symbol.name);
+            names.chain(sections.iter_mut().map(|section| &mut section.name)).for_each(unescape_name);
+        }
         let object = Object { target, os: self.os, version, linked: false, sections, symbols };
         match if self.options.link { object.link() } else { Ok(object) } {
             Ok(object) => return Some(Assembled { object, lines: std::mem::take(&mut self.lines) }),

@@ -1,9 +1,10 @@
 //! Which line of source each instruction came from, and through which calls of macros.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use wavesmith_diagnostics::Span;
-use wavesmith_object::Object;
+use wavesmith_object::{Object, SectionFlags};
 
 use crate::source::Location;
 
@@ -18,6 +19,8 @@ pub struct LineTable {
     /// How many of the calls are known to have given an instruction.
     fruitful_calls: usize,
     labels: Vec<(usize, u64, String)>,
+    /// What alignments and `.org` have filled, by section and offsets.
+    padding: Vec<(usize, Range<u64>)>,
 }
 
 #[derive(Clone, Debug)]
@@ -58,6 +61,20 @@ impl LineTable {
 
     pub(super) fn label(&mut self, Location { section, offset }: Location, name: &str) {
         self.labels.push((section, offset, name.into()));
+    }
+
+    pub(super) fn pad(&mut self, from: Location, to: Location) {
+        if from.offset < to.offset {
+            self.padding.push((from.section, from.offset..to.offset));
+        }
+    }
+
+    /// The addresses in the linked object that only bring what follows to its place.
+    pub fn padding<'a>(&'a self, object: &'a Object) -> impl Iterator<Item = Range<u64>> {
+        self.padding.iter().filter_map(|(section, offsets)| {
+            let section = object.sections.get(*section).filter(|it| it.flags.has(SectionFlags::LOADED))?;
+            Some(section.address + offsets.start..section.address + offsets.end)
+        })
     }
 
     /// A macro is called while `depth` texts are open.

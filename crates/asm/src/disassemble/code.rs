@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use wavesmith_diagnostics::Span;
+use wavesmith_diagnostics::{Span, printable};
 use wavesmith_isa::{Inst, Target};
 use wavesmith_object::RelocationKind;
 
@@ -73,7 +73,7 @@ impl<'a> CodeWriter<'a> {
         if self.quoted.replace(span).is_none_or(|last| last.range() != span.range()) {
             let statement =
                 span.source().text()[span.range().start..].split([';', '\r', '\n']).next().unwrap_or_default();
-            put!(out, "; {}: {statement}\n", span.position().line);
+            put!(out, "; {}: {}\n", span.position().line, printable(&statement.replace('\t', " ")));
         }
     }
 

@@ -10,7 +10,7 @@ use wavesmith_object::{Binding, Definition, Descriptor, KernelCode, Object, Relo
 
 use super::is_listed;
 use super::references::{Reference, Referent};
-use crate::source::is_plain_name;
+use crate::source::{escaped_name, is_plain_name};
 
 /// A section's index and an offset in it.
 pub(super) type Spot = (usize, u64);
@@ -43,7 +43,7 @@ pub(super) fn quoted(name: &str) -> Cow<'_, str> {
     if is_plain_name(name) && !looks_like_operand(name) {
         name.into()
     } else {
-        format!("\"{}\"", name.replace(['"', '\\', '\n'], "_")).into()
+        format!("\"{}\"", escaped_name(name)).into()
     }
 }
 

@@ -7,7 +7,7 @@ use wavesmith_isa::{Feature, Inst, Target, WaveSize};
 use wavesmith_object::{Definition, KernelCode, Object, SectionFlags, SymbolKind};
 
 use crate::Dialect;
-use crate::source::{Cursor, Symbols, quoted_name};
+use crate::source::{Cursor, Symbols, escaped_name, quoted_name};
 use crate::syntax::{Mnemonics, Parser, amd, put};
 
 const COMMENT_COLUMN: usize = 56;
@@ -41,7 +41,7 @@ pub(super) fn write(object: &Object, only: Option<&str>) -> String {
         for ((&start, symbol), end) in functions {
             let header = symbol.and_then(|symbol| object.kernel_code(symbol)).map_or(0, |_| KernelCode::SIZE);
             if let Some(symbol) = symbol {
-                put!(lister.out, "//\n// {}:\n//\n", quoted_name(&symbol.name));
+                put!(lister.out, "//\n// {}:\n//\n", quoted_name(&escaped_name(&symbol.name)));
             }
             lister.function(&section.data, base, start..end, header);
         }

@@ -16,6 +16,7 @@ use super::references::Reference;
 use super::selection::Selection;
 use super::{Style, is_listed};
 use crate::assemble::{NOP, section_directive};
+use crate::source::escaped_name;
 use crate::syntax::put;
 
 const KERNEL_ALIGNMENT: u64 = 256;
@@ -128,12 +129,12 @@ impl<'a> Writer<'a> {
         let header = Section {
             entry_size: section.entry_size,
             group: section.group,
-            ..Section::new(&section.name, section.kind, flags)
+            ..Section::new(escaped_name(&section.name), section.kind, flags)
         };
         let signature = section.group.map_or("", |group| &self.object.symbols[group.signature].name);
         let is_odd_text = section.name == ".text" && flags.letters() != "ax";
         let number = (!self.started.insert((&section.name, signature)) || is_odd_text).then_some(index as u32);
-        put!(self.out, "\n.section {}\n", section_directive(&header, "0", signature, number));
+        put!(self.out, "\n.section {}\n", section_directive(&header, "0", &escaped_name(signature), number));
     }
 
     fn stretch(&mut self, index: usize, range: Range<u64>) {

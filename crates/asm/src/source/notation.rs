@@ -11,6 +11,34 @@ pub(crate) fn quoted_name(name: &str) -> Cow<'_, str> {
     if is_plain_name(name) && !name.contains('?') { name.into() } else { format!("\"{name}\"").into() }
 }
 
+/// An object's name as it can stand between quotes. What would end them or steer a terminal is in octal, as in `\012`.
+pub(crate) fn escaped_name(name: &str) -> String {
+    let mut text = String::new();
+    for character in name.chars() {
+        if matches!(character, '"' | '\\') || wavesmith_diagnostics::steers_terminal(character) {
+            for byte in character.encode_utf8(&mut [0; 4]).bytes() {
+                put!(text, "\\{byte:03o}");
+            }
+        } else {
+            text.push(character);
+        }
+    }
+    text
+}
+
+/// Undoes [`escaped_name`]. Any other backslash stays, as does `\000`, which would end the name.
+pub(crate) fn unescape_name(name: &mut String) {
+    let Some((head, tail)) = name.split_once('\\') else { return };
+    let mut bytes = head.as_bytes().to_vec();
+    for part in tail.split('\\') {
+        match part.get(..3).and_then(|digits| u8::from_str_radix(digits, 8).ok()) {
+            Some(byte @ 1..) => bytes.extend([&[byte], &part.as_bytes()[3..]].concat()),
+            _ => bytes.extend([b"\\", part.as_bytes()].concat()),
+        }
+    }
+    *name = String::from_utf8_lossy(&bytes).into();
+}
+
 pub(crate) fn quoted_bytes(bytes: &[u8]) -> String {
     let mut text = String::from('"');
     for &byte in bytes {

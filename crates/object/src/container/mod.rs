@@ -3,7 +3,7 @@
 mod bundle;
 mod compressed;
 
-use std::borrow::Cow;
+use std::ops::ControlFlow;
 
 use object::read::archive::ArchiveFile;
 use object::read::elf::ElfFile64;
@@ -26,14 +26,14 @@ const FAT_BINARY: &str = ".hip_fatbin";
 /// A code object inside another file.
 #[derive(Clone, Debug)]
 pub struct Embedded<'a> {
-    pub bytes: Cow<'a, [u8]>,
+    pub bytes: &'a [u8],
     /// The target id that its bundle gives it.
     listed_as: Option<String>,
 }
 
 impl Embedded<'_> {
     pub fn target(&self) -> Result<Target, Error> {
-        elf::target_in(&self.bytes)
+        elf::target_in(self.bytes)
     }
 
     /// Its target id, even for an unknown processor if its bundle has that. It is safe in a file's name.
@@ -55,15 +55,25 @@ pub fn is_container(bytes: &[u8]) -> bool {
         || magics.iter().any(|magic| bytes.starts_with(magic))
 }
 
-/// Every code object in a file, in order. A code object holds itself.
-pub fn extract(bytes: &[u8]) -> Result<Vec<Embedded<'_>>, Error> {
-    let mut search = Search::new();
-    search.file(bytes)?;
-    if search.found.is_empty() {
-        let remark = if search.saw_bitcode { ", only LLVM bitcode that is yet to be compiled" } else { "" };
+/// Shows `visit` every code object in a file, in order, until it breaks off. A code object holds itself. Only one
+/// compressed bundle is inflated at a time.
+pub fn for_each<B>(bytes: &[u8], mut visit: impl FnMut(Embedded) -> ControlFlow<B>) -> Result<ControlFlow<B>, Error> {
+    let mut flow = ControlFlow::Continue(());
+    let mut visit = |embedded: Embedded| {
+        flow = visit(embedded);
+        flow.is_continue()
+    };
+    let mut search = Search::new(&mut visit);
+    let outcome = search.file(bytes);
+    let Search { found, saw_bitcode, .. } = search;
+    if flow.is_continue() {
+        outcome?;
+    }
+    if found == 0 {
+        let remark = if saw_bitcode { ", only LLVM bitcode that is yet to be compiled" } else { "" };
         return Err(Error::Unsupported(format!("there is no AMD GPU code object in this file{remark}")));
     }
-    Ok(search.found)
+    Ok(flow)
 }
 
 /// The targets that a HIP program or library was built for, which are those of its first bundle. This reads nothing
@@ -71,28 +81,40 @@ pub fn extract(bytes: &[u8]) -> Result<Vec<Embedded<'_>>, Error> {
 pub fn hip_targets(host: &[u8]) -> Vec<Target> {
     let file = ElfFile64::<Endianness>::parse(host).ok();
     let bundles = file.and_then(|file| file.section_by_name(FAT_BINARY)?.data().ok()).unwrap_or_default();
-    let mut search = Search::new();
+    let mut targets = Vec::new();
+    let mut visit = |embedded: Embedded| {
+        targets.extend(embedded.target());
+        true
+    };
     if bundles.starts_with(bundle::MAGIC) || compressed::starts(bundles) {
         // HIP will complain of a damaged bundle when it comes to it.
-        _ = search.piece(bundles);
+        _ = Search::new(&mut visit).piece(bundles);
     }
-    search.found.iter().filter_map(|embedded| embedded.target().ok()).collect()
+    targets
 }
 
-struct Search<'a> {
-    found: Vec<Embedded<'a>>,
+struct Search<'v> {
+    /// Takes a code object, and says whether it wants more.
+    visit: &'v mut dyn FnMut(Embedded) -> bool,
+    wants_more: bool,
+    found: usize,
     depth: usize,
     budget: u64,
     false_starts: usize,
     saw_bitcode: bool,
 }
 
-impl<'a> Search<'a> {
-    fn new() -> Self {
-        Self { found: Vec::new(), depth: 0, budget: MAX_INFLATED, false_starts: 0, saw_bitcode: false }
+impl<'v> Search<'v> {
+    fn new(visit: &'v mut dyn FnMut(Embedded) -> bool) -> Self {
+        Self { visit, wants_more: true, found: 0, depth: 0, budget: MAX_INFLATED, false_starts: 0, saw_bitcode: false }
     }
 
-    fn file(&mut self, bytes: &'a [u8]) -> Result<(), Error> {
+    fn offer(&mut self, embedded: Embedded) {
+        self.found += 1;
+        self.wants_more = self.wants_more && (self.visit)(embedded);
+    }
+
+    fn file(&mut self, bytes: &[u8]) -> Result<(), Error> {
         if self.depth == MAX_DEPTH {
             return Err(Error::Unsupported(format!("archives and bundles nest more than {MAX_DEPTH} deep")));
         }
@@ -107,13 +129,13 @@ impl<'a> Search<'a> {
         outcome
     }
 
-    fn archive(&mut self, bytes: &'a [u8]) -> Result<(), Error> {
+    fn archive(&mut self, bytes: &[u8]) -> Result<(), Error> {
         let damaged = |error: object::read::Error| Error::DamagedContainer("archive", error.to_string());
         let mut members = ArchiveFile::parse(bytes).map_err(damaged)?.members();
         members.try_for_each(|member| self.file(member.and_then(|member| member.data(bytes)).map_err(damaged)?))
     }
 
-    fn host(&mut self, bytes: &'a [u8]) -> Result<(), Error> {
+    fn host(&mut self, bytes: &[u8]) -> Result<(), Error> {
         let damaged = |error: object::read::Error| Error::DamagedContainer("ELF file", error.to_string());
         let file = ElfFile64::<Endianness>::parse(bytes).map_err(damaged)?;
         if file.sections().next().is_none() {
@@ -133,13 +155,16 @@ impl<'a> Search<'a> {
 
     /// Takes whatever starts like a bundle or a code object. A program that reads those has their magic numbers among
     /// its constants, so damage is an error only where bundles are known to be.
-    fn pieces(&mut self, bytes: &'a [u8], expects_bundles: bool) -> Result<(), Error> {
+    fn pieces(&mut self, bytes: &[u8], expects_bundles: bool) -> Result<(), Error> {
+        if !self.wants_more {
+            return Ok(());
+        }
         let magics = [bundle::MAGIC, compressed::MAGIC, &object::elf::ELFMAG];
         let mut starts: Vec<_> = magics.iter().flat_map(|magic| memchr::memmem::find_iter(bytes, magic)).collect();
         starts.sort_unstable();
         let mut end = 0;
         for start in starts {
-            if start >= end {
+            if start >= end && self.wants_more {
                 match self.piece(&bytes[start..]) {
                     Ok(size) => end = start + size,
                     Err(error) if expects_bundles || self.false_starts == MAX_FALSE_STARTS => return Err(error),
@@ -152,25 +177,25 @@ impl<'a> Search<'a> {
     }
 
     /// Takes the bundle or code object that `bytes` start with, and gives its size.
-    fn piece(&mut self, bytes: &'a [u8]) -> Result<usize, Error> {
+    fn piece(&mut self, bytes: &[u8]) -> Result<usize, Error> {
         if Object::is_elf(bytes) {
             let size = elf::extent(bytes)?;
-            self.found.push(Embedded { bytes: bytes[..size].into(), listed_as: None });
+            self.offer(Embedded { bytes: &bytes[..size], listed_as: None });
             return Ok(size);
         }
         if bytes.starts_with(bundle::MAGIC) {
-            return self.bundle(bytes, Cow::Borrowed);
+            return self.bundle(bytes);
         }
         let (inflated, size) = compressed::inflate(bytes, &mut self.budget)?;
-        self.bundle(&inflated, |bytes| bytes.to_vec().into()).map(|_| size)
+        self.bundle(&inflated).map(|_| size)
     }
 
-    fn bundle<'b>(&mut self, bytes: &'b [u8], keep: fn(&'b [u8]) -> Cow<'a, [u8]>) -> Result<usize, Error> {
+    fn bundle(&mut self, bytes: &[u8]) -> Result<usize, Error> {
         let (entries, size) = bundle::entries(bytes)?;
         for entry in entries {
             self.saw_bitcode |= entry.bytes.starts_with(b"BC\xc0\xde");
             if Object::is_elf(entry.bytes) && !is_container(entry.bytes) {
-                self.found.push(Embedded { bytes: keep(entry.bytes), listed_as: entry.target_id() });
+                self.offer(Embedded { bytes: entry.bytes, listed_as: entry.target_id() });
             }
         }
         Ok(size)

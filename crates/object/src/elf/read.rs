@@ -146,7 +146,8 @@ impl<'a> Reader<'a> {
             let name = self.name(self.table.section_name(Le, header)?)?;
             self.indexes.push(Some(self.object.sections.len()));
             self.object.sections.push(Section {
-                address,
+                // Until it is linked, an address means nothing, and symbols count from the start of the section.
+                address: if self.object.linked { address } else { 0 },
                 alignment,
                 entry_size: header.sh_entsize(Le),
                 data: header.data(Le, self.bytes)?.to_vec(),

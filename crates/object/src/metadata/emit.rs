@@ -74,6 +74,8 @@ fn quoted(text: &str) -> String {
         let escape = |c: char| match c {
             '"' | '\\' => format!("\\{c}"),
             _ if c.is_control() => format!("\\x{:02x}", c as u32),
+            // These reverse the text around them.
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => format!("\\u{:04x}", c as u32),
             _ => c.into(),
         };
         return format!("\"{}\"", text.chars().map(escape).collect::<String>());

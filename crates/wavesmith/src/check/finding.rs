@@ -31,6 +31,8 @@ pub enum FindingKind {
     Race,
     /// No wave can make progress.
     Deadlock,
+    /// Some of the code could not be checked.
+    Unchecked,
 }
 
 impl FindingKind {
@@ -43,6 +45,7 @@ impl FindingKind {
             analysis::Kind::Uninitialized => Self::Uninitialized,
             analysis::Kind::Race => Self::Race,
             analysis::Kind::Deadlock => Self::Deadlock,
+            analysis::Kind::Unchecked => Self::Unchecked,
         }
     }
 
@@ -56,6 +59,7 @@ impl FindingKind {
             Self::Uninitialized => "uninitialized",
             Self::Race => "race",
             Self::Deadlock => "deadlock",
+            Self::Unchecked => "unchecked",
         }
     }
 }
@@ -173,11 +177,11 @@ impl Site {
         let mut diagnostic = Diagnostic { help, ..Diagnostic::new(severity, remark) };
         if let Some(Line::Assembled(span)) = &self.line {
             if self.witness.is_some() {
-                diagnostic.message += &format!("\n  in `{}`{witness}", self.function);
+                diagnostic.message += &format!("\n  in `{}`{witness}", printable(&self.function));
             }
             return diagnostic.at(span.clone()).render(style);
         }
-        diagnostic.message += &format!("\n  in `{}`{witness}", self.function);
+        diagnostic.message += &format!("\n  in `{}`{witness}", printable(&self.function));
         diagnostic.message += &format!("\n  at {:#x} (+{:#x}): {}", self.address, self.offset, self.instruction);
         let place = self.location().map(|it| format!("{}:{}:{}: ", it.file, it.line, it.column)).unwrap_or_default();
         printable(&place) + &diagnostic.render(style)

@@ -1,15 +1,16 @@
 //! Writes waits and nops into a source.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use wavesmith_analysis::{self as analysis, strength};
-use wavesmith_diagnostics::{Diagnostic, Source};
+use wavesmith_analysis::strength;
+use wavesmith_diagnostics::{Diagnostic, Source, Span};
 use wavesmith_isa::Inst;
 
 use super::places::{Line, Places};
-use super::{Checked, Checker, Finding, Linked};
+use super::{Checked, Checker, Finding, Linked, insertion, report_on};
 use crate::file::{File, Kind};
 use crate::{Error, ErrorKind, Module, Options};
 
@@ -47,9 +48,11 @@ pub(super) fn fix(checker: &Checker, path: &Path, options: &Options) -> Result<F
     if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = bytes[..] {
         return refusal("a source in UTF-16 cannot be fixed", "save it as UTF-8");
     }
-    let (options, mut mended, mut rounds) = (options.clone().relocatable(true).source_lines(true), Vec::new(), 0);
+    let options = options.clone().relocatable(true).source_lines(true);
+    let mut source = Source::from_bytes(&name, bytes.clone());
+    let mut module = Module::from_file(&source, &options, None)?;
+    let (mut mended, mut rounds) = (Vec::new(), 0);
     loop {
-        let source = Source::from_bytes(&name, bytes.clone());
         let offset_of = |finding: &Finding| match &finding.site.line {
             Some(Line::Assembled(span)) if Arc::ptr_eq(span.source(), &source) && !finding.fix.is_empty() => {
                 Some(span.range().start)
@@ -57,10 +60,8 @@ pub(super) fn fix(checker: &Checker, path: &Path, options: &Options) -> Result<F
             _ => None,
         };
         let mut remedies = BTreeMap::<usize, Vec<Remedy>>::new();
-        let module = Module::from_source(&source, &options, true)?;
         let Linked { object, kernels } = Linked::new(&module)?;
-        let (mut report, places) = (analysis::check(&object, &kernels), Places::new(&object, &module.lines));
-        let jumps = std::mem::take(&mut report.jumps);
+        let (report, places) = (report_on(&module, &object, &kernels)?, Places::new(&object, &module.lines));
         let checked = checker.present(report, &places, 0, |finding, fix| {
             let Some(known) = offset_of(finding).map(|offset| remedies.entry(offset).or_default()) else { return };
             let (rule, lines, size) = (finding.rule, finding.fix.clone(), fix.iter().map(Inst::size).sum());
@@ -74,37 +75,33 @@ pub(super) fn fix(checker: &Checker, path: &Path, options: &Options) -> Result<F
         if remedies.is_empty() || rounds == MAX_ROUNDS {
             return Ok(Fixed { source: bytes, mended, rest: checked });
         }
-        let expansions = places.expansions();
-        let addresses = remedies.keys().filter_map(|&offset| expansions.get(&(source.name(), offset))).flatten();
-        refuse_fixed_distances(&jumps, &addresses.copied().collect(), &places)?;
         mended.extend(checked.findings.into_iter().filter(|finding| offset_of(finding).is_some()));
-        bytes = splice(&bytes, edits(source.text(), &remedies));
+
+        let edits = edits(source.text(), &remedies);
+        let new_text = extents(&edits);
+        bytes = splice(&bytes, edits);
+        source = Source::from_bytes(&name, bytes.clone());
+        let fixed = Module::from_file(&source, &options, None)?;
+        let is_new = |span: &Span| {
+            let at = span.range().start;
+            let edit = new_text.get(new_text.partition_point(|extent| extent.end <= at));
+            Arc::ptr_eq(span.source(), &source) && edit.is_some_and(|extent| extent.contains(&at))
+        };
+        insertion::verify(&module, &fixed, is_new)?;
+        module = fixed;
         rounds += 1;
     }
 }
 
-/// A jump by a number, and not to a label, would go astray if anything were inserted on its way.
-fn refuse_fixed_distances(jumps: &[(u64, u64)], insertions: &BTreeSet<u64>, places: &Places) -> Result<(), Error> {
-    for &(from, to) in jumps {
-        let way = if from < to { from + 1..to } else { to..from + 1 };
-        if insertions.range(way).next().is_none() {
-            continue;
-        }
-        let mut error = Diagnostic::error("this jump is by a fixed distance, which `--fix` would make wrong");
-        match places.line(from) {
-            Some(Line::Assembled(span)) => {
-                let operand = span.source().text()[span.range()].rsplit([' ', '\t', ',']).next().unwrap_or_default();
-                let is_local_label = matches!(operand.trim_start_matches(|it: char| it.is_ascii_digit()), "b" | "f");
-                if is_local_label || !operand.starts_with(|first: char| first.is_ascii_digit() || first == '-') {
-                    continue;
-                }
-                error.span = Some(span);
-            }
-            _ => error.message = format!("the jump at {from:#x} is written as data, which `--fix` would make wrong"),
-        }
-        return Err(Error::new(ErrorKind::Input, [error.with_help("give its target a label")]));
-    }
-    Ok(())
+/// Where each edit lies in the text that has them all.
+fn extents(edits: &[(usize, String)]) -> Vec<Range<usize>> {
+    let mut shift = 0;
+    let extent = |(at, text): &(usize, String)| {
+        let start = at + shift;
+        shift += text.len();
+        start..start + text.len()
+    };
+    edits.iter().map(extent).collect()
 }
 
 /// What to insert where, in order.

@@ -2,6 +2,7 @@
 
 mod finding;
 mod fix;
+mod insertion;
 pub(crate) mod places;
 mod surplus;
 
@@ -12,7 +13,7 @@ use wavesmith_analysis as analysis;
 use wavesmith_diagnostics::{self as diagnostics, Severity};
 use wavesmith_isa::Inst;
 use wavesmith_isa::hazards::Rulebook;
-use wavesmith_object::{self as object, Definition, Object};
+use wavesmith_object::{self as object, Definition, Object, SectionFlags};
 
 pub use self::finding::{Finding, FindingKind, Site, Witness};
 pub use self::fix::Fixed;
@@ -109,6 +110,16 @@ impl<'a> Linked<'a> {
     }
 }
 
+/// Refuses to call a module clean if nothing in it was read.
+fn report_on(module: &Module, object: &Object, kernels: &[object::Kernel]) -> Result<analysis::Report, Error> {
+    let report = analysis::check(object, kernels);
+    let has_code = object.sections.iter().any(|section| section.flags.has(SectionFlags::CODE) && section.size() > 0);
+    if report.instructions == 0 && (has_code || !kernels.is_empty() || !module.is_embedded) {
+        return Err(module.bad_input("no instruction was found in it, so nothing was checked"));
+    }
+    Ok(report)
+}
+
 impl Checker {
     /// One that reports everything.
     pub fn new() -> Self {
@@ -133,15 +144,12 @@ impl Checker {
         self.allowed.contains(&finding.rule) || self.allowed.contains(&finding.kind.name())
     }
 
-    /// Checks a module, which may be relocatable.
+    /// Checks a module, which may be relocatable. It is an error if there is no instruction to check, unless the module
+    /// is one of several in its file and has no code at all.
     pub fn check(&self, module: &Module) -> Result<Checked, Error> {
         let Linked { object, kernels } = Linked::new(module)?;
-        Ok(self.present(
-            analysis::check(&object, &kernels),
-            &Places::new(&object, &module.lines),
-            module.index(),
-            |_, _| {},
-        ))
+        let report = report_on(module, &object, &kernels)?;
+        Ok(self.present(report, &Places::new(&object, &module.lines), module.index(), |_, _| {}))
     }
 
     /// The waits and nops of a module that are stronger than needed, in the order of the code.
@@ -181,11 +189,11 @@ impl Checker {
         });
         let warning = |&address: &u64| {
             let (start, name, _) = places.function(address);
-            let place = format!("{name}+{:#x}", address - start);
-            let message = format!("there is no instruction at {place}, so the path there is checked no further");
+            let place = format!("{}+{:#x}", diagnostics::printable(name), address - start);
+            let message = format!("only a run shows where the jump at {place} goes; `run --check` follows it");
             Diagnostic(diagnostics::Diagnostic::new(Severity::Warning, message))
         };
-        let warnings = report.undecodable.iter().take(MAX_WARNINGS).map(warning).collect();
+        let warnings = report.unfollowed.iter().take(MAX_WARNINGS).map(warning).collect();
         Checked { findings: Finding::fold(findings), warnings, instructions: report.instructions }
     }
 }

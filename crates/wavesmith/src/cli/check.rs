@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use wavesmith::{Checked, Checker, Rule};
+use wavesmith::{Checker, Module, Rule};
+use wavesmith_diagnostics::printable;
 
 use crate::failure::{Failure, Outcome, tell};
-use crate::input::Input;
+use crate::input::{Input, warn};
 use crate::output;
 use crate::report::{self, Report};
+use crate::staging::Identity;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -44,23 +46,34 @@ impl Check {
             let line = |rule: &Rule| format!("{:30} {:14} {}\n", rule.name, rule.kind.name(), rule.sources.join("; "));
             return output::print(Rule::all().iter().map(line).collect::<String>().as_bytes());
         }
+        output::protect(&self.input.path);
         let checker = self.report.checker()?;
         if self.fix {
             return self.mend(&checker);
         }
-        let modules = self.input.load_all(|options| options.relocatable(true))?;
         let (mut findings, mut surplus, mut instructions) = (Vec::new(), Vec::new(), 0);
-        for module in &modules {
-            let checked = checker.check(module)?;
-            warn(&checked);
-            if modules.len() > 1 && !self.report.json && !checked.findings.is_empty() {
-                tell(format!("code object {} ({}) has findings", module.index(), module.target()));
+        let (mut modules, mut defective) = (0, Vec::new());
+        let check = |module: Module| {
+            let checked = checker.check(&module)?;
+            warn(&checked.warnings);
+            if !checked.findings.is_empty() {
+                defective.push(format!("code object {} ({}) has findings", module.index(), module.target()));
             }
+            modules += 1;
             findings.extend(checked.findings);
             instructions += checked.instructions;
             if self.surplus {
-                surplus.extend(checker.surplus(module)?);
+                surplus.extend(checker.surplus(&module)?);
             }
+            Ok(())
+        };
+        let skipped = self.input.load_each(|options| options.relocatable(true), check)?;
+        let name = self.input.path.display();
+        if instructions == 0 {
+            return Err(Failure::input(format!("{name}: no instruction was found in it, so nothing was checked")));
+        }
+        if modules > 1 && !self.report.json {
+            defective.iter().for_each(tell);
         }
         let mut members = json!({"instructions": instructions});
         if self.surplus && self.report.json {
@@ -69,7 +82,12 @@ impl Check {
         } else {
             surplus.iter().for_each(|it| tell(it.to_coloured_string()));
         }
-        self.report.deliver_with(&self.input.path, &findings, members)
+        self.report.deliver_with(&self.input.path, &findings, members)?;
+        if skipped > 0 {
+            let message = format!("{name}: {skipped} of its code objects went unchecked; `--mcpu` chooses the others");
+            return Err(Failure::input(message));
+        }
+        Ok(())
     }
 
     fn mend(&self, checker: &Checker) -> Outcome {
@@ -77,11 +95,14 @@ impl Check {
         if destination == Path::new("-") && self.report.json {
             return Err(Failure::usage("`--json` and `-o -` cannot both go to stdout"));
         }
+        let is_in_place = Identity::of(destination) == Identity::of(&self.input.path);
         let fixed = checker.fix(&self.input.path, &self.input.options()?)?;
-        warn(&fixed.rest);
+        let module = self.input.load(None, |options| options.relocatable(true))?;
+        output::check_all(self.report.sarif.as_deref().into_iter().chain((!is_in_place).then_some(destination)))?;
+        warn(&fixed.rest.warnings);
         if !fixed.rest.findings.is_empty() {
             // Nothing is written, so the lines must be those of the input.
-            let checked = checker.check(&self.input.load(None, |options| options.relocatable(true))?)?;
+            let checked = checker.check(&module)?;
             let rules: Vec<_> = fixed.rest.findings.iter().map(|finding| finding.rule).collect();
             let outcome = self.report.deliver_with(&self.input.path, &checked.findings, json!({"fixed": []}));
             tell(format!(
@@ -90,18 +111,17 @@ impl Check {
             ));
             return outcome.and(Err(Failure::SILENT));
         }
-        if self.output.is_some() || !fixed.mended.is_empty() {
+        if !is_in_place {
             output::write(destination, &fixed.source)?;
+        } else if !fixed.mended.is_empty() {
+            output::rewrite(destination, &fixed.source)?;
         }
         for finding in fixed.mended.iter().filter(|_| !self.report.json) {
             let place = finding.site.location().map(|it| format!("{}:{}: ", it.file, it.line)).unwrap_or_default();
+            let place = printable(&place);
             tell(format!("{place}inserted `{}` [{}]", finding.fix.join("` and `"), finding.rule));
         }
         let mended: Value = fixed.mended.iter().map(report::to_json).collect();
         self.report.deliver_with(&self.input.path, &[], json!({"fixed": mended}))
     }
-}
-
-fn warn(checked: &Checked) {
-    checked.warnings.iter().for_each(|warning| tell(warning.to_coloured_string()));
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use wavesmith::{Disassembler, Hsail};
 
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::input::{self, Input};
 use crate::output;
 
@@ -28,7 +28,9 @@ pub struct Assemble {
 impl Assemble {
     pub fn execute(self) -> Outcome {
         let module = self.input.load(None, |options| options.relocatable(self.relocatable).source_lines(false))?;
-        if self.raw {
+        if self.raw && module.text().is_empty() && module.kernels().len() > 0 {
+            Err(Failure::input("`--raw` writes only `.text`, and the kernels are in other sections"))
+        } else if self.raw {
             output::write(&self.output, module.text())
         } else {
             output::write(&self.output, &module.to_bytes()?)
@@ -65,6 +67,7 @@ pub struct Disassemble {
 
 impl Disassemble {
     pub fn execute(self) -> Outcome {
+        output::protect(&self.input.path);
         let disassembler =
             Disassembler::new().addresses(self.addresses).encodings(self.encodings).listing(self.listing);
         let text = if self.raw {

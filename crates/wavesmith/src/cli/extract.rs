@@ -1,8 +1,10 @@
 //! `extract`.
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use wavesmith_object::container::{self, Embedded};
+use wavesmith_isa::Target;
+use wavesmith_object::container;
 
 use crate::failure::{Failure, Outcome};
 use crate::{input, output};
@@ -25,22 +27,34 @@ pub struct Extract {
 impl Extract {
     pub fn execute(self) -> Outcome {
         let target = self.mcpu.as_deref().map(input::target).transpose()?;
-        let failure = |why: &dyn std::fmt::Display| Failure::input(format!("{}: {why}", self.path.display()));
+        output::protect(&self.path);
         let bytes = input::read(&self.path)?;
-        let found = container::extract(&bytes).map_err(|error| failure(&error))?;
-        let is_wanted =
-            |it: &Embedded| target.is_none_or(|asked| it.target().is_ok_and(|target| asked.agrees_with(target)));
-        let wanted = found.iter().enumerate().filter(|(_, it)| is_wanted(it));
-        let named: Vec<_> =
-            wanted.map(|(index, it)| (self.output.join(format!("{index}.{}.hsaco", it.target_id())), it)).collect();
-        if named.is_empty() {
-            return Err(failure(&"it has no code object for that target; `wavesmith info` lists those that it has"));
-        }
-
         let is_new = !self.output.exists();
         std::fs::create_dir_all(&self.output).map_err(|error| output::cannot_write(&self.output, error))?;
-        let files: Vec<_> = named.iter().map(|(path, it)| (path.as_path(), vec![&*it.bytes])).collect();
-        output::write_all(&files).inspect_err(|_| _ = is_new.then(|| std::fs::remove_dir(&self.output)))?;
-        output::print(named.iter().map(|(path, _)| format!("{}\n", path.display())).collect::<String>().as_bytes())
+        let names =
+            self.write(&bytes, target).inspect_err(|_| _ = is_new.then(|| std::fs::remove_dir(&self.output)))?;
+        output::print(names.as_bytes())
+    }
+
+    /// Gives the names of the files, each on a line.
+    fn write(&self, bytes: &[u8], target: Option<Target>) -> Outcome<String> {
+        let failure = |why: &dyn std::fmt::Display| Failure::input(format!("{}: {why}", self.path.display()));
+        let (mut batch, mut names, mut index) = (output::Batch::default(), String::new(), 0);
+        let flow = container::for_each(bytes, |embedded| {
+            let path = self.output.join(format!("{index}.{}.hsaco", embedded.target_id()));
+            index += 1;
+            if target.is_some_and(|asked| !embedded.target().is_ok_and(|target| asked.agrees_with(target))) {
+                return ControlFlow::Continue(());
+            }
+            names += &format!("{}\n", path.display());
+            batch.add(&path, &[embedded.bytes]).map_or_else(ControlFlow::Break, ControlFlow::Continue)
+        });
+        if let ControlFlow::Break(failure) = flow.map_err(|error| failure(&error))? {
+            return Err(failure);
+        }
+        if names.is_empty() {
+            return Err(failure(&"it has no code object for that target; `wavesmith info` lists those that it has"));
+        }
+        batch.commit().map(|()| names)
     }
 }

@@ -57,6 +57,7 @@ impl Finalize {
 
     /// BRIG has no lines to quote in assembly, so there its text stands in for it.
     fn load(&self, path: &Path) -> Outcome<Hsail> {
+        output::protect(path);
         let module = Hsail::load(path)?;
         Ok(if self.assembly && input::is_brig(path) { Hsail::parse(&module.to_string())? } else { module })
     }

@@ -22,12 +22,30 @@ pub struct Info {
 
 impl Info {
     pub fn execute(self) -> Outcome {
-        let modules = self.input.load_all(|options| options.relocatable(true).source_lines(false))?;
-        let text = match self.json {
-            true => format!("{:#}\n", json!({"code_objects": modules.iter().map(to_json).collect::<Value>()})),
-            false => modules.iter().map(|module| to_text(module, modules.len() > 1)).collect::<Vec<_>>().join("\n"),
-        };
-        output::print(text.as_bytes())
+        let (mut objects, mut texts) = (Vec::new(), Vec::new());
+        self.input.load_each(
+            |options| options.relocatable(true).source_lines(false),
+            |module| {
+                if self.json {
+                    // As text it takes a fraction of the memory.
+                    objects.push(output::json(&to_json(&module)).trim_end().replace('\n', "\n    "));
+                } else {
+                    texts.push((module.index(), to_text(&module)));
+                }
+                Ok(())
+            },
+        )?;
+        if self.json {
+            return output::print(
+                format!("{{\n  \"code_objects\": [\n    {}\n  ]\n}}\n", objects.join(",\n    ")).as_bytes(),
+            );
+        }
+        for (position, (index, text)) in texts.iter().enumerate() {
+            let gap = if position > 0 { "\n" } else { "" };
+            let number = if texts.len() > 1 || *index > 0 { format!("{index}: ") } else { String::new() };
+            output::print(format!("{gap}{number}{text}").as_bytes())?;
+        }
+        Ok(())
     }
 }
 
@@ -69,9 +87,8 @@ fn to_json(module: &Module) -> Value {
     })
 }
 
-fn to_text(module: &Module, is_among_others: bool) -> String {
-    let number = if is_among_others || module.index() > 0 { format!("{}: ", module.index()) } else { String::new() };
-    let mut lines = vec![format!("{number}{}, code object version {}", module.target(), module.version())];
+fn to_text(module: &Module) -> String {
+    let mut lines = vec![format!("{}, code object version {}", module.target(), module.version())];
     if module.kernels().len() == 0 {
         lines.push(format!("no kernel descriptors; {} bytes of code", module.text().len()));
     }

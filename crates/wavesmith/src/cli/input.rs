@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use wavesmith::{Module, Options};
+use wavesmith::{Diagnostic, Module, Options};
 
 use crate::failure::{Failure, Outcome, tell};
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Input {
@@ -66,8 +67,20 @@ pub fn is_brig(path: &Path) -> bool {
         && wavesmith_hsail::is_brig(&start)
 }
 
+/// Shows a module's warnings, and keeps results from replacing the files that it includes.
+pub fn accept(module: Module) -> Module {
+    warn(module.warnings());
+    module.included_files().iter().for_each(|path| output::protect(path));
+    module
+}
+
+pub fn warn(warnings: &[Diagnostic]) {
+    warnings.iter().for_each(|warning| tell(warning.to_coloured_string()));
+}
+
 impl Input {
     pub fn options(&self) -> Outcome<Options> {
+        output::protect(&self.path);
         let mut options = self.include.iter().fold(Options::new().wave64(self.wave64), Options::include_dir);
         if let Some(target) = &self.mcpu {
             options = options.target(target.parse()?);
@@ -77,23 +90,23 @@ impl Input {
         Ok(self.defsym.iter().fold(options, |options, (name, value)| options.define(name, *value)))
     }
 
-    pub fn load_all(&self, adjust: impl FnOnce(Options) -> Options) -> Outcome<Vec<Module>> {
-        let modules = Module::load_all(&self.path, &adjust(self.options()?))?;
-        modules.iter().flat_map(Module::warnings).for_each(|warning| tell(warning.to_coloured_string()));
-        Ok(modules)
+    /// Takes the code objects one at a time, and says how many it has skipped as being for unknown processors.
+    pub fn load_each(
+        &self,
+        adjust: impl FnOnce(Options) -> Options,
+        mut visit: impl FnMut(Module) -> Outcome,
+    ) -> Outcome<usize> {
+        let skipped = Module::load_each(&self.path, &adjust(self.options()?), |module| visit(accept(module)))?;
+        warn(&skipped);
+        Ok(skipped.len())
     }
 
     /// The one code object, or of several the one that has this kernel.
     pub fn load(&self, kernel: Option<&str>, adjust: impl FnOnce(Options) -> Options) -> Outcome<Module> {
-        let mut modules = self.load_all(adjust)?;
-        if let Some(name) = kernel.filter(|_| modules.len() > 1) {
-            modules.retain(|module| module.kernels().any(|kernel| kernel.name() == name));
-            if modules.is_empty() {
-                return Err(Failure::usage(format!(
-                    "there is no kernel `{name}`; `wavesmith info` lists those that there are"
-                )));
-            }
-        }
-        Ok(Module::only(modules)?)
+        let options = adjust(self.options()?);
+        Ok(accept(match kernel {
+            Some(kernel) => Module::load_having(&self.path, kernel, &options)?,
+            None => Module::load(&self.path, &options)?,
+        }))
     }
 }

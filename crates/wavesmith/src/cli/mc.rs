@@ -6,8 +6,8 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use wavesmith_asm::{Dialect, Options, SearchPath, disassemble_byte_list};
-use wavesmith_diagnostics::{Diagnostic, Severity, Source, Style, read_stream};
+use wavesmith_asm::{Dialect, Options, SearchPath, disassemble_byte_list, refuse_preprocessor_lines};
+use wavesmith_diagnostics::{Diagnostic, Severity, Source, Style, read_stream, steers_terminal};
 use wavesmith_isa::{Feature, Setting, Target, WaveSize};
 
 use crate::failure::{Failure, Outcome, tell};
@@ -166,10 +166,14 @@ pub fn execute(words: &[String]) -> Outcome {
     }
     let flags = Flags::parse(words)?;
     let target = flags.target()?;
+    output::protect(flags.input.as_deref().unwrap_or(Path::new("/dev/stdin")));
     if flags.disassemble {
         return disassemble(&flags, target);
     }
     let source = flags.read(|name, input| Ok(Source::from_bytes(name, read_stream(input)?)))?;
+    if source.name().ends_with(".S") {
+        flags.report(refuse_preprocessor_lines(&source).err().into_iter().collect())?;
+    }
     let (bytes, diagnostics) = match flags.file_type.as_deref() {
         None | Some("asm") => assemble(&flags, target, &source, Some(flags.show_encoding))?,
         Some("obj") => assemble(&flags, target, &source, None)?,
@@ -197,6 +201,7 @@ fn assemble(
     source: &Arc<Source>,
     echo: Option<bool>,
 ) -> Outcome<(Vec<u8>, Vec<Diagnostic>)> {
+    let files = SearchPath::new(&flags.include_dirs);
     let options = Options {
         target: Some(target),
         wave_size: Some(target.wave_size),
@@ -206,14 +211,15 @@ fn assemble(
         descriptor_defaults: &flags.descriptor_defaults(),
         dialect: Dialect::Llvm,
         definitions: &flags.definitions,
-        files: Some(&SearchPath(&flags.include_dirs)),
+        files: Some(&files),
         echo,
         ..Options::default()
     };
     let outcome = wavesmith_asm::assemble(source, &options);
+    files.into_opened().iter().for_each(|path| output::protect(path));
     let bytes = match outcome.assembled {
         Some(assembled) if echo.is_none() => assembled.object.to_elf().map_err(Failure::input)?,
-        _ => outcome.echo.into(),
+        _ => outcome.echo.replace(|it| steers_terminal(it) && !matches!(it, '\t' | '\n' | '\r'), "\u{fffd}").into(),
     };
     Ok((bytes, outcome.diagnostics))
 }

@@ -51,7 +51,7 @@ impl Report {
         let findings: Vec<_> = findings.iter().filter(|finding| !checker.allows(finding)).collect();
         if self.json {
             members["findings"] = findings.iter().copied().map(to_json).collect();
-            output::print(format!("{members:#}\n").as_bytes())?;
+            output::print(output::json(&members).as_bytes())?;
         } else {
             findings.iter().take(MAX_SHOWN).for_each(|finding| tell(finding.to_coloured_string()));
             match findings.len() {
@@ -63,7 +63,7 @@ impl Report {
             }
         }
         if let Some(path) = &self.sarif {
-            output::write(path, format!("{:#}\n", sarif::log(input, &findings)).as_bytes())?;
+            output::write(path, output::json(&sarif::log(input, &findings)).as_bytes())?;
         }
         if findings.is_empty() { Ok(()) } else { Err(Failure::SILENT) }
     }

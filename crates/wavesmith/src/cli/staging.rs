@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
+#[cfg(unix)]
+use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -25,13 +27,33 @@ pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// What all the names of a file have in common.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum Identity {
+    #[cfg(unix)]
+    Inode(u64, u64),
+    Path(PathBuf),
+}
+
+impl Identity {
+    /// The file need not exist yet.
+    pub fn of(path: &Path) -> Self {
+        #[cfg(unix)]
+        if let Ok(found) = fs::metadata(path) {
+            return Self::Inode(found.dev(), found.ino());
+        }
+        let in_folder = |_| folder_of(path).canonicalize().map(|it| it.join(path.file_name().unwrap_or_default()));
+        Self::Path(path.canonicalize().or_else(in_folder).unwrap_or_else(|_| path.into()))
+    }
+}
+
 pub struct Staged {
     draft: PathBuf,
     destination: PathBuf,
 }
 
 impl Staged {
-    /// Follows a link, and keeps the permissions of the file that it will replace.
+    /// Follows a link, and keeps the permissions and, where it may, the owner of the file that it will replace.
     pub fn create(path: &Path) -> io::Result<(Self, File)> {
         interrupt::handle();
         let destination = path.canonicalize().unwrap_or_else(|_| path.into());
@@ -43,6 +65,8 @@ impl Staged {
 
         let staged = Self { draft, destination };
         if let Ok(earlier) = fs::metadata(&staged.destination) {
+            #[cfg(unix)]
+            let _ = fchown(&file, Some(earlier.uid()), Some(earlier.gid()));
             file.set_permissions(earlier.permissions())?;
         }
         Ok((staged, file))
@@ -56,6 +80,25 @@ impl Staged {
             drafts.remove(draft);
         }
         Ok(())
+    }
+
+    /// Overwrites the earlier file itself, which so keeps its links, owner and attributes. `bytes` are the draft's,
+    /// which has shown that there is room for them, and which stays if the file is left damaged.
+    pub fn commit_in_place(&self, bytes: &[u8]) -> io::Result<()> {
+        let mut drafts = drafts();
+        let earlier = fs::read(&self.destination)?;
+        let overwrite = |bytes: &[u8]| {
+            let mut file = File::options().write(true).open(&self.destination)?;
+            file.write_all(bytes).and_then(|()| file.set_len(bytes.len() as u64))
+        };
+        // Finds out whether it may be written at all.
+        File::options().write(true).open(&self.destination)?;
+        let Err(error) = overwrite(bytes) else { return Ok(()) };
+        if overwrite(&earlier).is_ok() {
+            return Err(error);
+        }
+        drafts.remove(&self.draft);
+        Err(io::Error::other(format!("{error}; what it should hold is in {}", self.draft.display())))
     }
 
     /// Removes the earlier file first. On ext4, a rename that replaces one waits to send the new one to the disk.

@@ -3,8 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use wavesmith_diagnostics::resolve_within;
 
-/// Its paths are relative to its own folder.
+use crate::{Error, Module, Options};
+
+/// Its paths are relative to its own folder, and must not lead out of that.
 #[derive(Serialize, Deserialize)]
 pub struct LaunchFile {
     #[serde(rename = "wavesmith_launch")]
@@ -32,6 +35,18 @@ pub struct Buffer {
 impl LaunchFile {
     pub const NAME: &str = "launch.json";
     pub const VERSION: u32 = 1;
+
+    /// Where one of a capture's files is. Captures are passed on, so one may name nothing outside its own folder.
+    pub fn locate(folder: &Path, file: &Path) -> Result<PathBuf, Error> {
+        let path = folder.join(file);
+        resolve_within(folder, &path).map_err(|error| Error::in_file(&path.display().to_string(), error))?;
+        Ok(path)
+    }
+
+    /// Its code object, whose includes and debug information are confined to the folder too.
+    pub fn module(&self, folder: &Path, options: &Options) -> Result<Module, Error> {
+        Module::load_from(&Self::locate(folder, &self.code_object)?, options, Some(folder))
+    }
 
     pub fn read(path: &Path) -> Result<Self, String> {
         #[derive(Deserialize)]

@@ -130,13 +130,13 @@ impl<'m> Code<'m> {
     }
 
     pub fn line(&self, address: u64) -> Option<SourceLine> {
-        Some(self.sources.resolve(&self.places.line(address)?, self.path))
+        Some(self.resolve(&self.places.line(address)?))
     }
 
     /// From the outermost call of a macro inwards. There are none if the line is not known.
     pub fn frames(&self, address: u64) -> Vec<Frame> {
         let call = |(call, span): (usize, &Span)| Frame {
-            line: self.sources.resolve(&Line::Assembled(span.clone()), self.path),
+            line: self.resolve(&Line::Assembled(span.clone())),
             call: Some(call),
         };
         let own = self.line(address).map(|line| Frame { line, call: None });
@@ -210,6 +210,10 @@ impl<'m> Code<'m> {
     /// `None` if a comment silences it.
     pub fn finding(&self, found: analysis::Finding) -> Option<Finding> {
         Finding::new(&self.places, self.kernel.module.index(), found)
+    }
+
+    fn resolve(&self, line: &Line) -> SourceLine {
+        self.sources.resolve(line, self.path, self.kernel.module.root.as_deref())
     }
 
     fn lines(&self) -> &'m LineTable {

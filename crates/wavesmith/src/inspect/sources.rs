@@ -4,11 +4,11 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use wavesmith_diagnostics::Source;
+use wavesmith_diagnostics::{Source, resolve_within};
 
 use crate::check::places::Line;
 
@@ -26,6 +26,8 @@ pub fn printable(text: &str) -> String {
 
 pub struct SourceFile {
     pub name: String,
+    /// Where it was found, if debug information names it.
+    pub path: Option<PathBuf>,
     /// Empty if the file cannot be read.
     source: Arc<Source>,
     lines: Vec<Range<usize>>,
@@ -37,15 +39,19 @@ impl SourceFile {
             let start = std::mem::replace(end, *end + line.len());
             Some(start..start + line.trim_end().len())
         });
-        Self { name: printable(name), lines: starts.collect(), source }
+        Self { name: printable(name), path: None, lines: starts.collect(), source }
     }
 
-    /// Looks where the compiler found it, and then beside the module.
-    fn read(name: &str, module: &Path) -> Self {
-        let beside = Path::new(name).file_name().map(|name| module.with_file_name(name));
-        let is_fit = |path: &&Path| path.metadata().is_ok_and(|found| found.is_file() && found.len() <= MAX_FILE_SIZE);
-        let path = [Some(Path::new(name)), beside.as_deref()].into_iter().flatten().find(is_fit);
-        Self::new(name, Source::from_bytes(name, path.and_then(|path| std::fs::read(path).ok()).unwrap_or_default()))
+    /// Looks where the compiler found it, and then beside the module. With a `root`, it looks only inside that folder.
+    fn read(name: &str, module: &Path, root: Option<&Path>) -> Self {
+        let beside = |name| root.map_or_else(|| module.with_file_name(name), |root| root.join(name));
+        let is_fit = |path: &PathBuf| {
+            root.is_none_or(|root| resolve_within(root, path).is_ok())
+                && path.metadata().is_ok_and(|found| found.is_file() && found.len() <= MAX_FILE_SIZE)
+        };
+        let path = [Some(name.into()), Path::new(name).file_name().map(beside)].into_iter().flatten().find(is_fit);
+        let bytes = path.as_ref().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
+        Self { path, ..Self::new(name, Source::from_bytes(name, bytes)) }
     }
 
     /// Without its folders.
@@ -102,7 +108,7 @@ impl fmt::Display for SourceLine {
 pub(super) struct Sources(RefCell<HashMap<String, Rc<SourceFile>>>);
 
 impl Sources {
-    pub fn resolve(&self, line: &Line, module: &Path) -> SourceLine {
+    pub fn resolve(&self, line: &Line, module: &Path, root: Option<&Path>) -> SourceLine {
         let (name, number) = match line {
             Line::Assembled(span) => (span.source().name(), span.position().line),
             Line::Compiled { file, line, .. } => (file.as_str(), *line),
@@ -111,7 +117,7 @@ impl Sources {
         let file = files.get(name).cloned().unwrap_or_else(|| {
             let file = Rc::new(match line {
                 Line::Assembled(span) => SourceFile::new(name, Arc::clone(span.source())),
-                Line::Compiled { .. } => SourceFile::read(name, module),
+                Line::Compiled { .. } => SourceFile::read(name, module, root),
             });
             files.insert(name.into(), Rc::clone(&file));
             file

@@ -123,7 +123,8 @@ impl Debug {
                     if plan.has_results() {
                         tell("The kernel had not finished, so no buffer was printed, compared or saved.");
                     }
-                    return Ok(());
+                    // A script that asks for a comparison must not pass without it.
+                    return if self.batch && plan.has_comparisons() { Err(Failure::SILENT) } else { Ok(()) };
                 }
             }
         }

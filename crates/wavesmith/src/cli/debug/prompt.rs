@@ -16,6 +16,7 @@ use super::commands::COMMANDS;
 use super::info::TOPICS;
 use super::screen::{FAINT, paint, say};
 use crate::failure::{Failure, Outcome, tell};
+use crate::output;
 
 const PROMPT: &str = "(wavesmith) ";
 const MAX_NESTING: usize = 16;
@@ -85,6 +86,7 @@ impl Prompt {
         if nesting > MAX_NESTING {
             return Err(format!("scripts can be nested at most {MAX_NESTING} deep"));
         }
+        output::protect(path);
         let bytes = read_file(path).map_err(|error| format!("{}: {error}", path.display()))?;
         let source = Source::from_bytes(path.display().to_string(), bytes);
         let mut start = source.text().len();

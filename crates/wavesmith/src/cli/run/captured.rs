@@ -8,6 +8,8 @@ use wavesmith::{Kernel, Launch, Module, Options, Parameter};
 use super::npy;
 use super::spec::Prepared;
 use crate::failure::{Failure, Outcome};
+use crate::staging::folder_of;
+use crate::{input, output};
 
 pub struct Captured {
     folder: PathBuf,
@@ -20,12 +22,17 @@ impl Captured {
         let inside = Some(path.join(LaunchFile::NAME)).filter(|inside| inside.is_file());
         let is_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
         let Some(path) = inside.or(is_json.then(|| path.into())) else { return Ok(None) };
+        let folder = folder_of(&path);
+        output::protect(&LaunchFile::locate(folder, Path::new(path.file_name().unwrap_or_default()))?);
         let launch = LaunchFile::read(&path).map_err(|error| Failure::input(format!("{}: {error}", path.display())))?;
-        Ok(Some(Self { folder: path.parent().unwrap_or(&path).into(), launch }))
+        for file in launch.buffers.iter().map(|buffer| &buffer.file).chain([&launch.code_object]) {
+            output::protect(&folder.join(file));
+        }
+        Ok(Some(Self { folder: folder.into(), launch }))
     }
 
     pub fn module(&self, options: &Options) -> Outcome<Module> {
-        Ok(Module::load(self.folder.join(&self.launch.code_object), options)?)
+        Ok(input::accept(self.launch.module(&self.folder, options)?))
     }
 
     /// The buffers, each in the place of the first argument that points into it, or else after them all.
@@ -38,7 +45,7 @@ impl Captured {
         let mut arguments: Vec<_> = pointers.iter().map(|_| Prepared::Value(Vec::new())).collect();
         let mut placed = Vec::new();
         for buffer in std::mem::take(&mut self.launch.buffers) {
-            let array = npy::load(&self.folder.join(&buffer.file))?;
+            let array = npy::load(&LaunchFile::locate(&self.folder, &buffer.file)?)?;
             let is_within = |pointer: u64| pointer.wrapping_sub(buffer.address) < array.bytes.len() as u64;
             let position = pointers.iter().position(|pointer| pointer.is_some_and(is_within));
             let position = position.filter(|&at| arguments[at].array().is_none()).unwrap_or(arguments.len());

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use wavesmith::{Caller, Finding, Kernel, Launch, Message, Module, Statistics};
+use wavesmith::inspect::{Code, printable};
 
 use self::array::Array;
 use self::captured::Captured;
@@ -26,6 +27,7 @@ use crate::failure::{Failure, Outcome, tell};
 use crate::input::Input;
 use crate::output;
 use crate::report::Report;
+use crate::staging::Identity;
 
 /// A run that is over sooner shows no progress.
 const QUIET_TIME: Duration = Duration::from_millis(500);
@@ -150,6 +152,10 @@ impl Plan {
     /// For each argument, the type in its buffer.
     pub fn elements(&self) -> impl Iterator<Item = Option<Element>> {
         self.arguments.iter().map(|argument| Some(argument.array()?.element))
+    }
+
+    pub fn has_comparisons(&self) -> bool {
+        !self.afterwards.expect.is_empty()
     }
 
     pub fn has_results(&self) -> bool {
@@ -304,7 +310,11 @@ impl Run {
                     return Err(Failure::usage("say which argument to compare, as in `--expect 2=wanted.npy`"));
                 }
             };
-            let wanted = Recipe::or_file(wanted).map_err(Failure::usage)?.make()?;
+            let wanted = Recipe::or_file(wanted).map_err(Failure::usage)?;
+            if let Recipe::File(path) = &wanted {
+                output::protect(path);
+            }
+            let wanted = wanted.make()?;
             expect::check_comparable(
                 &label(kernel, index),
                 arguments[index].array().expect("it is a buffer"),
@@ -316,7 +326,20 @@ impl Run {
             let (name, path) = text.split_once('=').ok_or_else(|| Failure::usage("`--save` takes ARG=FILE"))?;
             plan.save.push((find(name)?, path.into()));
         }
-        plan.save.iter().map(|(_, path)| path).chain(&self.stats).try_for_each(|path| output::check(path))?;
+        // `inout:A:A` asks for its input to be replaced. It is among the results, so no other can go there.
+        for spec in &self.args {
+            if let Spec::Buffer { recipe: Recipe::File(path), .. } = spec
+                && spec.destination().is_none_or(|saved| Identity::of(saved) != Identity::of(path))
+            {
+                output::protect(path);
+            }
+        }
+        if self.records.paths().next().is_some() {
+            let code = Code::new(kernel, &self.input.path);
+            code.files().filter_map(|file| file.path.as_deref()).for_each(output::protect);
+        }
+        let reports = self.stats.iter().chain(&self.report.sarif).chain(self.records.paths());
+        output::check_all(plan.save.iter().map(|(_, path)| path).chain(reports).map(PathBuf::as_path))?;
         self.records.check(&self.report)?;
         self.report.checker().map(|_| plan)
     }
@@ -371,7 +394,7 @@ impl Run {
 
 fn label(kernel: Kernel, index: usize) -> String {
     let name = kernel.parameters().and_then(|parameters| parameters.get(index)?.name);
-    name.map_or_else(|| format!("argument {index}"), String::from)
+    name.map_or_else(|| format!("argument {index}"), printable)
 }
 
 fn statistics_json(statistics: &Statistics) -> String {

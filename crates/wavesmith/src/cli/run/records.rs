@@ -58,10 +58,10 @@ impl Records {
         if self.take_stdout() && report.takes_stdout() {
             return Err(Failure::usage("the findings go to stdout, so a trace or a profile cannot"));
         }
-        self.paths().try_for_each(|path| output::check(path))
+        Ok(())
     }
 
-    fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
         self.trace.iter().chain(&self.profile)
     }
 
