@@ -6,17 +6,27 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use wavesmith::{Finding, Rule, Site};
 
+const SCHEMA: &str = "https://json.schemastore.org/sarif-2.1.0.json";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 pub fn log(input: &Path, findings: &[&Finding]) -> Value {
     let rules = Rule::all().into_iter().filter(|rule| findings.iter().any(|finding| finding.rule == rule.name));
     let describe = |rule: Rule| {
-        let text = format!("A finding of the kind {}. Source: {}.", rule.kind, rule.sources.join("; "));
-        json!({"id": rule.name, "shortDescription": {"text": text}, "properties": {"tags": [rule.kind.name()]}})
+        let short = format!("{}: {}", rule.kind, rule.name.replace('-', " "));
+        let full = format!("A finding of the kind {}. Source: {}.", rule.kind, rule.sources.join("; "));
+        let help = format!("Each finding says what to change. `--allow {}` silences the rule.", rule.name);
+        json!({
+            "id": rule.name,
+            "shortDescription": {"text": short},
+            "fullDescription": {"text": full},
+            "help": {"text": help},
+            "properties": {"tags": [rule.kind.name()]},
+        })
     };
     let driver = json!({"name": "wavesmith", "version": env!("CARGO_PKG_VERSION"), "rules": rules.map(describe).collect::<Value>()});
     let results: Value = findings.iter().map(|finding| result(input, finding)).collect();
-    json!({"version": "2.1.0", "runs": [{"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}]})
+    let run = json!({"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results});
+    json!({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]})
 }
 
 fn result(input: &Path, finding: &Finding) -> Value {

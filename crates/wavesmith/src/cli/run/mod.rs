@@ -13,8 +13,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use wavesmith::{Caller, Finding, Kernel, Launch, Message, Module, Statistics};
 use wavesmith::inspect::{Code, printable};
+use wavesmith::{Caller, Finding, Kernel, Launch, Message, Module, Statistics};
 
 use self::array::Array;
 use self::captured::Captured;
@@ -311,7 +311,7 @@ impl Run {
                 }
             };
             let wanted = Recipe::or_file(wanted).map_err(Failure::usage)?;
-            if let Recipe::File(path) = &wanted {
+            if let Recipe::File(path) | Recipe::FileOf(path, _) = &wanted {
                 output::protect(path);
             }
             let wanted = wanted.make()?;
@@ -328,7 +328,7 @@ impl Run {
         }
         // `inout:A:A` asks for its input to be replaced. It is among the results, so no other can go there.
         for spec in &self.args {
-            if let Spec::Buffer { recipe: Recipe::File(path), .. } = spec
+            if let Spec::Buffer { recipe: Recipe::File(path) | Recipe::FileOf(path, _), .. } = spec
                 && spec.destination().is_none_or(|saved| Identity::of(saved) != Identity::of(path))
             {
                 output::protect(path);
