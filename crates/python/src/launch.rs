@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
-use wavesmith::{Arg, Message};
+use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
+use wavesmith::element::{Element, Number};
+use wavesmith::{Arg, Caller, Launch, Message};
 
 use crate::Module;
 use crate::reports::{self, OrRaise};
@@ -33,44 +34,123 @@ impl Signal {
     }
 }
 
-/// What `_arguments.py` makes of an argument.
+/// `_buffers.Buffer`.
+#[derive(FromPyObject)]
+struct Buffer {
+    address: usize,
+    size: usize,
+    writable: bool,
+    /// It has exported the memory, and keeps it for as long as this lasts.
+    #[pyo3(attribute("owner"))]
+    _owner: Py<PyAny>,
+}
+
+impl Buffer {
+    /// An empty tensor may have no address.
+    fn bytes(&self) -> Option<NonNull<[u8]>> {
+        NonNull::new(with_exposed_provenance_mut(self.address))
+            .map(|start| NonNull::slice_from_raw_parts(start, self.size))
+    }
+}
+
+/// What `_arguments.py` makes of an argument. A string names the type of its numbers.
 #[derive(FromPyObject)]
 enum Argument {
-    Value(PyBackedBytes),
-    Local(u32),
+    Buffer { buffer: Buffer, element: Option<PyBackedStr>, is_untyped: bool },
+    Value { data: PyBackedBytes, element: Option<PyBackedStr> },
+    Local { size: u32 },
     Signal(Py<Signal>),
-    Buffer { address: usize, size: usize, writable: bool, owner: Py<PyAny> },
+    Integer(i128),
+    Float(f64),
 }
 
 impl Argument {
     fn lend(&self) -> Arg<'_> {
+        let named = |element: &Option<PyBackedStr>| element.as_deref().and_then(Element::named);
         match self {
-            Self::Value(bytes) => Arg::bytes(bytes),
-            Self::Local(size) => Arg::local(*size),
-            Self::Signal(signal) => Arg::shared_signal(&signal.get().0),
-            Self::Buffer { address, size, writable, owner: _owner } => {
-                match NonNull::new(with_exposed_provenance_mut(*address)) {
+            Self::Buffer { buffer, element, is_untyped } => {
+                let arg = match buffer.bytes() {
                     #[expect(unsafe_code, reason = "the memory is Python's")]
-                    // SAFETY: `_owner` has exported this memory and keeps it, and is held for as long as the result.
-                    Some(start) => unsafe { Arg::raw_buffer(NonNull::slice_from_raw_parts(start, *size), *writable) },
+                    // SAFETY: the buffer keeps its memory, and is borrowed for as long as the result.
+                    Some(bytes) => unsafe { Arg::raw_buffer(bytes, buffer.writable) },
                     None => Arg::buffer::<u8>(&mut []),
-                }
+                };
+                if *is_untyped { arg.untyped() } else { arg.holding(named(element)) }
             }
+            Self::Value { data, element } => Arg::bytes(data).holding(named(element)),
+            Self::Local { size } => Arg::local(*size),
+            Self::Signal(signal) => Arg::shared_signal(&signal.get().0),
+            Self::Integer(value) => Arg::number(Number::Integer(*value)),
+            Self::Float(value) => Arg::number(Number::Float(*value)),
         }
     }
 }
 
+/// `_request.Request`.
 #[derive(FromPyObject)]
-#[pyo3(from_item_all)]
 pub(crate) struct Request {
     kernel: Option<String>,
     args: Vec<Argument>,
+    kernarg: Option<PyBackedBytes>,
+    shared: Vec<(String, Buffer)>,
     grid: Vec<u32>,
     block: Vec<u32>,
     lds: u32,
     check: bool,
     jobs: Option<NonZeroUsize>,
     timeout: Option<f64>,
+}
+
+impl Request {
+    fn describe<'a>(&'a self, py: Python, module: &'a Module) -> PyResult<Launch<'a>> {
+        let mut launch = module.0.kernel(self.kernel.as_deref()).or_raise(py)?.launch().caller(Caller::Python);
+        launch = launch.grid(&self.grid).block(&self.block).lds(self.lds);
+        for argument in &self.args {
+            launch = launch.arg(argument.lend());
+        }
+        if let Some(bytes) = &self.kernarg {
+            launch = launch.kernarg(bytes);
+        }
+        for (name, buffer) in &self.shared {
+            #[expect(unsafe_code, reason = "the memory is Python's")]
+            if let Some(bytes) = buffer.bytes() {
+                // SAFETY: the buffer keeps its memory, and is borrowed for as long as the result.
+                launch = unsafe { launch.share(name, bytes, buffer.writable) };
+            }
+        }
+        if let Some(jobs) = self.jobs {
+            launch = launch.jobs(jobs);
+        }
+        if let Some(seconds) = self.timeout {
+            let time = Duration::try_from_secs_f64(seconds);
+            launch = launch.timeout(time.map_err(|error| PyValueError::new_err(format!("timeout: {error}")))?);
+        }
+        Ok(launch)
+    }
+}
+
+/// What a launch would start from.
+#[derive(IntoPyObject)]
+pub(crate) struct Snapshot {
+    load_address: u64,
+    global: Vec<u32>,
+    block: Vec<u32>,
+    lds: u32,
+    kernarg: Vec<u8>,
+    buffers: Vec<(String, u64, Vec<u8>)>,
+}
+
+#[pyfunction]
+pub(crate) fn snapshot(py: Python, module: &Module, request: Request) -> PyResult<Snapshot> {
+    let it = request.describe(py, module)?.snapshot().or_raise(py)?;
+    Ok(Snapshot {
+        load_address: it.load_address,
+        global: it.global,
+        block: it.block,
+        lds: it.lds,
+        kernarg: it.kernarg,
+        buffers: it.buffers,
+    })
 }
 
 /// `tell` is called with the kind and the text of each message.
@@ -98,17 +178,8 @@ pub(crate) fn launch<'py>(
         cancel_if_raised(Python::attach(|py| tell.call1(py, kind_and_text).map(drop)));
     };
 
-    let mut launch = module.0.kernel(request.kernel.as_deref()).or_raise(py)?.launch();
-    launch = launch.grid(&request.grid).block(&request.block).lds(request.lds).cancel_on(&cancelled);
-    launch = launch.on_message(pass_on).on_progress(|_| cancel_if_raised(Python::attach(|py| py.check_signals())));
-    launch = request.args.iter().fold(launch, |launch, argument| launch.arg(argument.lend()));
-    if let Some(jobs) = request.jobs {
-        launch = launch.jobs(jobs);
-    }
-    if let Some(seconds) = request.timeout {
-        let time = Duration::try_from_secs_f64(seconds);
-        launch = launch.timeout(time.map_err(|error| PyValueError::new_err(format!("timeout: {error}")))?);
-    }
+    let launch = request.describe(py, module)?.cancel_on(&cancelled).on_message(pass_on);
+    let launch = launch.on_progress(|_| cancel_if_raised(Python::attach(|py| py.check_signals())));
     let outcome = py.detach(|| match request.check {
         true => launch.check().map(|run| (run.statistics, run.findings)),
         false => launch.run().map(|statistics| (statistics, Vec::new())),

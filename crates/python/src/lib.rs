@@ -37,8 +37,24 @@ impl Settings {
     }
 }
 
-/// A parameter's name, its type's name, whether it is a value, and its size.
-type Parameter<'m> = (Option<&'m str>, Option<&'m str>, bool, u32);
+/// A parameter's name, whether it is a value, its offset and its size.
+type Parameter<'m> = (Option<&'m str>, bool, u32, u32);
+
+/// `_gpu.Gpu`, as a dictionary.
+#[derive(IntoPyObject)]
+struct Gpu {
+    processor: &'static str,
+    product: &'static str,
+    wave_size: u32,
+    lds_size: u32,
+    compute_units: u32,
+    waves_per_unit: u32,
+    clock_mhz: u32,
+    memory_gib: u32,
+    memory_bus_bits: u32,
+    memory_clock_mhz: u32,
+    l2_kib: u32,
+}
 
 #[pyclass(frozen)]
 struct Module(wavesmith::Module);
@@ -69,6 +85,25 @@ impl Module {
         self.0.target().to_string()
     }
 
+    /// `None` if its target is not emulated.
+    fn gpu(&self) -> Option<Gpu> {
+        let target = self.0.isa_target();
+        let chip = target.processor.chip()?;
+        Some(Gpu {
+            processor: target.processor.name(),
+            product: chip.product,
+            wave_size: target.wave_size.lanes(),
+            lds_size: target.lds_size(),
+            compute_units: chip.compute_units,
+            waves_per_unit: chip.waves_per_unit(),
+            clock_mhz: chip.clock_mhz,
+            memory_gib: chip.memory_gib,
+            memory_bus_bits: chip.memory_bus_bits,
+            memory_clock_mhz: chip.memory_clock_mhz,
+            l2_kib: chip.caches_kib[1],
+        })
+    }
+
     fn warnings(&self) -> Vec<String> {
         self.0.warnings().iter().map(ToString::to_string).collect()
     }
@@ -95,9 +130,15 @@ impl Module {
     fn describe(&self, py: Python, name: Option<&str>) -> PyResult<(&str, String, Option<Vec<Parameter<'_>>>)> {
         let kernel = self.0.kernel(name).or_raise(py)?;
         let parameters = kernel.parameters().map(|all| {
-            all.into_iter().map(|it| (it.name, it.type_name, it.kind == ParameterKind::Value, it.size)).collect()
+            all.into_iter().map(|it| (it.name, it.kind == ParameterKind::Value, it.offset, it.size)).collect()
         });
         Ok((kernel.name(), kernel.signature(), parameters))
+    }
+
+    /// A kernel's VGPRs, its bytes of scratch memory for each work-item, and its largest workgroup.
+    fn resources(&self, py: Python, name: Option<&str>) -> PyResult<Option<(u32, u32, u32)>> {
+        let resources = self.0.kernel(name).or_raise(py)?.resources();
+        Ok(resources.map(|it| (it.vgprs, it.scratch_size, it.max_workgroup_size)))
     }
 }
 
@@ -106,7 +147,7 @@ mod _native {
     #[pymodule_export]
     use super::Module;
     #[pymodule_export]
-    use super::launch::{Signal, launch};
+    use super::launch::{Signal, launch, snapshot};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -3,6 +3,7 @@
 use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
+use wavesmith::inspect::printable;
 use wavesmith::{Diagnostic, Error, ErrorKind, Finding, Location, Site, Statistics};
 
 pub(crate) type Object<'py> = Bound<'py, PyAny>;
@@ -19,8 +20,14 @@ fn location<'py>(py: Python<'py>, location: Option<Location>) -> PyResult<Option
     location.map(|it| record(py, "Location", (it.file, it.line, it.column))).transpose()
 }
 
-fn diagnostic<'py>(py: Python<'py>, it: &Diagnostic) -> PyResult<Object<'py>> {
-    record(py, "Diagnostic", (it.message(), location(py, it.location())?, it.is_error(), it.to_string()))
+/// `site` gives it a place if it has none, as in code that was compiled with debug information.
+fn diagnostic<'py>(py: Python<'py>, it: &Diagnostic, site: Option<&Site>) -> PyResult<Object<'py>> {
+    let place = it.location().or_else(|| site?.location());
+    let report = match place.filter(|_| it.location().is_none()) {
+        Some(Location { file, line, column, .. }) => format!("{}:{line}:{column}: {it}", printable(file)),
+        None => it.to_string(),
+    };
+    record(py, "Diagnostic", (it.message(), location(py, place)?, it.is_error(), report))
 }
 
 fn site<'py>(py: Python<'py>, it: &Site) -> PyResult<Object<'py>> {
@@ -49,8 +56,10 @@ fn exception<'py>(py: Python<'py>, error: &Error) -> PyResult<Object<'py>> {
         ErrorKind::Limit => "LimitError",
         _ => "Error",
     };
-    let exception = record(py, class, (error.to_string(),))?;
-    exception.setattr("diagnostics", tuple(py, error.diagnostics().iter().map(|it| diagnostic(py, it)))?)?;
+    let diagnostics = tuple(py, error.diagnostics().iter().map(|it| diagnostic(py, it, error.site())))?;
+    let reports = diagnostics.try_iter()?.map(|it| Ok(it?.to_string())).collect::<PyResult<Vec<_>>>()?;
+    let exception = record(py, class, (reports.join("\n"),))?;
+    exception.setattr("diagnostics", diagnostics)?;
     exception.setattr("run", error.statistics().map(|it| run(py, it, error.findings())).transpose()?)?;
     Ok(exception)
 }

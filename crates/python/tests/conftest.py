@@ -1,6 +1,12 @@
-"""These test the installed package: `pip install '.[triton]' pytest`, and then `pytest`."""
+"""These test the installed package: `pip install '.[triton]' pytest pytest-xdist ml_dtypes`, and then `pytest`.
+
+Those in `gpu` need PyTorch and a target too: `pytest --wavesmith=gfx942 crates/python/tests/gpu`.
+"""
 
 import os
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -8,6 +14,8 @@ import wavesmith
 
 # Triton warns unless it is told.
 os.environ["TRITON_DEFAULT_FP_FUSION"] = "1"
+
+collect_ignore = ["gpu"]
 
 
 @pytest.fixture(scope="session")
@@ -30,3 +38,17 @@ def copy_word():
     """
     kernel = wavesmith.assemble(source, "gfx900").kernel()
     return lambda *args, grid=1, **options: kernel.launch(*args, grid=grid, block=1, **options)
+
+
+@pytest.fixture
+def script(tmp_path):
+    """Runs Python in a process of its own, since a driver lasts as long as that does."""
+
+    def run(text, *arguments, status=0, **environment):
+        (tmp_path / "test_it.py").write_text(textwrap.dedent(text), encoding="utf-8")
+        command = [sys.executable, *arguments, "test_it.py"]
+        done = subprocess.run(command, cwd=tmp_path, env=os.environ | environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        assert done.returncode == status, done.stdout
+        return done.stdout
+
+    return run

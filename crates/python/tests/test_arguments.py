@@ -2,6 +2,7 @@ import array
 import struct
 import weakref
 
+import ml_dtypes
 import numpy as np
 import pytest
 import wavesmith
@@ -84,11 +85,11 @@ def test_numbers_take_their_type_from_the_signature(type_name, layout, value):
 
 @pytest.mark.parametrize(
     ("type_name", "value", "message"),
-    [("u8", 256, "does not fit"), ("s8", -129, "does not fit"), ("f16", 1e6, "does not fit"), ("u32", 1.5, "is an integer"), ("u8x4", 1, "as `bytes`")]
+    [("u8", 256, "does not fit"), ("s8", -129, "does not fit"), ("f16", 1e6, "does not fit"), ("u32", 1.5, "not a whole number"), ("u8x4", 1, "as `bytes`")]
     + [("u64", [1], "type list"), ("u64", np.array([None]), "Python objects"), ("u64", np.zeros(1, ">u4"), "big-endian")],
 )
 def test_unsuitable_values(type_name, value, message):
-    with pytest.raises(wavesmith.RequestError, match=rf"argument 1 \(`value`\): .*{message}"):
+    with pytest.raises(wavesmith.RequestError, match=rf"argument 1 \(`value`\).*{message}"):
         received(type_name, 1, value)
 
 
@@ -107,3 +108,103 @@ def test_local_memory_follows_what_the_launch_asks_for():
     out = np.zeros(1, np.uint32)
     wavesmith.finalize(source, "gfx900").kernel().launch(out, wavesmith.Local(64), grid=1, block=1, lds=256)
     assert out[0] == 256
+
+
+def kernel_named(name, size, kind, code=""):
+    """It runs `code` with a pointer in `s[2:3]` and its second argument from `s4`. Only its name tells their types."""
+    return wavesmith.assemble(
+        f"""
+        .globl {name}
+        .p2align 8
+        {name}:
+            s_load_dwordx2 s[2:3], s[0:1], 0
+            s_load_dwordx4 s[4:7], s[0:1], 8
+            s_waitcnt lgkmcnt(0)
+            {code}
+            s_endpgm
+        .rodata
+        .p2align 6
+        .amdhsa_kernel {name}
+            .amdhsa_user_sgpr_kernarg_segment_ptr 1
+            .amdhsa_next_free_vgpr 8
+            .amdhsa_next_free_sgpr 16
+        .end_amdhsa_kernel
+        .amdgpu_metadata
+        amdhsa.version: [1, 2]
+        amdhsa.kernels:
+          - {{.name: {name}, .symbol: {name}.kd, .kernarg_segment_size: 24, .kernarg_segment_align: 8, .group_segment_fixed_size: 0,
+             .private_segment_fixed_size: 0, .wavefront_size: 64, .sgpr_count: 16, .vgpr_count: 8, .max_flat_workgroup_size: 64,
+             .args: [{{.offset: 0, .size: 8, .value_kind: global_buffer}}, {{.offset: 8, .size: {size}, .value_kind: {kind}}}]}}
+        .end_amdgpu_metadata
+        """,
+        "gfx900",
+    ).kernel()
+
+
+STORE_S4 = "v_mov_b32 v1, s4\nglobal_store_dword v0, v1, s[2:3]"
+LOAD_WORD = "s_load_dword s4, s[4:5], 0\ns_waitcnt lgkmcnt(0)\n"
+LOAD_POINTER = "s_load_dwordx2 s[4:5], s[4:5], 0\ns_waitcnt lgkmcnt(0)\n"
+
+
+@pytest.mark.parametrize(
+    ("value", "wanted"), [(2, 2), (np.int64(2), 2), (0.1, np.float32(0.1)), (ml_dtypes.bfloat16(1.5), 1.5), (wavesmith.Untyped(np.uint32(0x3FC00000)), 1.5)]
+)
+def test_a_mangled_name_gives_a_number_its_type(value, wanted):
+    out = np.zeros(1, np.float32)
+    kernel_named("_Z1kPff", 4, "by_value", STORE_S4).launch(out, value, grid=1, block=1)
+    assert out[0] == wanted
+
+
+@pytest.mark.parametrize(
+    ("pointee", "right", "wrong"),
+    [("f", np.float32, np.float64), ("j", np.int32, np.int64), ("12hip_bfloat16", ml_dtypes.bfloat16, np.float16), ("12hip_bfloat16", np.uint16, np.uint8)]
+    + [("19__hip_fp8_e4m3_fnuz", ml_dtypes.float8_e4m3fnuz, ml_dtypes.float8_e4m3fn), ("f", np.float32, ml_dtypes.float8_e8m0fnu)],
+)
+def test_an_array_of_another_type_is_refused_unless_it_is_untyped(pointee, right, wrong):
+    kernel, out = kernel_named(f"_Z1kPvP{pointee}", 8, "global_buffer", LOAD_WORD + STORE_S4), bytearray(4)
+    with pytest.raises(wavesmith.RequestError, match=r"(?s)argument 1 cannot be a buffer of .*wavesmith\.Untyped"):
+        kernel.launch(out, np.ones(4, wrong), grid=1, block=1)
+    for given in np.ones(4, right), np.ones(4, wrong):
+        kernel.launch(out, given if given.dtype == right else wavesmith.Untyped(given), grid=1, block=1)
+        assert out == given.tobytes()[:4]
+
+
+def test_an_untyped_view_starts_at_its_first_element(copy_word):
+    words, out = np.uint32([1, 2, 3, 4]), np.uint32([0])
+    for view, first in (words[1::2], 2), (words[::-1], 4):
+        copy_word(wavesmith.Untyped(view), out)
+        assert out[0] == first
+
+
+def test_pointers_in_a_struct_and_in_a_block_of_arguments():
+    kernel = kernel_named("k", 16, "by_value", "s_mov_b64 s[4:5], s[6:7]\n" + LOAD_WORD + STORE_S4)
+    out = np.uint32([0])
+    kernel.launch(out, wavesmith.Struct(bytes(16), {8: np.uint32([5])}), grid=1, block=1)
+    assert out[0] == 5
+    kernel.launch(kernarg=wavesmith.Struct(bytes(24), {0: out, 16: np.uint32([6])}), grid=1, block=1)
+    assert out[0] == 6
+    with pytest.raises(wavesmith.FaultError, match="the array at offset 16 of the arguments, which has 2 bytes"):
+        kernel.launch(kernarg=wavesmith.Struct(bytes(24), {0: out, 16: np.uint16([6])}), grid=1, block=1)
+    for kernarg, message in (bytes(20), "takes 24 bytes"), (wavesmith.Struct(bytes(24), {0: out, 4: out}), "overlaps"):
+        with pytest.raises(wavesmith.RequestError, match=message):
+            kernel.launch(kernarg=kernarg, grid=1, block=1)
+
+
+def test_a_table_leads_to_live_arrays_alone():
+    kernel = kernel_named("k", 8, "global_buffer", LOAD_POINTER + LOAD_WORD + STORE_S4)
+    out, pointee = np.uint32([0]), np.full(1 << 20, 7, np.uint32)
+    table = np.uint64([pointee.ctypes.data])
+    kernel.launch(out, table, grid=1, block=1)
+    assert out[0] == 7
+    del pointee
+    for address in table[0], id(out):
+        with pytest.raises(wavesmith.FaultError, match="out of bounds"):
+            kernel.launch(out, np.uint64([address]), grid=1, block=1)
+
+
+def test_a_race_between_two_arguments_that_overlap():
+    source = "s_cmp_eq_u32 s4, 0\ns_cselect_b64 s[0:1], s[0:1], s[2:3]\nv_mov_b32 v1, s4\nglobal_store_dword v0, v1, s[0:1]\ns_endpgm"
+    kernel, words = wavesmith.assemble(source, "gfx900").kernel(), np.zeros(2, np.uint32)
+    assert not kernel.launch(words[:1], words[1:], grid=2, block=1, check=True).findings
+    [race] = kernel.launch(words, words[:1], grid=2, block=1, check=True).findings
+    assert race.kind == "race"

@@ -1,6 +1,9 @@
 import signal
+import subprocess
+import sysconfig
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -85,3 +88,24 @@ def test_wrong_arguments(saxpy):
     for args, message in [((1, x, x), "3 arguments"), ((1, 0, x, 1), "`x`.*pointer"), ((x, x, x, 1), "`a`. cannot be a buffer")]:
         with pytest.raises(wavesmith.RequestError, match=message):
             saxpy.launch(*args, grid=1, block=256)
+
+
+def test_a_capture_is_profiled_traced_debugged_and_saved(saxpy, tmp_path, capsys):
+    x, y = np.float32([1, 2, 3]), np.ones(3, np.float32)
+    with wavesmith.capture("saxpy") as launches, wavesmith.capture("another") as others:
+        run = saxpy.launch(2, x, y, 3, grid=1, block=256)
+    saxpy.launch(2, x, y, 3, grid=1, block=256)
+    [launch] = launches
+    assert (launch.kernel, others) == ("saxpy", [])
+
+    assert launch.profile().counts["wave_instructions"] == run.wave_instructions
+    assert launch.profile()._repr_html_().startswith('<iframe srcdoc="&lt;!DOCTYPE html')
+    assert "saxpy.s:21: global_load_dword" in launch.trace()
+    launch.debug("x/3f32 y", "continue")
+    assert capsys.readouterr().out.count("1.0") == 3
+
+    launch.save(tmp_path / "launch")
+    command = [Path(sysconfig.get_path("scripts")) / "wavesmith", "run", tmp_path / "launch", "--print", "y"]
+    assert subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout == "y = [3.0, 5.0, 7.0]\n"
+    with pytest.raises(FileExistsError):
+        launch.save(tmp_path / "launch")

@@ -1,9 +1,10 @@
+import ml_dtypes
 import numpy as np
 import pytest
 import triton
 import triton.language as tl
 import wavesmith
-from wavesmith.triton import Kernel
+from wavesmith.triton import Kernel, Tensor
 
 
 @triton.jit
@@ -60,6 +61,68 @@ def test_refusals():
         Kernel(matmul, "gfx9420")
     with pytest.raises(TypeError, match="triton.jit"):
         Kernel(print, "gfx942")
-    a = np.zeros((32, 32), np.float16)
-    with pytest.raises(wavesmith.RequestError, match="argument 1: .*contiguous"):
-        Kernel(matmul, "gfx942")[1, 1](a, a.T, a, 32, 32, 32, TILE=32)
+
+
+@triton.jit
+def gather(x, y, stride, scale=1.0):
+    i = tl.arange(0, 4)
+    tl.store(y + i, tl.load(x + i * stride).to(tl.float32) * scale)
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fnuz, ml_dtypes.float8_e5m2])
+@pytest.mark.parametrize("stride", [2, -2])
+def test_views_of_small_floats(dtype, stride):
+    x, y = np.arange(8).astype(dtype)[::stride], np.zeros(4, np.float32)
+    Kernel(gather, "gfx942")[1](x, y, stride)
+    assert (y == x.astype(np.float32)).all()
+
+
+def test_reinterpret_and_a_float_that_is_too_large():
+    y = np.zeros(4, np.float32)
+    Kernel(gather, "gfx942")[1](triton.reinterpret(Tensor(np.uint16([0x3FC0, 0xBFC0] * 2)), tl.bfloat16), y, 1, 1e39)
+    assert y.tolist() == [np.inf, -np.inf] * 2
+
+
+def test_a_fault_names_the_line_and_the_argument():
+    with pytest.raises(wavesmith.FaultError, match=r"(?s)test_triton.py:\d+.*of argument 0 \(`x`\), which has 16 bytes.*\| tl.store\(y \+ i, tl.load"):
+        Kernel(gather, "gfx942")[1](np.zeros(8, np.float32)[:4], np.zeros(4, np.float32), 2)
+
+
+@triton.jit
+def positive(x):
+    tl.device_assert(tl.load(x) > 0, "x is not positive")
+
+
+def test_device_assert(capsys):
+    launch = Kernel(positive, "gfx942")[1]
+    launch(np.int32([1]), debug=True, num_warps=1)
+    with pytest.raises(wavesmith.FaultError, match="x is not positive"):
+        launch(np.int32([0]), debug=True, num_warps=1)
+
+
+# The first is refused while it is compiled, and the last makes programs overlap.
+@triton.autotune([triton.Config({"STEP": step}, num_warps=1) for step in (128, 64, 32)], key=[], restore_value=["x"])
+@triton.jit
+def increment(x, STEP: tl.constexpr):
+    tl.static_assert(STEP <= 64)
+    i = tl.program_id(0) * STEP + tl.arange(0, 64)
+    tl.store(x + i, tl.load(x + i) + 1)
+
+
+@pytest.mark.parametrize(("autotune", "kinds"), [("first", set()), ("all", {"race"})])
+def test_autotuning_takes_the_first_that_compiles_and_can_check_all(autotune, kinds):
+    x = np.zeros(128, np.int32)
+    run = Kernel(increment, "gfx942", check=True, autotune=autotune)[2](x)
+    assert (x == 1).all() and {finding.kind for finding in run.findings} == kinds
+
+
+def test_autotuning_can_take_another():
+    x = np.zeros(128, np.int32)
+    Kernel(increment, "gfx942", jobs=1, autotune=2)[2](x)
+    assert x[96:].sum() == 0
+
+
+def test_a_profile_has_the_python_source():
+    with wavesmith.capture() as launches:
+        Kernel(gather, "gfx942")[1](np.zeros(8, np.float32), np.zeros(4, np.float32), 2)
+    assert "tl.store(y + i" in launches[0].profile().html

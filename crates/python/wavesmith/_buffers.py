@@ -1,21 +1,28 @@
 """Finds the memory of an array, without copying it."""
 
 import ctypes
+import functools
 import math
-from dataclasses import dataclass
-from typing import Any
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 
-@dataclass(frozen=True)
-class Buffer:
+class Buffer(NamedTuple):
+    """The bytes from an array's lowest element to its highest."""
+
     address: int
     size: int
     writable: bool
     owner: object
     """Keeps the memory where it is."""
     dtype: str
+    """As numpy names it. Memory that is only bytes has `void`."""
+    pointer: int
+    """The address of the first element, which is not the lowest if a stride is negative."""
+    is_contiguous: bool = True
 
 
 def export(array: Any) -> Buffer | None:
@@ -24,26 +31,76 @@ def export(array: Any) -> Buffer | None:
         return _from_numpy(array)
     if isinstance(array, np.generic | bytes):
         return None
+    if is_torch_tensor(array):
+        return _from_torch(array)
     if hasattr(array, "__dlpack__"):
         return _from_dlpack(array)
     try:
         view = memoryview(array)
     except TypeError:
         return None
-    return _from_numpy(np.asarray(view))
+    buffer = _from_numpy(np.asarray(view))
+    return buffer._replace(dtype="void") if view.format == "B" and not isinstance(view.obj, np.ndarray) else buffer
 
 
-_NOT_CONTIGUOUS = "the array is not C-contiguous, and is never copied; make a contiguous one and pass that"
+def is_torch_tensor(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def storage(buffer: Buffer) -> Buffer:
+    """For a PyTorch tensor, all of its storage. Any other array has only its own elements."""
+    if not is_torch_tensor(buffer.owner):
+        return buffer
+    with sys.modules["torch"]._C.DisableTorchFunction():
+        whole = buffer.owner.untyped_storage()  # type: ignore[attr-defined]
+    return buffer._replace(address=whole.data_ptr(), size=whole.nbytes())
+
+
+def _strided(pointer: int, shape: Sequence[int], strides: Sequence[int], item_size: int, writable: bool, owner: object, dtype: str) -> Buffer:
+    """`strides` are in bytes."""
+    if 0 in shape:
+        return Buffer(pointer, 0, writable, owner, dtype, pointer)
+    reaches = [(length - 1) * stride for length, stride in zip(shape, strides, strict=True)]
+    low = sum(reach for reach in reaches if reach < 0)
+    high = sum(reach for reach in reaches if reach > 0) + item_size
+    is_contiguous = all(length == 1 or strides[axis] == item_size * math.prod(shape[axis + 1 :]) for axis, length in enumerate(shape))
+    return Buffer(pointer + low, high - low, writable, owner, dtype, pointer, is_contiguous)
+
+
+@functools.lru_cache
+def dtype_name(dtype: np.dtype[Any]) -> str:
+    if dtype.hasobject:
+        raise ValueError("the array holds Python objects")
+    if not dtype.isnative:
+        raise ValueError("the array is big-endian")
+    return "void" if issubclass(dtype.type, np.void) else dtype.name
 
 
 def _from_numpy(array: np.ndarray[Any, Any]) -> Buffer:
-    if not array.flags.c_contiguous:
-        raise ValueError(_NOT_CONTIGUOUS)
-    if array.dtype.hasobject:
-        raise ValueError("the array holds Python objects")
-    if not array.dtype.isnative:
-        raise ValueError("the array is big-endian")
-    return Buffer(array.ctypes.data, array.nbytes, array.flags.writeable, array, array.dtype.name)
+    pointer, dtype, flags = array.ctypes.data, dtype_name(array.dtype), array.flags
+    if flags.c_contiguous:
+        return Buffer(pointer, array.nbytes, flags.writeable, array, dtype, pointer)
+    return _strided(pointer, array.shape, array.strides, array.itemsize, flags.writeable, array, dtype)
+
+
+def _from_torch(tensor: Any) -> Buffer:
+    """DLPack would refuse one that needs gradients. What a mode says of its device, such as our own, does not count."""
+    torch = sys.modules["torch"]
+    with torch._C.DisableTorchFunction():
+        if not tensor.is_cpu:
+            raise ValueError("the tensor is not in the CPU's memory")
+        if tensor.layout != torch.strided or tensor.is_conj() or tensor.is_neg():
+            raise ValueError("the tensor is sparse, or has yet to be conjugated or negated")
+        pointer, item_size, dtype = tensor.data_ptr(), tensor.element_size(), str(tensor.dtype).removeprefix("torch.")
+        if tensor.is_contiguous():
+            buffer = Buffer(pointer, tensor.numel() * item_size, True, tensor, dtype, pointer)
+        else:
+            buffer = _strided(pointer, tensor.shape, [stride * item_size for stride in tensor.stride()], item_size, True, tensor, dtype)
+        # A storage can be shrunk under its tensors, as FSDP does.
+        if buffer.size and tensor.storage_offset() * item_size + buffer.size > tensor.untyped_storage().nbytes():
+            raise ValueError("the tensor's storage has been freed")
+    return buffer
 
 
 # numpy's own `from_dlpack` refuses bfloat16 and fp8, and makes whatever an older producer gives it read-only.
@@ -101,9 +158,14 @@ def _from_dlpack(array: Any) -> Buffer:
         raise ValueError("the tensor can export only a copy of itself")
 
     shape = [tensor.shape[axis] for axis in range(tensor.ndim)]
-    count = math.prod(shape)
-    if count and tensor.strides and any(size > 1 and tensor.strides[axis] != math.prod(shape[axis + 1 :]) for axis, size in enumerate(shape)):
-        raise ValueError(_NOT_CONTIGUOUS)
+    pointer, writable = tensor.data + tensor.byte_offset, not flags & _READ_ONLY
     bits = max(tensor.bits, 8 if flags & _PADDED else 0) * tensor.lanes
     dtype = f"{_SIZED_TYPES[tensor.code]}{tensor.bits}" if tensor.code in _SIZED_TYPES else _OTHER_TYPES.get(tensor.code, "unknown")
-    return Buffer(tensor.data + tensor.byte_offset, (count * bits + 7) // 8, not flags & _READ_ONLY, capsule, dtype)
+    if tensor.strides:
+        item_size = (bits + 7) // 8
+        buffer = _strided(pointer, shape, [tensor.strides[axis] * item_size for axis in range(tensor.ndim)], item_size, writable, capsule, dtype)
+        if bits % 8 == 0:
+            return buffer
+        if not buffer.is_contiguous:
+            raise ValueError("the tensor has strides, and elements of less than a byte")
+    return Buffer(pointer, (math.prod(shape) * bits + 7) // 8, writable, capsule, dtype, pointer)

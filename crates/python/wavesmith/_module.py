@@ -2,25 +2,24 @@
 
 import os
 import secrets
-import sys
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import SupportsIndex
 
 from . import _native
-from ._arguments import Parameter, convert
+from ._arguments import Argument, Parameter, Pointer, Shared, Struct, Value, convert, pack
+from ._pointers import pointees, words
 from ._reports import Finding, Run, refusal
+from ._request import Request, Size, Source, axes, count
 
 StrPath = str | os.PathLike[str]
-Size = SupportsIndex | Sequence[SupportsIndex]
 
 
 class Kernel:
     """A kernel, as `Module.kernel` gives it."""
 
-    def __init__(self, module: _native.Module, name: str | None) -> None:
-        self._module, self._asked = module, name
+    def __init__(self, module: _native.Module, source: Source | None, name: str | None) -> None:
+        self._module, self._source, self._asked = module, source, name
         self._name, self._signature, parameters = module.describe(name)
         self._parameters = None if parameters is None else [Parameter(*parameter) for parameter in parameters]
 
@@ -30,16 +29,25 @@ class Kernel:
         return self._name
 
     def launch(
-        self, *args: object, grid: Size, block: Size, lds: int = 0, check: bool = False, jobs: int | None = None, timeout: float | None = None
+        self,
+        *args: object,
+        grid: Size,
+        block: Size,
+        lds: int = 0,
+        kernarg: Struct | bytes | None = None,
+        check: bool = False,
+        jobs: int | None = None,
+        timeout: float | None = None,
     ) -> Run:
         """Runs the kernel to its end. Other threads run meanwhile, and Ctrl-C stops it.
 
         Args:
-            args: C-contiguous arrays and CPU tensors, which are used in place; numbers; `bytes` for a struct; `None` for a
-                null pointer; `Local`s and `Signal`s.
+            args: C-contiguous arrays and CPU tensors, which are used in place; numbers; `bytes` or a `Struct` for a
+                struct; `None` for a null pointer; `Local`s and `Signal`s. Each is held to its parameter's type unless it is `Untyped`.
             grid: How many workgroups there are, along one to three axes.
             block: How many work-items each has.
             lds: Bytes of dynamic LDS.
+            kernarg: All the arguments as one block, in place of `args`.
             check: Whether to look for defects, which are returned and not raised.
             jobs: How many threads to use, by default one for each core. With one, a run is the same every time.
             timeout: Seconds after which to raise `LimitError`.
@@ -48,54 +56,42 @@ class Kernel:
             RequestError: The arguments or sizes do not suit the kernel, and nothing has run.
             FaultError: The kernel went wrong. Arrays hold whatever it had written by then.
         """
-        if self._parameters is not None and len(args) != len(self._parameters):
+        shared: Shared = []
+        if kernarg is None and self._parameters is not None and len(args) != len(self._parameters):
             raise refusal(f"the launch gives {len(args)} arguments, but the kernel is {self._signature}")
-        request: dict[str, object] = {
-            "kernel": self._asked,
-            "args": [self._argument(index, value) for index, value in enumerate(args)],
-            "grid": _axes("grid", grid),
-            "block": _axes("block", block),
-            "lds": _count("lds", lds),
-            "check": bool(check),
-            "jobs": None if jobs is None else _count("jobs", jobs, least=1),
-            "timeout": None if timeout is None else float(timeout),
-        }
-        return _native.launch(self._module, request, _tell)
-
-    def _argument(self, index: int, value: object) -> object:
-        parameter = self._parameters[index] if self._parameters else None
+        if kernarg is not None and args:
+            raise refusal("a launch takes `kernarg` or single arguments, but not both")
+        arguments = [self._argument(index, value, shared) for index, value in enumerate(args)]
         try:
-            return convert(value, parameter)
+            whole = None if kernarg is None else pack(kernarg, "the arguments", shared)
         except ValueError as error:
-            name = f" (`{parameter.name}`)" if parameter and parameter.name else ""
-            raise refusal(f"argument {index}{name}: {error}") from None
+            raise refusal(f"`kernarg`: {error}") from None
+
+        given = [argument.buffer for argument in arguments if isinstance(argument, Pointer)] + [buffer for _, buffer in shared]
+        numbers = [it for it, parameter in zip(arguments, self._parameters or [], strict=False) if isinstance(it, int) and parameter.size == 8]
+        for data in [whole or b"", *(argument.data for argument in arguments if isinstance(argument, Value))]:
+            numbers += words(data)
+        shared += pointees(given, numbers)
+        request = Request(self._asked, arguments, whole, shared, axes("grid", grid), axes("block", block), count("lds", lds), self._source)
+        return request.with_options(check, jobs, timeout).run(self._module)
+
+    def _argument(self, index: int, value: object, shared: Shared) -> Argument:
+        parameter = self._parameters[index] if self._parameters else None
+        name = f"argument {index} (`{parameter.name}`)" if parameter and parameter.name else f"argument {index}"
+        try:
+            return convert(value, parameter, name, shared)
+        except ValueError as error:
+            raise refusal(f"{name}: {error}") from None
 
     def __repr__(self) -> str:
         return f"<wavesmith.Kernel {self._signature}>"
 
 
-def _count(name: str, value: SupportsIndex, least: int = 0) -> int:
-    if not isinstance(value, SupportsIndex) or not least <= value.__index__() < 2**32:
-        raise refusal(f"`{name}` needs whole numbers from {least} to 2^32 - 1, not {value!r}")
-    return value.__index__()
-
-
-def _axes(name: str, size: Size) -> list[int]:
-    return [_count(name, axis) for axis in (size if isinstance(size, Iterable) else [size])]
-
-
-def _tell(kind: str, text: str) -> None:
-    if kind == "warning":
-        warnings.warn(text, stacklevel=3)
-    else:
-        print(text, end="", file=sys.stderr if kind == "stderr" else sys.stdout)
-
-
 class Module:
     """A code object in memory, as `load`, `assemble` and `finalize` give it. `bytes(module)` is its ELF file."""
 
-    def __init__(self, native: _native.Module) -> None:
-        self._native = native
+    def __init__(self, native: _native.Module, source: Source | None = None) -> None:
+        self._native, self._source = native, source
         for warning in native.warnings():
             warnings.warn(warning, stacklevel=3)
 
@@ -111,7 +107,7 @@ class Module:
 
     def kernel(self, name: str | None = None) -> Kernel:
         """The kernel with this name, or else the only one. Code with no descriptor starts at the top of `.text`."""
-        return Kernel(self._native, name)
+        return Kernel(self._native, self._source, name)
 
     def disassemble(self) -> str:
         """Source that assembles to an equivalent code object."""
@@ -173,7 +169,10 @@ def load(
     `index` chooses one. The other options are those of `assemble`.
     """
     settings = _settings(mcpu, wave64, defines, include_dirs, index)
-    return Module(_native.Module.from_bytes(path, settings) if isinstance(path, bytes) else _native.Module.load(path, settings))
+    if isinstance(path, bytes):
+        return Module(_native.Module.from_bytes(path, settings))
+    file = Path(path).absolute()
+    return Module(_native.Module.load(path, settings), Source(file.name, file.read_bytes, settings) if file.is_file() else None)
 
 
 def assemble(
@@ -187,9 +186,11 @@ def assemble(
         defines: Symbols to define before the first line.
         include_dirs: Where `.include` and `.incbin` search. Without any, the source can read no files.
     """
-    return Module(_native.Module.assemble(text, _settings(mcpu, wave64, defines, include_dirs)))
+    settings = _settings(mcpu, wave64, defines, include_dirs)
+    return Module(_native.Module.assemble(text, settings), Source("source.s", text.encode, settings))
 
 
 def finalize(text: str, mcpu: str, *, wave64: bool = False, optimise: bool = True) -> Module:
     """Compiles HSAIL for a target. The kernel `&name` is `name` in the result."""
-    return Module(_native.Module.finalize(text, _settings(mcpu, wave64, optimise=optimise)))
+    settings = _settings(mcpu, wave64, optimise=optimise)
+    return Module(_native.Module.finalize(text, settings), Source("source.hsail", text.encode, settings))

@@ -1,5 +1,6 @@
 """Results and errors. `reports.rs` makes them, and gives their fields in this order."""
 
+import linecache
 from dataclasses import dataclass, field
 
 
@@ -86,7 +87,7 @@ class RequestError(Error, ValueError):
     """The target, the kernel's name, its arguments or its grid are wrong."""
 
 
-class FaultError(Error):
+class FaultError(Error, RuntimeError):
     """The kernel did something that it must not, or that the emulator lacks."""
 
 
@@ -94,7 +95,19 @@ class LimitError(Error):
     """The launch ran out of time."""
 
 
+class CheckError(Error):
+    """A checked launch of Triton's has findings, and no `Run` to return them in."""
+
+
 def refusal(message: str) -> RequestError:
     error = RequestError(f"error: {message}")
     error.diagnostics = (Diagnostic(message, None, True, str(error)),)
     return error
+
+
+def source_line(location: Location | None) -> str:
+    """The line of a Python file that a location names, ready to follow a report. It is empty for any other file."""
+    if location is None or not (location.file.endswith(".py") or location.file in linecache.cache):
+        return ""
+    text = "".join(letter for letter in linecache.getline(location.file, location.line).strip() if letter.isprintable())
+    return text and f"\n  {location.line} | {text}"

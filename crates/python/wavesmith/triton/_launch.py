@@ -1,0 +1,162 @@
+"""Gives a kernel that Triton has compiled its arguments, as Triton's launcher for HIP does."""
+
+import math
+import operator
+import re
+import struct
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from triton.backends.driver import decompose_descriptor, expand_signature
+from triton.runtime import _allocation
+from triton.runtime.cache import get_cache_manager
+from triton.runtime.jit import TensorWrapper
+
+from .. import _native
+from .._arguments import Parameter, Shared
+from .._buffers import Buffer, export, storage
+from .._module import load
+from .._pointers import pointees
+from .._reports import Run, refusal
+from .._request import Request, Size, axes, count
+from ._tensor import Tensor
+
+_FLOAT_FORMATS = {"fp16": "<e", "fp32": "<f", "f32": "<f", "fp64": "<d"}
+
+
+class Options(NamedTuple):
+    """As for `wavesmith.Kernel.launch`."""
+
+    check: bool
+    jobs: int | None
+    timeout: float | None
+
+    @staticmethod
+    def of(check: bool, jobs: int | None, timeout: float | None) -> "Options":
+        return Options(bool(check), None if jobs is None else count("jobs", jobs, least=1), None if timeout is None else float(timeout))
+
+
+class Binary:
+    """A code object that has been loaded. It keeps what the emulator has decoded and translated."""
+
+    def __init__(self, name: str, code: bytes) -> None:
+        self.name = name
+        self.module: _native.Module = load(code)._native
+        self.parameters = [Parameter(*parameter) for parameter in self.module.describe(name)[2] or []]
+        self.kernarg_size = max((parameter.offset + parameter.size for parameter in self.parameters), default=0)
+
+
+class Signature:
+    """What a compiled kernel takes, and what it needs besides."""
+
+    def __init__(self, source: Any, metadata: Any) -> None:
+        self.metadata = metadata
+        self._kinds = list(source.signature.values())
+        self._names = [f"argument {index} (`{name}`)" for index, name in enumerate(source.signature)]
+        path = get_cache_manager(metadata.hash).get_file(f"{source.name[:150]}.ttgir")
+        ir = Path(path).read_text(encoding="utf-8") if path else None
+        # Most kernels make no pointer from a number, and then no table need be searched.
+        self._follows_pointers = ir is None or any(sign in ir for sign in ("tt.int_to_ptr", "ptr<!tt.ptr", "inline_asm"))
+        self._debug_files = tuple(dict.fromkeys(re.findall(r'loc\("([^"]+\.py)":', ir or "")))[::-1]
+
+    def launch(self, binary: Binary, grid: Size, args: Sequence[Any], options: Options, stream: int | None = None) -> Run:
+        """With no `stream` there is no driver, and so no allocator of the user's."""
+        groups = axes("grid", grid)
+        if len(args) != len(self._kinds):
+            raise refusal(f"`{binary.name}` takes {len(self._kinds)} arguments, but the launch gives {len(args)}")
+        values = [item for given in zip(self._names, self._kinds, args, strict=True) if given[1] != "constexpr" for item in _flatten(*given)]
+        values += self._scratch(math.prod(groups), stream)
+        if len(values) != len(binary.parameters):
+            raise refusal(f"Triton gives `{binary.name}` {len(values)} arguments, but its code takes {len(binary.parameters)}")
+
+        kernarg = bytearray(binary.kernarg_size)
+        shared: Shared = []
+        tables: list[Buffer] = []
+        numbers: list[int] = []
+        for (name, kind, value), (_, _, offset, size) in zip(values, binary.parameters, strict=True):
+            try:
+                if kind[0] != "*":
+                    data = _number(kind, value, size)
+                    if size == 8 and self._follows_pointers:
+                        numbers.append(int.from_bytes(data, "little"))
+                elif buffer := _buffer(value):
+                    data = buffer.pointer.to_bytes(8, "little")
+                    whole = storage(buffer)
+                    shared.append((name if whole.size == buffer.size else f"the storage of {name}", whole))
+                    if self._follows_pointers:
+                        tables.append(buffer)
+                else:
+                    numbers.append(_address(value))
+                    data = numbers[-1].to_bytes(8, "little")
+            except (ValueError, TypeError, OverflowError) as error:
+                raise refusal(f"{name}: {error}") from None
+            kernarg[offset : offset + size] = data
+        if tables or any(numbers):
+            shared += pointees(tables, numbers)
+
+        block = [self.metadata.num_warps * self.metadata.warp_size]
+        return Request(binary.name, [], bytes(kernarg), shared, groups, block, self.metadata.shared, None, self._debug_files, *options).run(binary.module)
+
+    def _scratch(self, programs: int, stream: int | None) -> Iterator[tuple[str, str, Any]]:
+        """The two pointers that follow a kernel's own arguments."""
+        metadata = self.metadata
+        for name, size, alignment, allocator in (
+            ("Triton's scratch buffer", metadata.global_scratch_size, metadata.global_scratch_align, _allocation._allocator),
+            ("Triton's profiling buffer", metadata.profile_scratch_size, metadata.profile_scratch_align, _allocation._profile_allocator),
+        ):
+            if not size:
+                yield name, "*i8", None
+                continue
+            allocate = allocator.get()
+            # A driver must not hide that the program has set no allocator for scratch memory, as on a GPU it then fails.
+            if isinstance(allocate, _allocation.NullAllocator) and (stream is None or allocator is not _allocation._allocator):
+                allocate = _aligned_zeros
+            yield name, "*i8", allocate(programs * size, alignment, stream)
+
+
+def _aligned_zeros(size: int, alignment: int, stream: int | None) -> Any:
+    spare = np.zeros(size + alignment, np.uint8)
+    return spare[-spare.ctypes.data % alignment :][:size]
+
+
+def _flatten(name: str, kind: Any, value: Any) -> Iterator[tuple[str, str, Any]]:
+    """The arguments that are left of one in the compiled kernel, each with Triton's name for its type."""
+    if isinstance(kind, tuple):
+        for index, (item_kind, item) in enumerate(zip(kind, value, strict=True)):
+            yield from _flatten(f"item {index} of {name}", item_kind, item)
+    elif kind.startswith("tensordesc"):
+        for part_kind, part in zip(expand_signature([kind], None, "tensordesc"), decompose_descriptor(value), strict=True):
+            yield name, part_kind, part
+    elif kind != "constexpr":
+        yield name, kind, value
+
+
+def _buffer(value: Any) -> Buffer | None:
+    if isinstance(value, TensorWrapper):
+        value = value.base
+    if value is None:
+        return None
+    return value.buffer if isinstance(value, Tensor) else export(value)
+
+
+def _address(value: Any) -> int:
+    """That of a pointer that is no array which we know."""
+    return 0 if value is None else operator.index(value.data_ptr() if hasattr(value, "data_ptr") else value)
+
+
+def _number(kind: str, value: Any, size: int) -> bytes:
+    if kind == "bf16":
+        return _number("fp32", value, 4)[2:]  # Triton truncates too
+    if kind not in _FLOAT_FORMATS:
+        number = operator.index(value)
+        if not -(1 << 8 * size - 1) <= number < 1 << 8 * size:
+            raise ValueError(f"{number} does not fit in {kind}")
+        return number.to_bytes(size, "little", signed=number < 0)
+    try:
+        return struct.pack(_FLOAT_FORMATS[kind], float(value))
+    except OverflowError:
+        if kind == "fp16":
+            raise
+        return struct.pack("<f", math.copysign(math.inf, value))  # as C's cast does in Triton's launcher

@@ -1,0 +1,158 @@
+"""`pytest --wavesmith=gfx942` runs tests of Triton kernels with no GPU. Without that flag this does nothing."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import os
+import subprocess
+import sys
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from wavesmith import Run
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("wavesmith", "Triton on AMD GPUs, emulated").addoption
+    add("--wavesmith", action="append", metavar="GPU[,GPU]", help="run Triton's kernels for a target such as gfx942; each of several gets its own session")
+    add("--wavesmith-check", action="store_true", help="look for races, accesses out of bounds, missing waits and the like; a finding fails its test")
+    add("--wavesmith-allow", action="append", default=[], metavar="RULE[,RULE]", help="let findings of these rules or kinds pass")
+    add("--wavesmith-autotune", metavar="first|all|N", help="take the first configuration that fits (the default), run all of them, or start at the Nth")
+    add("--wavesmith-timeout", type=float, metavar="SECONDS", help="fail a launch that takes longer")
+    add("--wavesmith-jobs", type=int, metavar="N", help="threads for a launch; by default the cores, shared among xdist's workers")
+    add("--wavesmith-session", help=argparse.SUPPRESS)
+
+
+def _listed(flags: list[str] | None) -> list[str]:
+    return list(dict.fromkeys(word.strip() for flag in flags or [] for word in flag.split(",")))
+
+
+def _targets(options: argparse.Namespace) -> list[str]:
+    return [options.wavesmith_session] if options.wavesmith_session else _listed(options.wavesmith)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """A `conftest.py` may ask which GPU there is."""
+    _start(early_config, early_config.known_args_namespace)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "wavesmith_allow(*rules): findings of these rules or kinds do not fail the test")
+    _start(config, config.option)
+
+
+def _start(config: pytest.Config, options: argparse.Namespace) -> None:
+    targets = _targets(options)
+    if not targets and (options.wavesmith_check or options.wavesmith_autotune):
+        raise pytest.UsageError("nothing is run or checked by wavesmith without a target, as in `--wavesmith=gfx942`")
+    if targets and not config.pluginmanager.has_plugin(Session.NAME):
+        config.pluginmanager.register(Session(targets, options), Session.NAME)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    """Modules remember their GPU when they are imported, and choose tests by it, so each target needs a process of its own."""
+    targets = _targets(config.option)
+    if len(targets) < 2 or config.option.help or config.option.version:
+        return None
+    statuses = {}
+    for target in targets:
+        flags = [f"--wavesmith-session={target}"]
+        if report := getattr(config.option, "xmlpath", None):
+            flags.append(f"--junitxml={Path(report).with_stem(f'{Path(report).stem}-{target}')}")
+        # Unlike `-m pytest`, this puts on the path only what the parent has there.
+        program = f"import sys; sys.path[:] = {sys.path!r}; import pytest; sys.exit(pytest.console_main())"
+        words = list(map(str, config.invocation_params.args))
+        end = words.index("--") if "--" in words else len(words)
+        command = [sys.executable, "-c", program, *words[:end], *flags, *words[end:]]
+        statuses[target] = subprocess.run(command, cwd=config.invocation_params.dir, check=False).returncode
+        if statuses[target] and config.option.maxfail == 1:
+            break
+    print("wavesmith: " + ", ".join(f"{target} {'failed' if status else 'passed'}" for target, status in statuses.items()))
+    return next((status if status > 0 else pytest.ExitCode.INTERNAL_ERROR for status in statuses.values() if status), pytest.ExitCode.OK)
+
+
+class Session:
+    """The hooks of a session that has a target."""
+
+    NAME = "wavesmith-session"
+
+    def __init__(self, targets: list[str], options: argparse.Namespace) -> None:
+        import wavesmith
+        from wavesmith._gpu import gpu
+
+        workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "0"))
+        share = max(1, len(os.sched_getaffinity(0)) // workers) if workers else None
+        autotune = options.wavesmith_autotune or "first"
+        try:
+            from wavesmith.triton import activate
+
+            for target in targets:
+                gpu(target)
+            jobs = share if options.wavesmith_jobs is None else options.wavesmith_jobs
+            activate(targets[0], check=options.wavesmith_check, jobs=jobs, timeout=options.wavesmith_timeout, autotune=autotune)
+        except (ImportError, wavesmith.Error) as error:
+            raise pytest.UsageError(f"--wavesmith: {str(error).removeprefix('error: ')}") from None
+        import triton
+
+        self._driver = triton.runtime.driver.active
+        self._driver.on_findings = lambda run, launch: self._pending.append((run, launch))
+        self._pending: list[tuple[Run, str]] = []
+        self._allowed = set(_listed(options.wavesmith_allow))
+        self._launches_elsewhere = 0
+        # A process that a test starts gets the same GPU.
+        os.environ.update(WAVESMITH_TRITON=targets[0], WAVESMITH_CHECK=str(int(options.wavesmith_check)), WAVESMITH_AUTOTUNE=autotune)
+
+    def _reports(self, node: pytest.Item | pytest.Collector) -> Iterator[str]:
+        """Takes the findings since it was last called. A kernel that was launched often is reported once."""
+        from wavesmith.triton._driver import report
+
+        allowed = self._allowed.union(*(marker.args for marker in node.iter_markers("wavesmith_allow")))
+        pending, self._pending = self._pending, []
+        seen = set()
+        for run, launch in pending:
+            findings = [it for it in run.findings if allowed.isdisjoint({it.rule, it.kind}) and (launch, it.rule, it.site) not in seen]
+            seen |= {(launch, it.rule, it.site) for it in findings}
+            if findings:
+                yield report(dataclasses.replace(run, findings=tuple(findings)), launch)
+
+    def _judge(self, node: pytest.Item | pytest.Collector, report: pytest.TestReport | pytest.CollectReport) -> None:
+        """Findings are not raised, so no `except` in the test can hide them."""
+        text = "\n\n".join(self._reports(node))
+        if text and report.failed:
+            report.sections.append(("wavesmith's findings", text))
+        elif text and not (report.skipped and hasattr(report, "wasxfail")):
+            report.outcome, report.longrepr = "failed", text
+            vars(report).pop("wasxfail", None)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+        outcome = yield
+        self._judge(item, outcome.get_result())
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+        outcome = yield
+        self._judge(collector, outcome.get_result())
+
+    def pytest_report_header(self) -> str:
+        return f"wavesmith: {self._driver.gpu.processor}, as an AMD {self._driver.gpu.product}"
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if hasattr(session.config, "workeroutput"):
+            session.config.workeroutput["wavesmith_launches"] = self._driver.launches
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        self._launches_elsewhere += getattr(node, "workeroutput", {}).get("wavesmith_launches", 0)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        launches = self._driver.launches + self._launches_elsewhere
+        counted = f"{launches or 'no'} launch{'' if launches == 1 else 'es'}"
+        terminalreporter.write_line(f"wavesmith: {counted} {'checked' if self._driver.options.check else 'run'} on {self._driver.gpu.processor}")
