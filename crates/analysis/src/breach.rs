@@ -62,7 +62,7 @@ impl Breach {
 
     fn early(&self, Clash { pending, operand, .. }: &Clash) -> [String; 2] {
         let (this, that) = (self.form.stem(), pending.form.stem());
-        let reg = shared(*operand, pending.span).unwrap_or_default();
+        let reg = shared(*operand, pending.span.widened()).unwrap_or_default();
         let doing = if pending.issue.holds == Holds::Results { "writing" } else { "reading" };
         [
             format!("`{this}` {} {reg} while `{that}` may still be {doing} it", verb(operand.is_write())),
@@ -71,8 +71,13 @@ impl Breach {
     }
 
     fn advice(&self, clash: &Clash) -> Option<String> {
-        let is_unordered = !clash.pending.issue.queue.is_ordered();
-        is_unordered.then(|| "scalar loads return in any order, so only a count of 0 proves one done".into())
+        if !clash.pending.issue.queue.is_ordered() {
+            Some("scalar loads return in any order, so only a count of 0 proves one done".into())
+        } else if !clash.operand.span().overlaps(clash.pending.span) {
+            Some(format!("on {}, a 16-bit load can disturb the other half of its register", self.target.processor))
+        } else {
+            None
+        }
     }
 
     fn close(&self, Collision { rule, first, operand, states, .. }: &Collision) -> [String; 2] {

@@ -12,7 +12,7 @@ use wavesmith_object::{Binding, Definition, Kernel, Object, Section, SectionFlag
 use crate::code::Code;
 use crate::paths::Paths;
 use crate::resources::Demands;
-use crate::rules::{Rule, UNREADABLE};
+use crate::rules::UNREADABLE;
 use crate::state::State;
 use crate::{Breach, Finding, feasible};
 
@@ -43,19 +43,8 @@ fn bare_entries(object: &Object) -> BTreeSet<u64> {
 }
 
 fn unreadable(address: u64, message: &str) -> Finding {
-    let Rule { name: rule, kind, .. } = UNREADABLE;
     let help = Some("if the code is for another processor or wave size, name that".into());
-    Finding {
-        kind,
-        rule,
-        message: message.into(),
-        address,
-        other: None,
-        fix: Vec::new(),
-        help,
-        witness: None,
-        count: 1,
-    }
+    Finding { help, ..UNREADABLE.finding(address, message.into()) }
 }
 
 /// Calls `visit` with the paths of a linked object and the kernels among them, once for each wave size in use.
@@ -125,6 +114,7 @@ pub fn check(object: &Object, kernels: &[Kernel]) -> Report {
     let mut report = Report::default();
     for_each_wave_size(object, kernels, Rulebook::of, |paths, kernels| {
         report.findings.extend(breaches(&paths).iter().map(Breach::finding));
+        report.findings.extend_from_slice(&paths.code.errata);
         let demands = Demands::new(paths.code);
         kernels.iter().for_each(|kernel| demands.check(kernel, entries(kernel), &mut report.findings));
         for &address in paths.code.undecodable.iter().collect::<BTreeSet<_>>() {

@@ -10,6 +10,7 @@ use wavesmith_object::Object;
 
 use crate::addresses::Constants;
 use crate::text::{Text, as_executed};
+use crate::{Finding, errata};
 
 /// How a block is left, apart from running on into the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +46,8 @@ pub(crate) struct Code<'a> {
     pub blocks: Vec<Block>,
     /// Where a path ends in something that is no instruction.
     pub undecodable: Vec<u64>,
+    /// What is wrong with single instructions.
+    pub errata: Vec<Finding>,
     /// Some instruction asks where LDS lies among flat addresses.
     pub locates_lds: bool,
     /// Some function is no kernel.
@@ -92,6 +95,7 @@ impl<'a> Code<'a> {
             summaries,
             blocks,
             undecodable,
+            errata: Vec::new(),
             locates_lds: false,
             has_functions: functions.len() > object.descriptors().count(),
             text: Text::of(object),
@@ -167,6 +171,9 @@ impl<'a> Explorer<'a, '_> {
                 break (Exit::None, None);
             };
             self.marks[dword].is_decoded = true;
+            let previous = self.code.summaries[start..].last().map(|summary| summary.party.form.op());
+            self.code.errata.extend(errata::erratum(&inst, address));
+            self.code.errata.extend(errata::bare_deallocation(&inst, address, previous));
             self.code.addresses.push(address);
             self.code.summaries.push(book.summarize(&inst));
             self.code.locates_lds |= self.code.summaries[index].locates_lds();

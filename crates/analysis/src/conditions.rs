@@ -163,6 +163,11 @@ impl Conditions {
         Some(narrowed)
     }
 
+    /// Roughly how many bytes it takes.
+    pub fn size(&self) -> usize {
+        size_of_val(&self.known[..]) + size_of_val(&self.aliases[..])
+    }
+
     /// Whether it holds wherever the other does.
     pub fn follows_from(&self, other: &Self) -> bool {
         self.known.iter().all(|&(term, values)| values.contains(other.values(term)))

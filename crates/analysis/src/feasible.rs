@@ -16,6 +16,10 @@ const MAX_CASES: usize = 24;
 const PATIENCE: u8 = 3;
 /// The search is given up once it has passed each instruction this often on average.
 const MAX_PASSES: usize = 60;
+/// So it is once its cases take this many bytes for each instruction.
+const MAX_BYTES: usize = 1024;
+/// Both limits allow for this many more instructions than there are.
+const SLACK: usize = 30_000;
 
 /// Some of the paths that lead to a node.
 #[derive(Clone)]
@@ -26,14 +30,20 @@ struct Case {
     is_stale: bool,
 }
 
-/// The states in which each node can be reached, unless that takes too long to find out.
+fn size(cases: &[Case]) -> usize {
+    let own = |case: &Case| case.state.flight.size() + case.state.window.size() + case.conditions.size();
+    size_of_val(cases) + cases.iter().map(own).sum::<usize>()
+}
+
+/// The states in which each node can be reached, unless that takes too much time or memory to find out.
 pub(crate) fn solve(paths: &Paths) -> Option<Vec<Vec<State>>> {
     let mut cases = vec![Vec::new(); paths.len()];
     let mut agenda = Agenda::new(paths, paths.roots.iter().map(|(root, _)| *root));
     for (root, state) in &paths.roots {
         merge(paths, &mut cases[*root], state, Conditions::default(), false);
     }
-    let mut budget = MAX_PASSES * (paths.code.addresses.len() + 10_000);
+    let mut budget = MAX_PASSES * (paths.code.addresses.len() + SLACK);
+    let mut room = MAX_BYTES * (paths.code.addresses.len() + SLACK);
     while let Some(node) = agenda.next() {
         for at in 0..cases[node].len() {
             if !std::mem::take(&mut cases[node][at].is_stale) {
@@ -48,7 +58,9 @@ pub(crate) fn solve(paths: &Paths) -> Option<Vec<Vec<State>>> {
                 let narrowed =
                     taken_if.map_or_else(|| Some(conditions.clone()), |scc| conditions.given(scc == (position > 0)));
                 let is_loop = agenda.leads_back(node, successor);
+                let size_before = size(&cases[successor]);
                 if narrowed.is_some_and(|conditions| merge(paths, &mut cases[successor], &state, conditions, is_loop)) {
+                    room = (room + size_before).checked_sub(size(&cases[successor]))?;
                     agenda.add(successor);
                 }
             }

@@ -32,6 +32,13 @@ pub struct Finding {
     pub count: u64,
 }
 
+impl Finding {
+    /// One that was seen once, with no other instruction and no advice.
+    pub fn new(kind: Kind, rule: &'static str, address: u64, message: String) -> Self {
+        Self { kind, rule, message, address, other: None, fix: Vec::new(), help: None, witness: None, count: 1 }
+    }
+}
+
 /// The other instruction that is involved.
 #[derive(Clone, Debug)]
 pub struct Party {

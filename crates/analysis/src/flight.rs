@@ -2,7 +2,7 @@
 
 use wavesmith_isa::hazards::{Span, Summary, Use};
 use wavesmith_isa::waits::{Holds, Issue, Queue, Reach, Wait};
-use wavesmith_isa::{Form, Target, Trait};
+use wavesmith_isa::{Feature, Form, Target, Trait};
 
 /// Registers that an operation in flight still has a use for.
 #[derive(Clone, Copy, Debug)]
@@ -78,12 +78,20 @@ impl Flight {
     #[inline]
     pub fn clash(&self, summary: &Summary, reach: Reach, target: Target) -> Option<Clash> {
         let mut found: Option<Clash> = None;
+        let disturbs_halves = target.has(Feature::HalfLoadBug);
         for pending in &self.pending {
+            let whole = pending.span.widened();
             // Sources come last, and to read too early is the plainer thing to say.
-            for &operand in summary.uses.iter().rev().filter(|operand| operand.span().overlaps(pending.span)) {
-                let follows =
-                    |it: Issue| it.holds != Holds::Results || it.route.is_some() && it.route == pending.issue.route;
+            for &operand in summary.uses.iter().rev().filter(|operand| operand.span().overlaps(whole)) {
+                let is_other_half = !operand.span().overlaps(pending.span);
+                let follows = |it: Issue| {
+                    let is_in_order = it.route.is_some() || is_other_half && it.queue == pending.issue.queue;
+                    it.holds != Holds::Results || is_in_order && it.route == pending.issue.route
+                };
                 let is_safe = match (pending.issue.holds, operand.is_write()) {
+                    (holds, is_write) if is_other_half && !(disturbs_halves && is_write && holds == Holds::Results) => {
+                        true
+                    }
                     (Holds::Results, true) => !summary.issues.is_empty() && issues(summary, reach, target).all(follows),
                     (Holds::Results, false) => false,
                     (_, is_write) => !is_write,
@@ -145,6 +153,11 @@ impl Flight {
             changed = true;
         }
         changed
+    }
+
+    /// Roughly how many bytes it takes.
+    pub fn size(&self) -> usize {
+        size_of_val(&self.pending[..])
     }
 
     /// Whether it holds each register that the other holds, for at least as long.

@@ -9,6 +9,7 @@ mod breach;
 mod check;
 mod code;
 mod conditions;
+mod errata;
 mod feasible;
 mod finding;
 mod flight;
@@ -27,6 +28,7 @@ mod window;
 
 pub use breach::Breach;
 pub use check::{Report, check, strength};
+pub use errata::erratum;
 pub use finding::{Finding, Kind, Party, Witness};
 pub use flight::Ticket;
 pub use protect::{Block, Repair, Start, protect, protect_reaching};

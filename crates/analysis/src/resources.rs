@@ -5,9 +5,9 @@ use wavesmith_isa::{Feature, File, Inst, Modifier, Op, Operand, Reg, Slot, Speci
 use wavesmith_object::descriptor::{self, UserInput};
 use wavesmith_object::{ArgumentKind, Kernel};
 
+use crate::Finding;
 use crate::code::Code;
 use crate::rules::{self, Rule};
-use crate::{Finding, Kind};
 
 /// The registers that a kernel's descriptor gives it.
 #[derive(Clone, Copy, Debug)]
@@ -19,8 +19,7 @@ pub struct Budget {
 }
 
 fn finding(rule: Rule, address: u64, message: String, help: String) -> Finding {
-    let (kind, rule, help) = (Kind::Resource, rule.name, Some(help));
-    Finding { kind, rule, message, address, other: None, fix: Vec::new(), help, witness: None, count: 1 }
+    Finding { help: Some(help), ..rule.finding(address, message) }
 }
 
 impl Budget {
@@ -38,7 +37,15 @@ impl Budget {
     /// The first register of an instruction that the kernel does not have.
     pub fn overrun(&self, inst: &Inst, address: u64) -> Option<Finding> {
         let mut regs = inst.writes().map(|written| written.reg).chain(inst.reads());
-        regs.find_map(|reg| self.hold(reg, inst.form().stem(), address))
+        regs.find_map(|reg| self.hold(reg, inst.form().stem(), address)).or_else(|| self.hold_shift(inst, address))
+    }
+
+    fn hold_shift(&self, inst: &Inst, address: u64) -> Option<Finding> {
+        let count = inst.fragile_shift_count().filter(|count| u32::from(count.end()) == self.vgprs + self.agprs)?;
+        let (stem, processor) = (inst.form().stem(), inst.target().processor);
+        let message = format!("`{stem}` shifts by `{count}`, the kernel's last VGPR, which {processor} gets wrong");
+        let help = "keep the count in another VGPR, or allocate more".into();
+        Some(finding(rules::LAST_VGPR_SHIFT, address, message, help))
     }
 
     fn hold(&self, reg: Reg, stem: &str, address: u64) -> Option<Finding> {
@@ -69,6 +76,8 @@ impl Budget {
 struct Demand {
     /// For SGPRs, VGPRs and AGPRs.
     registers: [(u16, usize); 3],
+    /// The end of the VGPRs that hold a [fragile count](Inst::fragile_shift_count).
+    shift_count: (u16, usize),
     lds: (u32, usize),
     scratch: (u32, usize),
     /// Through the buffer descriptor in `s[0:3]`.
@@ -92,6 +101,11 @@ impl Demand {
             demand.sets_flat_scratch |= operand.is_write() && reg.as_special() == Some(Special::FlatScratchLo);
         }
         let form = summary.party.form;
+        if matches!(form.op(), Op::VLshlrevB64 | Op::VLshrrevB64 | Op::VAshrrevI64)
+            && let Some(count) = code.inst(at).and_then(|inst| inst.fragile_shift_count())
+        {
+            demand.shift_count = (count.end(), at);
+        }
         let is_access = form.is(Trait::Vmem) && form.is_any([Trait::Load, Trait::Store, Trait::Atomic]);
         if let Some(inst) =
             (is_access && form.is_any([Trait::Ds, Trait::Scratch, Trait::Buffer])).then(|| code.inst(at)).flatten()
@@ -119,6 +133,7 @@ impl Demand {
     fn max(self, other: Self) -> Self {
         Self {
             registers: std::array::from_fn(|file| self.registers[file].max(other.registers[file])),
+            shift_count: self.shift_count.max(other.shift_count),
             lds: self.lds.max(other.lds),
             scratch: self.scratch.max(other.scratch),
             buffered: self.buffered.max(other.buffered),
@@ -176,6 +191,9 @@ impl<'a> Demands<'a> {
         }
         for (file, (end, at)) in FILES.into_iter().zip(demand.registers).filter(|(_, (end, _))| *end > 0) {
             findings.extend(budget.hold(Reg::new(file, end - 1, 1), place(at).0, place(at).1));
+        }
+        if let (1.., at) = demand.shift_count {
+            findings.extend(self.code.inst(at).and_then(|inst| budget.hold_shift(&inst, place(at).1)));
         }
 
         let mut hold = |rule, (end, at): (u32, usize), has: u32, what: &str, directive: &str| {

@@ -1,59 +1,177 @@
-//! The names of the rules. Those for hazards are in the table of `isa`.
+//! Every rule: its name, what it finds, how grave that is, and the evidence for it.
 
+use wavesmith_isa::errata::ERRATA;
 use wavesmith_isa::hazards::Rulebook;
 
-use crate::Kind;
+use crate::{Finding, Kind};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Rule {
     pub name: &'static str,
     pub kind: Kind,
-    /// Where it is laid down.
+    /// What it finds is routine in shipped code that works. Otherwise that is a defect.
+    pub is_warning: bool,
+    /// What it finds, as a sentence without its full stop.
+    pub summary: &'static str,
+    /// Where it is laid down, or what shows it.
     pub source: &'static str,
+    pub needs_run: bool,
 }
 
-const fn wait(name: &'static str) -> Rule {
-    Rule { name, kind: Kind::MissingWait, source: "\"Data Dependency Resolution\" in each ISA manual" }
+impl Rule {
+    pub fn finding(&self, address: u64, message: String) -> Finding {
+        Finding::new(self.kind, self.name, address, message)
+    }
+
+    const fn warning(self) -> Self {
+        Self { is_warning: true, ..self }
+    }
+
+    const fn in_a_run(self) -> Self {
+        Self { needs_run: true, ..self }
+    }
 }
 
-const fn resource(name: &'static str) -> Rule {
-    Rule { name, kind: Kind::Resource, source: "\"Kernel Descriptor\" in LLVM's AMDGPU user guide" }
+const fn rule(name: &'static str, kind: Kind, source: &'static str, summary: &'static str) -> Rule {
+    Rule { name, kind, is_warning: false, summary, source, needs_run: false }
 }
 
-pub(crate) const READ_RESULT: Rule = wait("read-before-wait");
-pub(crate) const OVERWRITE_RESULT: Rule = wait("write-before-wait");
-pub(crate) const OVERWRITE_SOURCE: Rule = wait("source-overwritten");
-pub(crate) const VGPRS: Rule = resource("too-few-vgprs");
-pub(crate) const ACCUM_OFFSET: Rule = resource("vgpr-among-agprs");
-pub(crate) const SGPRS: Rule = resource("too-few-sgprs");
-pub(crate) const LDS: Rule = resource("too-little-lds");
-pub(crate) const SCRATCH: Rule = resource("too-little-scratch");
-pub(crate) const UNREADABLE: Rule =
-    Rule { name: "unreadable-code", kind: Kind::Unchecked, source: "\"Microcode Formats\" in each ISA manual" };
+const WAITS: &str = "\"Data Dependency Resolution\" in each ISA manual";
+const FORMATS: &str = "\"Microcode Formats\" in each ISA manual";
+const DESCRIPTOR: &str = "\"Kernel Descriptor\" in LLVM's AMDGPU user guide";
+const MEMORY_MODEL: &str = "\"Memory Model\" in LLVM's AMDGPU user guide";
+const AVOIDED: &str = "what llc 22 avoids";
+const OBSERVED: &str = "observed in a run";
 
-const fn run_time(name: &'static str, kind: Kind) -> Rule {
-    Rule { name, kind, source: "observed in a run" }
+/// Declares a constant for each rule, and the list of them all.
+macro_rules! rules {
+    ($($name:ident = $rule:expr;)*) => {
+        $(pub const $name: Rule = $rule;)*
+        const OWN: &[Rule] = &[$($name),*];
+    };
 }
 
-/// What only the emulator finds.
-const RUN_TIME: &[Rule] = &[
-    run_time("lds-before-wait", Kind::MissingWait),
-    run_time("global-bounds", Kind::OutOfBounds),
-    run_time("lds-bounds", Kind::OutOfBounds),
-    run_time("scratch-bounds", Kind::OutOfBounds),
-    run_time("uninitialized-store", Kind::Uninitialized),
-    run_time("uninitialized-address", Kind::Uninitialized),
-    run_time("uninitialized-branch", Kind::Uninitialized),
-    run_time("lds-race", Kind::Race),
-    run_time("global-race", Kind::Race),
-    run_time("barrier-deadlock", Kind::Deadlock),
-    run_time("spin-deadlock", Kind::Deadlock),
-    run_time("halted", Kind::Deadlock),
+rules! {
+    READ_RESULT = rule("read-before-wait", Kind::MissingWait, WAITS,
+        "A register is read while a load into it may be in flight");
+    OVERWRITE_RESULT = rule("write-before-wait", Kind::MissingWait, WAITS,
+        "A register is written while a load into it may be in flight");
+    OVERWRITE_SOURCE = rule("source-overwritten", Kind::MissingWait, WAITS,
+        "A register is written while an export or GDS may still read it");
+    LDS_BEFORE_WAIT = rule("lds-before-wait", Kind::MissingWait, WAITS,
+        "A place in LDS is used while an operation on it may be in flight").in_a_run();
+
+    BARE_DEALLOCATION = rule("bare-deallocation", Kind::Hazard, "what llc 22 inserts, and clang 15 did not",
+        "The message that frees a wave's VGPRs has no `s_nop` before it").warning();
+    LAST_VGPR_SHIFT = rule("shift-by-last-vgpr", Kind::Hazard, AVOIDED,
+        "A 64-bit shift has its count in the kernel's last VGPR");
+
+    VGPRS = rule("too-few-vgprs", Kind::Resource, DESCRIPTOR, "The code uses a VGPR or AGPR that is not allocated");
+    ACCUM_OFFSET = rule("vgpr-among-agprs", Kind::Resource, DESCRIPTOR,
+        "The code uses a VGPR at or above `accum_offset`");
+    SGPRS = rule("too-few-sgprs", Kind::Resource, DESCRIPTOR, "The code uses an SGPR that is not allocated");
+    LDS = rule("too-little-lds", Kind::Resource, DESCRIPTOR, "The code goes past the LDS that its descriptor declares");
+    SCRATCH = rule("too-little-scratch", Kind::Resource, DESCRIPTOR,
+        "The code goes past the scratch memory that its descriptor declares");
+    UNREADABLE = rule("unreadable-code", Kind::Unchecked, FORMATS, "A path leads to bytes that are no instruction");
+
+    GLOBAL_BOUNDS = rule("global-bounds", Kind::OutOfBounds, OBSERVED,
+        "An access reaches a byte that no buffer holds").in_a_run();
+    LDS_BOUNDS = rule("lds-bounds", Kind::OutOfBounds, OBSERVED, "An access goes past the workgroup's LDS").in_a_run();
+    SCRATCH_BOUNDS = rule("scratch-bounds", Kind::OutOfBounds, OBSERVED,
+        "An access goes past the work-item's scratch memory").in_a_run();
+
+    UNINITIALIZED_STORE = rule("uninitialized-store", Kind::Uninitialized, OBSERVED,
+        "A value that was never written decides what goes to global memory").in_a_run();
+    UNINITIALIZED_ADDRESS = rule("uninitialized-address", Kind::Uninitialized, OBSERVED,
+        "A value that was never written decides an address").in_a_run();
+    UNINITIALIZED_BRANCH = rule("uninitialized-branch", Kind::Uninitialized, OBSERVED,
+        "A value that was never written decides a branch").in_a_run();
+
+    LDS_RACE = rule("lds-race", Kind::Race, MEMORY_MODEL,
+        "Two waves touch one byte of LDS, at least one writing, and nothing orders them").in_a_run();
+    GLOBAL_RACE = rule("global-race", Kind::Race, MEMORY_MODEL,
+        "Two waves touch one byte of global memory, at least one writing, and nothing orders them").in_a_run();
+
+    BARRIER_DEADLOCK = rule("barrier-deadlock", Kind::Deadlock, OBSERVED,
+        "Every wave waits at a barrier that too few have signalled").in_a_run();
+    SPIN_DEADLOCK = rule("spin-deadlock", Kind::Deadlock, OBSERVED,
+        "Every wave is blocked, or goes round a loop that changes nothing").in_a_run();
+    HALTED = rule("halted", Kind::Deadlock, OBSERVED, "A wave halts itself, and nothing can wake it").in_a_run();
+}
+
+/// What each hazard and erratum of `isa`'s tables is.
+const HAZARDS: &[(&str, &str)] = &[
+    ("setreg-then-getreg", "A hardware register is read too soon after it was set"),
+    ("setreg-then-setreg", "A hardware register is set too soon after it was last set"),
+    ("setreg-then-rfe", "A trap handler returns too soon after it set the trap status"),
+    ("vskip-then-vector", "A vector instruction comes too soon after `vskip` was set"),
+    ("valu-then-zero-flag", "`vccz` or `execz` is an operand too soon after the VALU wrote its mask"),
+    ("valu-then-lane-select", "An SGPR selects a lane too soon after the VALU wrote it"),
+    ("valu-then-div-fmas", "`v_div_fmas` comes too soon after the VALU wrote `vcc`"),
+    ("store-then-overwrite", "The data of a wide store is overwritten too soon"),
+    ("valu-sgpr-then-smem", "A scalar load reads an SGPR too soon after the VALU wrote it"),
+    ("valu-sgpr-then-vmem", "A vector memory instruction reads an SGPR too soon after the VALU wrote it"),
+    ("m0-then-message", "A message or GDS reads `m0` too soon after it was written"),
+    ("m0-then-index", "`m0` indexes registers or LDS too soon after it was written"),
+    ("valu-then-dpp", "DPP reads a VGPR too soon after the VALU wrote it"),
+    ("valu-exec-then-dpp", "DPP comes too soon after the VALU wrote `exec`"),
+    ("stale-vccz", "A branch tests `vccz`, which may not match `vcc`"),
+    ("replayed-clause", "A run of loads overwrites a register that it needs again after a page fault"),
+    ("trans-then-valu", "The result of a transcendental instruction is used too soon"),
+    ("shifted-result-then-valu", "A result that went to part of a VGPR is used too soon"),
+    ("valu-sgpr-then-valu", "The VALU reads an SGPR too soon after it wrote it"),
+    ("valu-exec-then-lane", "A single lane is read or written too soon after the VALU wrote `exec`"),
+    ("valu-then-readlane", "A lane of a VGPR is read too soon after the VALU wrote it"),
+    ("valu-then-permlane", "Lanes of a VGPR are swapped too soon after the VALU wrote it"),
+    ("valu-exec-then-permlane", "Lanes are permuted too soon after the VALU wrote `exec`"),
+    ("valu-then-mfma", "A matrix product reads a VGPR too soon after the VALU wrote it"),
+    ("valu-exec-then-mfma", "A matrix product comes too soon after the VALU wrote `exec`"),
+    ("mfma-then-accumulate", "A matrix product adds to another's result too soon"),
+    ("mfma-then-multiply", "A matrix product takes another's result as a factor too soon"),
+    ("mfma-then-valu", "The VALU reads the result of a matrix product too soon"),
+    ("mfma-then-memory", "A memory instruction reads the result of a matrix product too soon"),
+    ("mfma-then-overwrite", "The result of a matrix product is overwritten too soon"),
+    ("mfma-addend-then-overwrite", "What a matrix product adds to is overwritten too soon"),
+    ("acc-write-then-read", "An AGPR is read too soon after it was written"),
+    ("acc-read-then-memory", "A memory instruction reads the copy of an AGPR too soon"),
+    ("valu-acc-then-memory", "A memory instruction reads a VALU result too soon, with a move of an AGPR between"),
+    ("dot-then-use", "The result of a dot product is used too soon"),
+    ("dgemm-then-fma", "An f64 multiply-add comes too soon after an f64 matrix product"),
+    ("valu-dgemm-then-memory", "A memory instruction reads a VALU result too soon, with an f64 product between"),
+    ("vmem-then-scalar-write", "An SGPR is written while a vector memory instruction may still read it"),
+    ("smem-then-valu-write", "The VALU writes an SGPR while a scalar load may still read it"),
+    ("exec-read-then-valu-write", "The VALU writes `exec` while a scalar instruction may still read it"),
+    ("lds-branch-vmem", "LDS and vector memory are used on the two sides of a branch with no wait for stores"),
+    ("image-then-buffer", "A buffer access with an odd offset comes straight after a long image instruction"),
+    ("float-atomic-then-denorm-mode", "The denormal mode changes too soon after a float atomic"),
+    ("partial-forwarding", "The VALU reads two fresh results, between which `exec` changed"),
+    ("mask-rewritten-then-read", "An SGPR that served as a lane mask is rewritten, and read with no wait"),
+    ("wmma-then-multiply", "A WMMA takes the result of the one just before it as a factor"),
+    ("salu-sgpr-then-read", "An SGPR that the VALU has read is written by the SALU, and read with no wait"),
+    ("valu-then-memory", "In expert scheduling mode, a memory instruction uses a VALU result with no wait"),
+    ("memory-then-overwrite", "In expert scheduling mode, a VGPR is written while a memory instruction may read it"),
+    ("mad-overlaps-source", "A 64-bit multiply-add has a source among the registers of its result"),
+    ("flat-offset", "A flat access has an offset, which global memory ignores"),
+    ("negative-scratch-offset", "A scratch access has a negative offset that the processor gets wrong"),
+    ("mfma-constant-addend", "A matrix product adds to an inline constant"),
 ];
 
-/// Every rule. A name comes once for each source that it has.
+fn hazard(name: &'static str, source: &'static str) -> Rule {
+    let (_, summary) = HAZARDS.iter().find(|(known, _)| *known == name).expect("a test holds the two tables together");
+    rule(name, Kind::Hazard, source, summary)
+}
+
+/// Every rule, by kind. A name comes once for each source that it has.
 pub fn all() -> impl Iterator<Item = Rule> {
-    let hazards = Rulebook::all_rules().iter().map(|it| Rule { name: it.name, kind: Kind::Hazard, source: it.source });
-    let waits = [READ_RESULT, OVERWRITE_RESULT, OVERWRITE_SOURCE].into_iter();
-    waits.chain(hazards).chain([VGPRS, ACCUM_OFFSET, SGPRS, LDS, SCRATCH, UNREADABLE]).chain(RUN_TIME.iter().copied())
+    let hazards = Rulebook::all_rules().iter().map(|it| hazard(it.name, it.source));
+    let errata = ERRATA.iter().map(|it| hazard(it.name, AVOIDED));
+    let mut rules: Vec<_> = hazards.chain(errata).chain(OWN.iter().copied()).collect();
+    rules.sort_by_key(|rule| rule.kind);
+    rules.into_iter()
+}
+
+/// Whether the findings of the rule with this name are warnings.
+pub fn is_warning(name: &str) -> bool {
+    OWN.iter().any(|rule| rule.is_warning && rule.name == name)
 }

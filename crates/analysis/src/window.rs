@@ -78,6 +78,9 @@ pub(crate) struct Window {
     live: RuleSet,
     now: Clocks,
     primed: u128,
+    /// The wait state at which the matrix unit can start another product.
+    matrix_free: i64,
+    is_expert: bool,
     kept: usize,
 }
 
@@ -91,11 +94,13 @@ impl Window {
     pub fn close(&mut self) {
         self.open.clear();
         self.live = 0;
+        self.matrix_free = 0;
     }
 
     pub fn clear(&mut self) {
         self.close();
         self.primed = 0;
+        self.is_expert = false;
     }
 
     /// Drops what time has made safe.
@@ -174,30 +179,54 @@ impl Window {
 
     #[inline]
     pub fn advance(&mut self, summary: &Summary, origin: u64, book: &Rulebook) {
+        if summary.passes > 0 {
+            self.now.states = self.now.states.max(self.matrix_free);
+            self.matrix_free = self.now.states + i64::from(summary.passes);
+        }
         self.now.states += i64::from(summary.states);
         self.now.valus += i64::from(summary.party.is_valu());
         self.now.transcendentals += i64::from(summary.party.is_transcendental());
         if (summary.ends | summary.wakes) & self.live != 0 {
             self.open.retain_mut(|open| {
-                open.rules &= !summary.ends;
+                open.rules &= !summary.ends | open.dormant & book.ending_late;
                 open.dormant &= !summary.wakes;
                 open.rules != 0
             });
-            self.live &= !summary.ends;
+            self.live &= !summary.ends | book.ending_late;
+        }
+        if summary.supersedes & self.live != 0 {
+            for written in summary.uses.iter().filter(|operand| operand.is_write()) {
+                self.end(summary.supersedes, |open| written.span().contains(open.span));
+            }
+        }
+        if let Some(unfinished) = summary.unfinished_valus {
+            let last_finished = self.now.valus - i64::from(unfinished);
+            self.end(book.counting_valus, |open| open.time.valus <= last_finished);
+        }
+        if let Some(is_expert) = summary.sets_expert_mode {
+            self.is_expert = is_expert;
+            self.end(book.expert, |_| !is_expert);
         }
         let [primed, afterwards] = book.prime(self.primed, summary);
         self.primed = afterwards;
-        if summary.opens != 0 {
-            self.add(summary, origin, primed, book);
+        let opens = if self.is_expert { summary.opens } else { summary.opens & !book.expert };
+        if opens != 0 {
+            self.add(summary, opens, origin, primed, book);
         }
     }
 
-    fn add(&mut self, summary: &Summary, origin: u64, primed: u128, book: &Rulebook) {
+    fn end(&mut self, rules: RuleSet, is_over: impl Fn(&Open) -> bool) {
+        for open in self.open.iter_mut().filter(|open| is_over(open)) {
+            open.rules &= !rules;
+        }
+    }
+
+    fn add(&mut self, summary: &Summary, opens: RuleSet, origin: u64, primed: u128, book: &Rulebook) {
         if self.open.len() > self.kept + SLACK {
             self.prune(book);
         }
         for &operand in &summary.uses {
-            let (span, mut rules) = (operand.span(), summary.opens & book.opened_by(operand));
+            let (span, mut rules) = (operand.span(), opens & book.opened_by(operand));
             if rules & book.primed != 0 && span.scalar_bits() & primed == 0 {
                 rules &= !book.primed;
             }
@@ -238,10 +267,25 @@ impl Window {
         }
     }
 
+    /// For how many wait states a product would be held up.
+    fn matrix_delay(&self) -> i64 {
+        (self.matrix_free - self.now.states).max(0)
+    }
+
+    /// Roughly how many bytes it takes.
+    pub fn size(&self) -> usize {
+        size_of_val(&self.open[..])
+    }
+
     /// Adds what is open on another path, and says whether that was news. Both must have been pruned.
     pub fn join(&mut self, other: &Self, book: &Rulebook) -> bool {
-        let mut changed = other.primed & !self.primed != 0;
+        let mut changed = other.primed & !self.primed != 0 || other.is_expert && !self.is_expert;
         self.primed |= other.primed;
+        self.is_expert |= other.is_expert;
+        if other.matrix_delay() < self.matrix_delay() {
+            self.matrix_free = self.now.states + other.matrix_delay();
+            changed = true;
+        }
         for theirs in &other.open {
             let expiry = theirs.expiry.saturating_add(self.now.states - other.now.states);
             let theirs = Open { time: self.now.since(other.now.since(theirs.time)), expiry, ..*theirs };

@@ -2,7 +2,7 @@
 
 use arrayvec::ArrayVec;
 
-use crate::{Feature, Modifier, Op, Target};
+use crate::{Feature, Inst, Modifier, Op, Target, Trait};
 
 /// Who must see an access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -26,6 +26,16 @@ pub type Settings = ArrayVec<(Modifier, i64), 2>;
 
 /// An instruction that acts on a whole cache.
 pub type CacheOperation = (Op, Settings);
+
+/// A cache that can hold a line which another wave has since written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cache {
+    /// The vector cache of a compute unit.
+    First,
+    /// Whatever lies between that and the memory that the whole agent shares: RDNA's L1, or the L2 of one die of CDNA3.
+    Outer,
+    Scalar,
+}
 
 /// The ways in which caches are arranged and controlled.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -102,8 +112,90 @@ impl Target {
         plain.iter().map(|&op| (op, Settings::new())).collect()
     }
 
+    /// Whether a store of narrow scope can stay in a cache that other workgroups do not see, until a write-back.
+    pub fn holds_stores_back(self) -> bool {
+        self.write_back(Scope::Agent).is_some()
+    }
+
+    /// For messages, the instructions of a release of vector stores to the whole agent.
+    pub fn release_instructions(self) -> &'static str {
+        match self.caches() {
+            Caches::Gcn | Caches::Cdna2 => "`s_waitcnt vmcnt(0)`",
+            Caches::Cdna3 => "`buffer_wbl2 sc1` and then `s_waitcnt vmcnt(0)`",
+            Caches::Rdna1 | Caches::Rdna3 => "`s_waitcnt_vscnt null, 0`",
+            Caches::Rdna4 => "`s_wait_storecnt 0`",
+        }
+    }
+
+    /// For messages, the instruction that invalidates a cache in an acquire within a scope.
+    pub fn invalidating_instruction(self, cache: Cache, scope: Scope) -> &'static str {
+        match (self.caches(), cache, scope) {
+            (_, Cache::Scalar, _) => "`s_dcache_inv`",
+            (Caches::Gcn | Caches::Cdna2, ..) => "`buffer_wbinvl1_vol`",
+            (Caches::Cdna3, _, Scope::Workgroup) => "`buffer_inv sc0`",
+            (Caches::Cdna3, ..) => "`buffer_inv sc1`",
+            (Caches::Rdna1 | Caches::Rdna3, Cache::First, _) => "`buffer_gl0_inv`",
+            (Caches::Rdna1 | Caches::Rdna3, ..) => "`buffer_gl1_inv`",
+            (Caches::Rdna4, _, Scope::Workgroup) => "`global_inv scope:SCOPE_SE`",
+            (Caches::Rdna4, ..) => "`global_inv scope:SCOPE_DEV`",
+        }
+    }
+
+    /// For messages, the modifiers that make an access coherent within the whole agent.
+    pub fn agent_modifiers(self) -> &'static str {
+        match self.caches() {
+            Caches::Gcn | Caches::Cdna2 | Caches::Rdna3 => "`glc`",
+            Caches::Cdna3 => "`sc1`",
+            Caches::Rdna1 => "`glc dlc`",
+            Caches::Rdna4 => "`scope:SCOPE_DEV`",
+        }
+    }
+
     fn scoped(self, op: Op, scope: Scope) -> CacheOperation {
         (op, self.access_settings(Access::Store, Some(scope)))
+    }
+}
+
+impl Inst {
+    /// The widest scope within which an access to global memory is coherent by itself, as far as the agent. With none,
+    /// that is only its own compute unit.
+    pub fn coherent_scope(&self) -> Option<Scope> {
+        let is_load = self.is(Trait::Load);
+        let levels = |is_agent: bool, is_workgroup: bool| match (is_agent, is_workgroup) {
+            (true, _) => Some(Scope::Agent),
+            (false, true) => Some(Scope::Workgroup),
+            (false, false) => None,
+        };
+        let bypasses = self.flag(Modifier::Glc);
+        match self.target.caches() {
+            _ if self.is(Trait::Ds) => Some(Scope::Agent),
+            Caches::Rdna4 => levels(self.modifier(Modifier::Scope) > 1, self.flag(Modifier::Scope)),
+            _ if self.is(Trait::Smem) => levels(!is_load || bypasses, false),
+            Caches::Cdna3 => levels(self.is(Trait::Atomic) || self.flag(Modifier::Sc1), self.flag(Modifier::Sc0)),
+            Caches::Rdna1 => levels(!is_load || bypasses && self.flag(Modifier::Dlc), bypasses),
+            Caches::Gcn | Caches::Cdna2 | Caches::Rdna3 => levels(!is_load || bypasses, false),
+        }
+    }
+
+    /// The caches that it invalidates.
+    pub fn invalidated_caches(&self) -> &'static [Cache] {
+        match self.op() {
+            Op::BufferWbinvl1 | Op::BufferWbinvl1Vol | Op::BufferWbinvl1Sc => &[Cache::First, Cache::Outer],
+            Op::BufferGl0Inv => &[Cache::First],
+            Op::BufferGl1Inv | Op::SGl1Inv => &[Cache::Outer],
+            Op::SDcacheInv | Op::SDcacheInvVol => &[Cache::Scalar],
+            Op::BufferInv | Op::GlobalInv | Op::GlobalWbinv => match self.coherent_scope() {
+                Some(Scope::Workgroup) => &[Cache::First],
+                Some(_) => &[Cache::First, Cache::Outer],
+                None => &[],
+            },
+            _ => &[],
+        }
+    }
+
+    /// Whether it starts to write back the stores that [are held back](Target::holds_stores_back).
+    pub fn writes_back(&self) -> bool {
+        self.op() == Op::BufferWbl2 && self.flag(Modifier::Sc1)
     }
 }
 

@@ -15,6 +15,7 @@ pub mod controls;
 mod decode;
 mod effects;
 mod elements;
+pub mod errata;
 mod field;
 mod form;
 pub mod graphics;

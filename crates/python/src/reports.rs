@@ -37,7 +37,8 @@ fn site<'py>(py: Python<'py>, it: &Site) -> PyResult<Object<'py>> {
 fn finding<'py>(py: Python<'py>, it: &Finding) -> PyResult<Object<'py>> {
     let other = it.other.as_ref().map(|(other, _)| site(py, other)).transpose()?;
     let (site, fix) = (site(py, &it.site)?, PyTuple::new(py, &it.fix)?);
-    record(py, "Finding", (it.kind.name(), it.rule, &it.message, site, other, fix, it.count, it.to_string()))
+    let (kind, severity) = (it.kind.name(), it.severity.name());
+    record(py, "Finding", (kind, it.rule, &it.message, site, other, fix, it.count, severity, it.to_string()))
 }
 
 pub(crate) fn findings<'py>(py: Python<'py>, all: &[Finding]) -> PyResult<Object<'py>> {

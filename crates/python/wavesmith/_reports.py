@@ -52,6 +52,8 @@ class Finding:
     """Instructions that would mend it if they stood just before `site`."""
     count: int
     """How many times it was seen."""
+    severity: str
+    """`error`, or `warning` for what working code does routinely."""
     _report: str = field(repr=False)
 
     def __str__(self) -> str:

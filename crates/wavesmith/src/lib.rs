@@ -56,7 +56,7 @@ mod snapshot;
 pub use arguments::Arg;
 #[doc(hidden)]
 pub use arguments::Caller;
-pub use check::{Checked, Checker, Finding, FindingKind, Fixed, Rule, Site, Surplus, Witness};
+pub use check::{Baseline, Checked, Checker, Finding, FindingKind, Fixed, Rule, Severity, Site, Surplus, Witness};
 pub use disassembly::Disassembler;
 pub use error::{Diagnostic, Error, ErrorKind, Location};
 pub use hsail::Hsail;

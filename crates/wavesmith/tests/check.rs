@@ -67,8 +67,77 @@ fn json_and_sarif_say_the_same() {
     let log: Value = serde_json::from_slice(&folder.read("k.sarif")).unwrap();
     let result = &log["runs"][0]["results"][1];
     assert_eq!(result["ruleId"], findings[1]["rule"]);
-    let place = json!({"artifactLocation": {"uri": "k%C3%A9%231.s"}, "region": {"startLine": 3, "startColumn": 1}});
+    let region = json!({"startLine": 3, "startColumn": 1, "endLine": 3, "endColumn": 2});
+    let place = json!({"artifactLocation": {"uri": "k%C3%A9%231.s"}, "region": region});
     assert_eq!(result["locations"][0]["physicalLocation"], place);
+}
+
+#[test]
+fn sarif_has_what_code_scanning_requires_even_of_a_binary() {
+    let folder = Folder::with(DEFECTIVE);
+    folder.call("as k.s -o k.o").succeeds();
+    let log: Value = serde_json::from_str(&folder.call("check k.o --sarif -").exits(1).stdout).unwrap();
+    let (rule, result) = (&log["runs"][0]["tool"]["driver"]["rules"][0], &log["runs"][0]["results"][0]);
+    assert!(log["$schema"].is_string() && rule["fullDescription"]["text"].is_string());
+    assert!(rule["help"]["text"].as_str().unwrap().contains("--allow read-before-wait"));
+    assert_eq!(rule["shortDescription"]["text"], "A register is read while a load into it may be in flight.");
+    assert_eq!(result["locations"][0]["physicalLocation"]["region"]["startLine"], 1);
+    assert_eq!(
+        result["partialFingerprints"]["instructions/v1"],
+        "read-before-wait:.text:v_mov_b32:global_load_dword:1"
+    );
+}
+
+#[test]
+fn a_product_that_adds_to_a_constant_is_an_erratum_of_gfx908() {
+    let folder = Folder::with(".long 0xd3c20000, 0x02020300 ; v_mfma_f32_4x4x1f32 a[0:3], v0, v1, 0\ns_endpgm\n");
+    let check = |target| wavesmith(&format!("check k.s --mcpu {target}")).in_folder(folder.0.path());
+    assert!(check("gfx908").exits(1).stderr.contains("[mfma-constant-addend]"));
+    check("gfx90a").succeeds();
+}
+
+#[test]
+fn a_warning_fails_only_when_it_is_denied() {
+    let folder = Folder::with("v_nop\ns_sendmsg sendmsg(MSG_DEALLOC_VGPRS)\ns_endpgm\n");
+    let check = |flags: &str| wavesmith(&format!("check k.s --mcpu gfx1100 {flags}")).in_folder(folder.0.path());
+    let report = |flags: &str, status| {
+        let report: Value = serde_json::from_str(&check(&format!("--json {flags}")).exits(status).stdout).unwrap();
+        ["findings", "warnings"].map(|member| report[member][0]["severity"].clone())
+    };
+    assert!(check("").succeeds().stderr.contains("k.s:2:1: warning: "));
+    assert!(check("--sarif -").succeeds().stdout.contains(r#""level": "warning""#));
+    assert_eq!(report("", 0), [json!(null), json!("warning")]);
+    assert_eq!(report("--allow warnings", 0), [json!(null), json!(null)]);
+    for name in ["warnings", "hazard", "bare-deallocation"] {
+        assert_eq!(report(&format!("--deny {name}"), 1), [json!("error"), json!(null)]);
+    }
+}
+
+#[test]
+fn a_baseline_survives_a_rebuild_and_lets_new_findings_through() {
+    let folder = Folder::with(DEFECTIVE);
+    folder.call("check k.s --write-baseline known.json").succeeds();
+    folder.write("k.s", format!("s_nop 0\n\n{}", DEFECTIVE.replace("v1", "v8").replace("v2", "v9")));
+    assert!(folder.findings("check k.s --baseline known.json", 0).is_empty());
+
+    // The new one is alike but for its registers, and comes first.
+    folder.write("k.s", format!("global_load_dword v5, v0, s[0:1]\nv_mov_b32 v6, v5\n{DEFECTIVE}"));
+    let new = folder.findings("check k.s --baseline known.json", 1);
+    assert_eq!((new.len(), &new[0]["line"]), (1, &json!(2)));
+}
+
+#[test]
+fn a_baseline_of_version_1_is_read_and_others_are_refused() {
+    let folder = Folder::with("ds_read_b32 v1, v0\nv_mov_b32 v2, v1\n");
+    let stored = r#"{"version": 1, "findings": [{"function": ".text", "rule": "read-before-wait",
+        "instruction": "v_mov_b32_e32 v2, v1", "other": "ds_read_b32 v1, v0", "count": 1}]}"#;
+    folder.write("known.json", format!("\u{feff}{}", stored.replace('\n', "\r\n")));
+    folder.call("check k.s --baseline known.json").succeeds();
+    assert!(folder.call("check k.s --baseline known.json --sarif known.json").exits(2).stderr.contains("known.json"));
+    for (contents, complaint) in [(r#"{"version": 2}"#, "has version 2"), ("{\n[", "line 2")] {
+        folder.write("known.json", contents);
+        assert!(folder.call("check k.s --baseline known.json").exits(1).stderr.contains(complaint));
+    }
 }
 
 #[test]

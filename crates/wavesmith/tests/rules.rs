@@ -8,7 +8,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use wavesmith::{Checker, FindingKind, Module, Options, Rule};
+use wavesmith::{Checker, Module, Options, Rule};
 
 fn after<'a>(line: &'a str, marker: &str) -> Option<&'a str> {
     line.split_once(marker).map(|(_, rest)| rest.trim())
@@ -45,7 +45,7 @@ fn judge(paragraph: &str, target: &str, is_silent: bool) {
         let inserted: Vec<_> = paragraph.lines().filter_map(|line| Some(line.strip_prefix('+')?.trim())).collect();
         assert_eq!(findings.iter().flat_map(|it| &it.fix).collect::<Vec<_>>(), inserted, "on {target}:\n{defective}");
     }
-    if !wanted.is_empty() && findings.iter().all(|it| it.kind != FindingKind::Resource) {
+    if !wanted.is_empty() && findings.iter().all(|it| !it.fix.is_empty()) {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, &defective).unwrap();
         let mended = String::from_utf8(Checker::new().fix(&file, &options(target)).unwrap().source).unwrap();
@@ -81,16 +81,17 @@ macro_rules! files {
     };
 }
 
-files! { waits paths gcn cdna rdna resources surplus }
+files! { waits paths gcn cdna rdna errata resources surplus }
 
 #[test]
 fn every_static_rule_has_a_case_and_is_documented() {
     let text: String = FILES.iter().map(|name| read(name)).collect();
     let tested: BTreeSet<_> = marks(&text, "; finding:").into_iter().map(|(_, rule)| rule).collect();
     let manual = include_str!("../../../docs/check.md");
-    for rule in Rule::all().iter().filter(|rule| rule.sources != ["observed in a run"]) {
-        // Data has no line to mark, so `check.rs` has the cases of unchecked code.
-        assert!(tested.contains(rule.name) || rule.kind == FindingKind::Unchecked, "no case for {}", rule.name);
+    for rule in Rule::all().iter().filter(|rule| !rule.needs_run) {
+        // Data has no line to mark, so `check.rs` has the cases of what does not assemble.
+        let is_tested = tested.contains(rule.name) || include_str!("check.rs").contains(rule.name);
+        assert!(is_tested, "no case for {}", rule.name);
         assert!(manual.contains(&format!("`{}`", rule.name)), "{} is not in docs/check.md", rule.name);
     }
 }

@@ -6,7 +6,7 @@ use crate::lanes::Select;
 use crate::waits::{Queue, Wait};
 use crate::{Element, Feature, Inst, Modifier, Op, Operand, Slot, Special, Trait};
 
-flags! { Classes: u64;
+flags! { Classes: u128;
     /// Matrix products included.
     VALU,
     /// Any but `v_nop`, which is dropped before it gets that far.
@@ -21,6 +21,10 @@ flags! { Classes: u64;
     DS,
     EXPORT,
     BRANCH,
+    /// A branch on whether `vcc` is zero.
+    TESTS_VCC,
+    WRITES_HALF_OF_VCC,
+    WRITES_ALL_OF_VCC,
 
     /// CDNA's matrix products: of narrow elements, of f32, and of f64.
     XDL,
@@ -67,6 +71,9 @@ flags! { Classes: u64;
     DESCRIBED,
     /// It stores more than 64 bits, and has no scalar offset to hold it up.
     WIDE_STORE,
+    /// The same with a scalar offset.
+    OFFSET_WIDE_STORE,
+    BUFFER_TO_LDS,
     FLOAT_ATOMIC,
     LOAD,
     /// A load into registers that it needs again if it is replayed.
@@ -93,6 +100,8 @@ flags! { Classes: u64;
     VA_SDST,
     VA_VCC,
     VM_VSRC,
+    /// It waits for `vm_vsrc` with any count.
+    WAITS_FOR_SOURCES,
 }
 
 pub(super) const MFMA: Classes = XDL | SGEMM | DGEMM;
@@ -117,10 +126,37 @@ pub(super) fn classes(inst: &Inst, uses: &[Use], wait: Wait) -> Classes {
         _ if inst.is(Trait::Scalar) => of_scalar(inst, uses, wait),
         _ => of_vector(inst, uses),
     };
+    let writes_vcc = |count| uses.iter().any(|it| it.plays(VCC_WRITE) && it.span().scalar_bits().count_ones() == count);
     classes
+        | when(writes_vcc(1), WRITES_HALF_OF_VCC)
+        | when(writes_vcc(2), WRITES_ALL_OF_VCC)
         | when(has(uses, LDS_APERTURE), LOCATES_LDS)
         | when(classes & SMEM == 0, NOT_SMEM)
         | when(classes & VMEM == 0, NOT_VMEM)
+}
+
+/// The count that an instruction waits for in a field of `s_waitcnt_depctr`, if it is that and does wait.
+pub(super) fn dependency_count(inst: &Inst, name: &str) -> Option<u8> {
+    if inst.op() != Op::SWaitAlu {
+        return None;
+    }
+    let counter = dependency_counters(inst.target).iter().find(|counter| counter.name == name)?;
+    let count = counter.get(inst.immediate());
+    (count < counter.limit()).then_some(count as u8)
+}
+
+/// Whether RDNA4's expert scheduling mode is on after an instruction, if it sets that. A value from an SGPR counts as off.
+pub(super) fn sets_expert_mode(inst: &Inst) -> Option<bool> {
+    const EXPERT: u32 = 2;
+    if !matches!(inst.op(), Op::SSetregB32 | Op::SSetregImm32B32) {
+        return None;
+    }
+    let bits = HardwareBits::decode(inst.immediate());
+    if bits.meaning(inst.target) != Some(HardwareRegister::Scheduling) || bits.mask() & EXPERT == 0 {
+        return None;
+    }
+    let value = inst.literal_offset().map_or(0, |offset| inst.words()[offset / 4]);
+    Some(value << bits.offset & EXPERT != 0)
 }
 
 fn has(uses: &[Use], roles: Roles) -> bool {
@@ -148,12 +184,14 @@ fn of_memory(inst: &Inst, uses: &[Use]) -> Classes {
     let reg = |slot| inst.operand(slot).and_then(Operand::reg);
     let is_wide = reg(Slot::Src(0)).is_some_and(|data| data.count > 2) && !inst.is(Trait::Image);
     let is_float = || inst.form.operand(Slot::Src(0)).and_then(|it| it.ty.data()).is_some_and(|it| it.is_float());
+    let reaches_lds = inst.is(Trait::ToLds) || inst.flag(Modifier::Lds);
     VMEM | common
         | when(inst.is(Trait::Flat), FLAT)
         | when(inst.form.is_any([Trait::Buffer, Trait::Image]), DESCRIBED)
-        | when(is_wide && reg(Slot::Soffset).is_none(), WIDE_STORE)
+        | when(is_wide, if reg(Slot::Soffset).is_none() { WIDE_STORE } else { OFFSET_WIDE_STORE })
         | when(inst.is(Trait::Atomic) && is_float(), FLOAT_ATOMIC)
-        | when(inst.is(Trait::ToLds) || inst.flag(Modifier::Lds), INDEXES_BY_M0)
+        | when(reaches_lds, INDEXES_BY_M0)
+        | when(reaches_lds && is_load && inst.is(Trait::Buffer), BUFFER_TO_LDS)
         | when(inst.is(Trait::Image) && inst.size() >= 16, LONG_IMAGE)
         | when(inst.is(Trait::Buffer) && inst.modifier(Modifier::Offset) & 6 != 0, ODD_OFFSET)
 }
@@ -181,8 +219,10 @@ fn of_scalar(inst: &Inst, uses: &[Use], wait: Wait) -> Classes {
         Op::SWaitAlu => {
             let zeros = dependency_counters(inst.target).iter().filter(|it| it.get(inst.immediate()) == 0);
             let class = |name| DEPENDENCY_FIELDS.iter().find(|field| field.1 == name).map_or(0, |field| field.0);
-            zeros.fold(0, |all, counter| all | class(counter.name))
+            let sources = when(dependency_count(inst, "depctr_vm_vsrc").is_some(), WAITS_FOR_SOURCES);
+            zeros.fold(sources, |all, counter| all | class(counter.name))
         }
+        Op::SCbranchVccz | Op::SCbranchVccnz => BRANCH | TESTS_VCC,
         _ => when(inst.is(Trait::Relative), INDEXES_BY_M0) | when(inst.is(Trait::Branch), BRANCH),
     };
     SALU | own
@@ -211,12 +251,7 @@ fn of_vector(inst: &Inst, uses: &[Use]) -> Classes {
         VFmaF64 | VFmacF64 => FMA_F64,
         VAccvgprReadB32 => ACC_READ,
         VAccvgprWriteB32 => ACC_WRITE,
-        VCvtScalef32PkFp4F32
-        | VCvtScalef32PkFp4F16
-        | VCvtScalef32PkFp4Bf16
-        | VCvtScalef32SrPkFp4F32
-        | VCvtScalef32SrPkFp4F16
-        | VCvtScalef32SrPkFp4Bf16 => SHIFTS_RESULT,
+        VCvtScalef32SrPkFp4F32 | VCvtScalef32SrPkFp4F16 | VCvtScalef32SrPkFp4Bf16 => SHIFTS_RESULT,
         VInterpMovF32 | VInterpP1F32 | VInterpP2F32 => INDEXES_BY_M0,
         _ if inst.is(Trait::Matrix) && !inst.target.has(Feature::Agprs) => WMMA,
         _ if inst.is(Trait::Matrix) => match inst.elements() {

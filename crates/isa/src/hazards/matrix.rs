@@ -62,13 +62,15 @@ pub(super) fn until_overwritten(it: &Encounter) -> u8 {
     if it.first.is(DGEMM) { until_written(it).min(11) } else { until_written(it) }
 }
 
-/// Until another product can add to the result. One that takes the very same registers gets it forwarded.
+/// Until another product can add to the result. One that takes the very same registers gets it forwarded, though from
+/// CDNA3 on only if the two take as many passes.
 pub(super) fn until_accumulated(it: &Encounter) -> u8 {
     let Encounter { first, second, family, .. } = *it;
+    let is_forwarded = it.is_exact && (family == CDNA2 || first.passes == second.passes);
     match () {
         () if family == CDNA2 && first.is(DGEMM) && !second.is(DGEMM) => 0,
-        () if it.is_exact && first.is(DGEMM) => 4 * u8::from(first.is_small() && first.op() == second.op()),
-        () if it.is_exact => 2 * u8::from(family != CDNA2 && first.passes == 2),
+        () if is_forwarded && first.is(DGEMM) => 4 * u8::from(first.is_small() && first.op() == second.op()),
+        () if is_forwarded => 2 * u8::from(family != CDNA2 && first.passes == 2),
         () if family == CDNA2 && !first.is(DGEMM) => first.passes + u8::from(second.is(DGEMM)),
         () if second.is(XDL) && !first.is(XDL) => 0,
         () if first.is(DGEMM) => first.passes + u8::from(!first.is_small()),

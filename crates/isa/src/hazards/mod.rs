@@ -44,10 +44,16 @@ pub struct Rule {
     ended_by: Classes,
     /// So do these, as AMD's own kernels show, though LLVM does not count on it.
     excused_by: Classes,
+    /// So do these, if they write all of the storage again. LLVM does not count on that either.
+    superseded_by: Classes,
     /// If there are any, one of these must come between the two for there to be a hazard.
     across: Classes,
     /// It applies only to SGPRs that the VALU has read.
     is_primed: bool,
+    /// What would end it does so only after one of `across` has come.
+    ends_late: bool,
+    /// It applies only in RDNA4's expert scheduling mode.
+    is_expert: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -89,11 +95,14 @@ pub const LONGEST_GAP: u8 = 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Remedy {
     DrainStores,
+    DrainScalarLoads,
+    /// `s_mov_b64 vcc, vcc`.
+    RewriteVcc,
     ScalarMove,
     VectorMove,
     VectorNop,
     /// `s_waitcnt_depctr` with these fields at zero.
-    Dependencies(u64),
+    Dependencies(u128),
     /// This is last, as each of the others is a wait state too.
     Nops,
 }
@@ -112,6 +121,8 @@ impl Remedy {
         let spelled = |stem, operands: &[Operand]| Inst::spelled(stem, target, operands);
         match self {
             Self::DrainStores => waits::drain(target, &[Queue::Store])[0],
+            Self::DrainScalarLoads => waits::drain(target, &[Queue::Scalar])[0],
+            Self::RewriteVcc => spelled("s_mov_b64", &[Operand::Reg(Reg::special(Special::VccLo, 2)); 2]),
             Self::ScalarMove => {
                 let zero = Inline::integer(0).map(Operand::Inline).expect("0 is an inline constant");
                 spelled("s_mov_b32", &[Operand::Reg(Reg::special(Special::Null, 1)), zero])
@@ -188,6 +199,12 @@ pub struct Summary {
     pub issues: ArrayVec<Issue, 2>,
     /// How many wait states it puts between its neighbours.
     pub states: u8,
+    /// For how many wait states it keeps the next product of narrow elements from starting, if it is one itself.
+    pub passes: u8,
+    /// How many VALU instructions it lets be unfinished, if it waits for them.
+    pub unfinished_valus: Option<u8>,
+    /// Whether it turns the expert scheduling mode on or off.
+    pub sets_expert_mode: Option<bool>,
     /// The rules in which it can be the first instruction.
     pub opens: RuleSet,
     /// For how many wait states any of them can last, if wait states end them all.
@@ -196,6 +213,8 @@ pub struct Summary {
     pub meets: RuleSet,
     /// Those that it satisfies by coming between.
     pub ends: RuleSet,
+    /// Those that it satisfies for the storage that it writes.
+    pub supersedes: RuleSet,
     /// Those that it brings into force by coming between.
     pub wakes: RuleSet,
 }
@@ -226,6 +245,12 @@ pub struct Rulebook {
     pub dormant: RuleSet,
     pub primed: RuleSet,
     pub straddling: RuleSet,
+    /// Those that nothing ends while they are dormant.
+    pub ending_late: RuleSet,
+    /// Those that apply only in the expert scheduling mode.
+    pub expert: RuleSet,
+    /// Those that a wait for VALU instructions ends, even if it lets later ones be unfinished.
+    pub counting_valus: RuleSet,
 }
 
 impl Rulebook {
@@ -277,6 +302,9 @@ impl Rulebook {
             dormant: set(&|rule| rule.across != 0),
             primed: set(&|rule| rule.is_primed),
             straddling: set(&|rule| matches!(rule.gap, Gap::Straddle)),
+            ending_late: set(&|rule| rule.ends_late),
+            expert: set(&|rule| rule.is_expert),
+            counting_valus: set(&|rule| rule.is_expert && rule.ended_by & classes::VA_VDST != 0),
             rules,
         }
     }
@@ -295,12 +323,13 @@ impl Rulebook {
         let roles = uses.iter().fold(uses::ITSELF, |roles, it| roles | 1 << it.role);
         let fits =
             |side: Side| (side.classes & classes != 0) & (side.except & classes == 0) & (side.roles & roles != 0);
-        let [mut opens, mut meets, mut ends, mut wakes] = [0; 4];
+        let [mut opens, mut meets, mut ends, mut supersedes, mut wakes] = [0; 5];
         for (index, rule) in self.rules.iter().enumerate() {
             opens |= RuleSet::from(fits(rule.first)) << index;
             meets |= RuleSet::from(fits(rule.second)) << index;
             ends |=
                 RuleSet::from((rule.ended_by | if is_cautious { 0 } else { rule.excused_by }) & classes != 0) << index;
+            supersedes |= RuleSet::from(!is_cautious && rule.superseded_by & classes != 0) << index;
             wakes |= RuleSet::from(rule.across & classes != 0) << index;
         }
         if self.by_role[usize::from(Use::ITSELF.role)].iter().zip([opens, meets]).any(|(these, own)| these & own != 0) {
@@ -310,7 +339,23 @@ impl Rulebook {
         let states = if inst.op() == Op::SNop { inst.immediate() as u8 % longest_nop(inst.target) + 1 } else { 1 };
         let party = Party { form: inst.form, classes, passes };
         let lifetime = self.lasting.iter().position(|lasting| lasting & opens == 0).map(|states| states as u8);
-        Summary { party, uses, wait, issues, states, opens, lifetime, meets, ends, wakes }
+        Summary {
+            party,
+            uses,
+            wait,
+            issues,
+            states,
+            // LLVM counts every product as one wait state.
+            passes: if classes & classes::XDL != 0 && !is_cautious { passes } else { 0 },
+            unfinished_valus: classes::dependency_count(inst, "depctr_va_vdst"),
+            sets_expert_mode: classes::sets_expert_mode(inst),
+            opens,
+            lifetime,
+            meets,
+            ends,
+            supersedes,
+            wakes,
+        }
     }
 
     /// Each rule of a set, with its bit.

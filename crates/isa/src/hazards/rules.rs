@@ -55,6 +55,8 @@ const REPLAY: &str = "CDNA3 ISA manual, 8.2.1.1";
 const RDNA4_SGPRS: &str = "RDNA4 ISA manual, 5.7";
 const RDNA4_WMMA: &str = "RDNA4 ISA manual, 7.12.1";
 const LLVM: &str = "what llc 22 inserts";
+const OFFSET_STORES: &str = "a corrupted store on gfx950, in LLVM's pull request 197267";
+const EXPERT: &str = "what llc 22 inserts in that mode; wrong results on hardware, in LLVM's pull request 201619";
 
 const EXEC_CHANGE: Roles = EXEC_WRITE | EXEC_SET;
 
@@ -71,8 +73,22 @@ impl Side {
 }
 
 const fn rule(name: &'static str, scope: Scope, source: &'static str, first: Side, second: Side) -> Rule {
-    let (gap, remedy) = (Gap::Endless, Remedy::Nops);
-    Rule { name, source, scope, first, second, gap, remedy, ended_by: 0, excused_by: 0, across: 0, is_primed: false }
+    Rule {
+        name,
+        source,
+        scope,
+        first,
+        second,
+        gap: Gap::Endless,
+        remedy: Remedy::Nops,
+        ended_by: 0,
+        excused_by: 0,
+        superseded_by: 0,
+        across: 0,
+        is_primed: false,
+        ends_late: false,
+        is_expert: false,
+    }
 }
 
 impl Rule {
@@ -105,6 +121,18 @@ impl Rule {
         Self { across, ..self }
     }
 
+    const fn unless_rewritten_by(self, superseded_by: Classes) -> Self {
+        Self { superseded_by, ..self }
+    }
+
+    const fn ending_late(self) -> Self {
+        Self { ends_late: true, ..self }
+    }
+
+    const fn in_expert_mode(self) -> Self {
+        Self { is_expert: true, ..self }
+    }
+
     const fn primed(self) -> Self {
         Self { is_primed: true, ..self }
     }
@@ -126,15 +154,29 @@ pub(super) static RULES: &[Rule] = &[
     rule("store-then-overwrite", GFX7 | GFX8 | VEGA | CDNA1 | CDNA2, VEGA_NOPS,
         any(WIDE_STORE, STORE_DATA), any(VALU, VECTOR_WRITE)).states(1),
     rule("store-then-overwrite", MI300, CDNA3_NOPS, any(WIDE_STORE, STORE_DATA), any(VALU, VECTOR_WRITE)).states(2),
+    rule("store-then-overwrite", MI300, OFFSET_STORES, any(OFFSET_WIDE_STORE, STORE_DATA), any(VALU, VECTOR_WRITE))
+        .states(1),
     rule("valu-sgpr-then-smem", GFX6, LLVM, any(VALU, SCALAR_WRITE), any(SMEM, SCALAR_READ)).states(4),
     rule("valu-sgpr-then-vmem", GFX8 | GFX9, VEGA_NOPS, any(VALU, SCALAR_WRITE), any(VMEM, SCALAR_READ)).states(5),
     rule("valu-sgpr-then-vmem", GFX8 | GFX9 | CAUTIOUS, LLVM, any(VALU, EXEC_CHANGE), any(VMEM, EXEC_OBEYED)).states(5),
     rule("m0-then-message", GFX8 | GFX9, VEGA_NOPS, any(SALU, M0_WRITE), any(SENDS_M0, M0_READ)).states(1),
-    rule("m0-then-index", GFX9, VEGA_NOPS, any(SALU, M0_WRITE), any(INDEXES_BY_M0, M0_READ)).states(1),
+    rule("m0-then-index", GFX9, VEGA_NOPS, any(SALU, M0_WRITE), any(INDEXES_BY_M0, M0_READ).but(BUFFER_TO_LDS))
+        .states(1),
+    rule("m0-then-index", VEGA | CDNA1 | CDNA2, LLVM, any(SALU, M0_WRITE), any(BUFFER_TO_LDS, M0_READ)).states(1),
+    rule("m0-then-index", MI300 | CAUTIOUS, LLVM, any(SALU, M0_WRITE), any(BUFFER_TO_LDS, M0_READ)).states(1),
     rule("valu-then-dpp", GFX8 | GFX9, VEGA_NOPS, any(VALU, VECTOR_WRITE), any(DPP, PERMUTED)).states(2),
     rule("valu-then-dpp", GFX8 | GFX9 | CAUTIOUS, LLVM, any(VALU, VECTOR_WRITE), any(DPP, VECTOR_SOURCE | KEPT))
         .states(2),
     rule("valu-exec-then-dpp", GFX8 | GFX9, VEGA_NOPS, any(VALU, EXEC_CHANGE), any(DPP, EXEC_OBEYED)).states(5),
+
+    // `vccz` is a bit of its own, which only a write to all of `vcc` sets right. Up to gfx7 a scalar load spoils it as
+    // it returns.
+    rule("stale-vccz", GCN, LLVM, any(WRITES_HALF_OF_VCC, ITSELF), any(TESTS_VCC, ITSELF))
+        .until(WRITES_ALL_OF_VCC, Remedy::RewriteVcc),
+    rule("stale-vccz", GFX6 | GFX7, LLVM, any(SMEM, ITSELF), any(TESTS_VCC, ITSELF))
+        .until(WAITS_FOR_SMEM, Remedy::DrainScalarLoads),
+    rule("stale-vccz", GFX6 | GFX7, LLVM, any(SMEM, ITSELF), any(TESTS_VCC, ITSELF))
+        .across(WAITS_FOR_SMEM).until(WRITES_ALL_OF_VCC, Remedy::RewriteVcc).ending_late(),
 
     // After a page fault a whole run of loads is issued again, so none may have overwritten what any of them reads.
     rule("replayed-clause", GFX8 | GFX9 | RDNA1 | XNACK, REPLAY,
@@ -162,7 +204,7 @@ pub(super) static RULES: &[Rule] = &[
     rule("shifted-result-then-valu", MI300 | CAUTIOUS, LLVM,
         any(SHIFTS_RESULT | SDWA, VECTOR_WRITE), any(VALU, VECTOR_SOURCE | VECTOR_WRITE)).states(1),
     rule("valu-sgpr-then-valu", MI300, CDNA3_NOPS,
-        any(VALU, SCALAR_WRITE | EXEC_CHANGE), any(VALU, SCALAR_READ | EXEC_READ)).states(2),
+        any(VALU, SCALAR_WRITE | EXEC_CHANGE), any(VALU, SCALAR_READ | EXEC_READ)).states(2).unless_rewritten_by(SALU),
     rule("valu-sgpr-then-valu", MI300 | CAUTIOUS, LLVM, any(VALU, SCALAR_WRITE), any(VALU, MASK)).states(2),
     rule("valu-exec-then-lane", MI300, CDNA3_NOPS, any(VALU, EXEC_CHANGE), any(READLANE | WRITELANE, EXEC_OBEYED))
         .states(4).unless(SALU_SETS_EXEC),
@@ -257,6 +299,12 @@ pub(super) static RULES: &[Rule] = &[
         .primed().until_zero(VA_SDST, SMEM | DESCRIBED | SALU_READS_SGPR),
     rule("valu-sgpr-then-valu", RDNA4, RDNA4_SGPRS, any(VALU, VCC_WRITE), any(VALU, SCALAR_SOURCE))
         .primed().until_zero(VA_VCC, SMEM | DESCRIBED | SALU_TOUCHES_VCC),
+
+    // In its expert scheduling mode, RDNA4 no longer keeps the VALU and vector memory in step.
+    rule("valu-then-memory", RDNA4, EXPERT, any(VALU, VECTOR_WRITE), any(MEMORY, VECTOR_SOURCE | VECTOR_WRITE))
+        .in_expert_mode().gap(Gap::Valus { any: 16, transcendental: 16 }).until_zero(VA_VDST, 0),
+    rule("memory-then-overwrite", RDNA4, EXPERT, any(VMEM | DS, VECTOR_SOURCE), any(VALU, VECTOR_WRITE))
+        .in_expert_mode().until_zero(VM_VSRC, WAITS_FOR_SOURCES | WAIT),
 ];
 
 /// What makes an SGPR subject to the rules that are `primed`.

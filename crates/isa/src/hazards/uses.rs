@@ -60,6 +60,19 @@ impl Span {
         (self.start < other.end()) & (other.start < self.end())
     }
 
+    #[inline]
+    pub fn contains(self, other: Self) -> bool {
+        (self.start <= other.start) & (other.end() <= self.end())
+    }
+
+    /// The whole of each register that it has a half of.
+    #[inline]
+    #[must_use]
+    pub fn widened(self) -> Self {
+        let start = self.start & !1;
+        Self { start, length: (self.end().next_multiple_of(2) - start) as u8 }
+    }
+
     /// What it has in common with one that it overlaps.
     #[must_use]
     pub fn within(self, other: Self) -> Self {

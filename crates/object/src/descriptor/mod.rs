@@ -34,6 +34,10 @@ pub const FLOAT_MODE: Field = bits(RSRC1 + 12, 8);
 pub const DX10_CLAMP: Field = bits(RSRC1 + 21, 1);
 pub const IEEE_MODE: Field = bits(RSRC1 + 23, 1);
 pub const F16_OVERFLOW: Field = bits(RSRC1 + 26, 1);
+/// From gfx10, whether a workgroup may spread over a pair of compute units.
+pub const WORKGROUP_PROCESSOR_MODE: Field = bits(RSRC1 + 29, 1);
+/// From gfx90a, whether it may spread over any compute units.
+pub const THREADGROUP_SPLIT: Field = bits(RSRC3 + 16, 1);
 pub const USES_SCRATCH: Field = bits(RSRC2, 1);
 /// Most targets have only five of these bits.
 pub const USER_SGPRS: Field = bits(RSRC2 + 1, 6);

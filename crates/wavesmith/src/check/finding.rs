@@ -5,7 +5,7 @@ use std::fmt;
 
 use wavesmith_analysis as analysis;
 use wavesmith_asm::instruction_text;
-use wavesmith_diagnostics::{Diagnostic, Position, Severity, Style, printable};
+use wavesmith_diagnostics::{self as diagnostics, Diagnostic, Position, Style, printable};
 
 use super::places::{Line, Places, demangled};
 use crate::{Location, Module};
@@ -70,6 +70,36 @@ impl fmt::Display for FindingKind {
     }
 }
 
+/// How grave a [`Finding`] is. It displays as its name in reports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Severity {
+    /// Shipped code that works does this routinely.
+    Warning,
+    /// A defect, by a manual or by evidence from hardware.
+    Error,
+}
+
+impl Severity {
+    pub(crate) fn of(rule: &str) -> Self {
+        if analysis::rules::is_warning(rule) { Self::Warning } else { Self::Error }
+    }
+
+    /// Its name in reports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Warning => "warning",
+            Self::Error => "error",
+        }
+    }
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
 /// A defect. It displays as a report, with its lines of source.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -78,6 +108,8 @@ pub struct Finding {
     pub kind: FindingKind,
     /// The name of the rule that it breaks.
     pub rule: &'static str,
+    /// That of its rule, unless a [`Checker`](crate::Checker) denies the rule.
+    pub severity: Severity,
     /// What is wrong, without the place.
     pub message: String,
     /// The instruction that goes wrong.
@@ -172,7 +204,13 @@ impl Site {
     }
 
     /// A remark on it. Where there is no line of assembly to show, the instruction is spelled out.
-    pub(crate) fn render(&self, severity: Severity, remark: &str, help: Vec<String>, style: Style) -> String {
+    pub(crate) fn render(
+        &self,
+        severity: diagnostics::Severity,
+        remark: &str,
+        help: Vec<String>,
+        style: Style,
+    ) -> String {
         let witness = self.witness.map(|witness| format!(", {witness}")).unwrap_or_default();
         let mut diagnostic = Diagnostic { help, ..Diagnostic::new(severity, remark) };
         if let Some(Line::Assembled(span)) = &self.line {
@@ -202,6 +240,7 @@ impl Finding {
         let finding = Self {
             kind: FindingKind::new(found.kind),
             rule: found.rule,
+            severity: Severity::of(found.rule),
             message: found.message,
             site: site(found.address, found.witness),
             other: found.other.map(|other| (site(other.address, other.witness), other.role)),
@@ -232,12 +271,18 @@ impl Finding {
         let fix = (!self.fix.is_empty()).then(|| format!("insert `{}` before it", self.fix.join("` and `")));
         let help = fix.into_iter().chain(self.help.clone()).collect();
         let heading = format!("{} [{}]{times}", self.message, self.rule);
-        let other = self.other.iter().map(|(site, role)| site.render(Severity::Note, role, Vec::new(), style));
-        [self.site.render(Severity::Error, &heading, help, style)]
-            .into_iter()
-            .chain(other)
-            .collect::<Vec<_>>()
-            .join("\n")
+        let severity = if self.is_error() { diagnostics::Severity::Error } else { diagnostics::Severity::Warning };
+        let mut report = self.site.render(severity, &heading, help, style);
+        if let Some((site, role)) = &self.other {
+            report += "\n";
+            report += &site.render(diagnostics::Severity::Note, role, Vec::new(), style);
+        }
+        report
+    }
+
+    /// Whether it is more than a warning.
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
     }
 
     /// The report with ANSI colours.

@@ -1,5 +1,6 @@
 //! Finds defects without running the code.
 
+mod baseline;
 mod finding;
 mod fix;
 mod insertion;
@@ -10,18 +11,21 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use wavesmith_analysis as analysis;
-use wavesmith_diagnostics::{self as diagnostics, Severity};
+use wavesmith_diagnostics as diagnostics;
 use wavesmith_isa::Inst;
 use wavesmith_isa::hazards::Rulebook;
 use wavesmith_object::{self as object, Definition, Object, SectionFlags};
 
-pub use self::finding::{Finding, FindingKind, Site, Witness};
+pub use self::baseline::Baseline;
+pub use self::finding::{Finding, FindingKind, Severity, Site, Witness};
 pub use self::fix::Fixed;
 use self::places::Places;
 pub use self::surplus::Surplus;
 use crate::{Diagnostic, Error, ErrorKind, Module, Options};
 
 const MAX_WARNINGS: usize = 20;
+/// The name that stands for every rule whose findings are warnings.
+const WARNINGS: &str = "warnings";
 
 /// Finds missing waits, hazards and overdrawn resources in every kernel and function of a module.
 ///
@@ -43,6 +47,7 @@ const MAX_WARNINGS: usize = 20;
 #[must_use]
 pub struct Checker {
     allowed: Vec<&'static str>,
+    denied: Vec<&'static str>,
 }
 
 /// What a [`Checker`] has found in one module.
@@ -65,7 +70,13 @@ pub struct Rule {
     pub name: &'static str,
     /// The kind of its findings.
     pub kind: FindingKind,
-    /// Where it is laid down.
+    /// How grave they are.
+    pub severity: Severity,
+    /// What it finds, as a sentence without its full stop.
+    pub summary: &'static str,
+    /// Whether only a checked run finds that.
+    pub needs_run: bool,
+    /// The evidence: where it is laid down, or what shows it.
     pub sources: Vec<&'static str>,
 }
 
@@ -73,11 +84,14 @@ impl Rule {
     /// Every rule, for reading code and for running it.
     pub fn all() -> Vec<Self> {
         let mut rules: Vec<Self> = Vec::new();
-        for analysis::rules::Rule { name, kind, source } in analysis::rules::all() {
+        for analysis::rules::Rule { name, kind, summary, source, needs_run, .. } in analysis::rules::all() {
             match rules.iter_mut().find(|rule| rule.name == name) {
                 Some(rule) if rule.sources.contains(&source) => {}
                 Some(rule) => rule.sources.push(source),
-                None => rules.push(Self { name, kind: FindingKind::new(kind), sources: vec![source] }),
+                None => {
+                    let (kind, severity) = (FindingKind::new(kind), Severity::of(name));
+                    rules.push(Self { name, kind, severity, summary, needs_run, sources: vec![source] });
+                }
             }
         }
         rules
@@ -120,28 +134,55 @@ fn report_on(module: &Module, object: &Object, kernels: &[object::Kernel]) -> Re
     Ok(report)
 }
 
+/// The name of a rule or of a set of them.
+fn known_name(name: &str) -> Result<&'static str, Error> {
+    let names = || {
+        let own = analysis::rules::all().flat_map(|rule| [rule.name, FindingKind::new(rule.kind).name()]);
+        own.chain([WARNINGS])
+    };
+    names().find(|known| *known == name).ok_or_else(|| {
+        let nearest = diagnostics::nearest(name, names()).map(|nearest| format!("did you mean `{nearest}`?"));
+        let help = nearest.unwrap_or("`wavesmith check --rules` lists them".into());
+        let error = diagnostics::Diagnostic::error(format!("there is no rule or kind `{name}`")).with_help(help);
+        Error::new(ErrorKind::Request, [error])
+    })
+}
+
+fn is_named(finding: &Finding, names: &[&str]) -> bool {
+    names.contains(&finding.rule)
+        || names.contains(&finding.kind.name())
+        || !finding.is_error() && names.contains(&WARNINGS)
+}
+
 impl Checker {
     /// One that reports everything.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Silences a [`Rule`], or a whole [`FindingKind`], by its name.
+    /// Silences a [`Rule`] or a whole [`FindingKind`] by its name, or with `"warnings"` every warning.
     pub fn allow(mut self, name: &str) -> Result<Self, Error> {
-        let names = || analysis::rules::all().flat_map(|rule| [rule.name, FindingKind::new(rule.kind).name()]);
-        let Some(known) = names().find(|known| *known == name) else {
-            let nearest = diagnostics::nearest(name, names()).map(|nearest| format!("did you mean `{nearest}`?"));
-            let help = nearest.unwrap_or("`wavesmith check --rules` lists them".into());
-            let error = diagnostics::Diagnostic::error(format!("there is no rule or kind `{name}`")).with_help(help);
-            return Err(Error::new(ErrorKind::Request, [error]));
-        };
-        self.allowed.push(known);
+        self.allowed.push(known_name(name)?);
+        Ok(self)
+    }
+
+    /// Makes errors of the warnings of a [`Rule`] or a whole [`FindingKind`], or with `"warnings"` of them all.
+    pub fn deny(mut self, name: &str) -> Result<Self, Error> {
+        self.denied.push(known_name(name)?);
         Ok(self)
     }
 
     /// Whether it silences a finding, which may come from a run.
     pub fn allows(&self, finding: &Finding) -> bool {
-        self.allowed.contains(&finding.rule) || self.allowed.contains(&finding.kind.name())
+        is_named(finding, &self.allowed)
+    }
+
+    /// A finding, which may come from a run, as this would report it. That is `None` if it is silenced.
+    pub fn judge(&self, mut finding: Finding) -> Option<Finding> {
+        if is_named(&finding, &self.denied) {
+            finding.severity = Severity::Error;
+        }
+        (!self.allows(&finding)).then_some(finding)
     }
 
     /// Checks a module, which may be relocatable. It is an error if there is no instruction to check, unless the module
@@ -183,7 +224,7 @@ impl Checker {
     ) -> Checked {
         let findings = report.findings.into_iter().filter_map(|found| {
             let fix = found.fix.clone();
-            let finding = Finding::new(places, code_object, found).filter(|finding| !self.allows(finding))?;
+            let finding = self.judge(Finding::new(places, code_object, found)?)?;
             observe(&finding, &fix);
             Some(finding)
         });
@@ -191,7 +232,7 @@ impl Checker {
             let (start, name, _) = places.function(address);
             let place = format!("{}+{:#x}", diagnostics::printable(name), address - start);
             let message = format!("only a run shows where the jump at {place} goes; `run --check` follows it");
-            Diagnostic(diagnostics::Diagnostic::new(Severity::Warning, message))
+            Diagnostic(diagnostics::Diagnostic::new(diagnostics::Severity::Warning, message))
         };
         let warnings = report.unfollowed.iter().take(MAX_WARNINGS).map(warning).collect();
         Checked { findings: Finding::fold(findings), warnings, instructions: report.instructions }

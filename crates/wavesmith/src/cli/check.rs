@@ -16,7 +16,8 @@ const EXAMPLES: &str = "\
 Examples:
   wavesmith check kernel.s --mcpu gfx942
   wavesmith check kernel.s --fix -o fixed.s
-  wavesmith check librocrand.so --allow resource --sarif findings.sarif";
+  wavesmith check librocrand.so --allow resource --sarif findings.sarif
+  wavesmith check libold.so --write-baseline known.json && wavesmith check libnew.so --baseline known.json";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -27,7 +28,7 @@ pub struct Check {
     #[command(flatten)]
     report: Report,
     /// Insert the missing waits and nops into the source
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["baseline", "write_baseline"])]
     fix: bool,
     /// Write the fixed source here, and leave the input as it is
     #[arg(short, value_name = "OUT", requires = "fix")]
@@ -35,7 +36,7 @@ pub struct Check {
     /// Also list the waits and nops that are stronger than needed
     #[arg(long, conflicts_with = "fix")]
     surplus: bool,
-    /// List the rules and their sources, and check nothing
+    /// List the rules with their severities and their sources, and check nothing
     #[arg(long, exclusive = true)]
     rules: bool,
 }
@@ -43,7 +44,15 @@ pub struct Check {
 impl Check {
     pub fn execute(self) -> Outcome {
         if self.rules {
-            let line = |rule: &Rule| format!("{:30} {:14} {}\n", rule.name, rule.kind.name(), rule.sources.join("; "));
+            let line = |rule: &Rule| {
+                let (kind, severity) = (rule.kind.name(), rule.severity.name());
+                format!(
+                    "{:30} {kind:14} {severity:8} {}. Source: {}\n",
+                    rule.name,
+                    rule.summary,
+                    rule.sources.join("; ")
+                )
+            };
             return output::print(Rule::all().iter().map(line).collect::<String>().as_bytes());
         }
         output::protect(&self.input.path);
@@ -72,7 +81,7 @@ impl Check {
         if instructions == 0 {
             return Err(Failure::input(format!("{name}: no instruction was found in it, so nothing was checked")));
         }
-        if modules > 1 && !self.report.json {
+        if modules > 1 && !self.report.json && self.report.baseline.is_none() {
             defective.iter().for_each(tell);
         }
         let mut members = json!({"instructions": instructions});

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use wavesmith::{Checker, Finding, Site};
+use wavesmith::{Baseline, Checker, Finding, Site};
 
 use crate::failure::{Failure, Outcome, tell};
 use crate::{output, sarif};
@@ -19,9 +19,18 @@ pub struct Report {
     /// Also write the findings to this file as SARIF
     #[arg(long, value_name = "FILE")]
     pub sarif: Option<PathBuf>,
-    /// Silence a rule or a kind of finding; `check --rules` lists them
+    /// Silence a rule, a kind of finding, or `warnings`; `check --rules` lists them
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub allow: Vec<String>,
+    /// Make errors of the warnings of a rule or a kind, or of all `warnings`
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub deny: Vec<String>,
+    /// Leave out the findings that this file lists
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// List the findings in this file, for `--baseline`, and do not fail on them
+    #[arg(long, value_name = "FILE", conflicts_with = "baseline")]
+    pub write_baseline: Option<PathBuf>,
 }
 
 impl Report {
@@ -29,18 +38,33 @@ impl Report {
         self.json || self.sarif.as_deref() == Some(Path::new("-"))
     }
 
-    /// A checker that silences what the flags say. This refuses bad flags, so call it before any long work.
-    pub fn checker(&self) -> Outcome<Checker> {
-        match self.sarif.as_deref() {
-            Some(path) if path == Path::new("-") && self.json => {
-                return Err(Failure::usage("`--json` and `--sarif -` cannot both go to stdout"));
-            }
-            path => path.map_or(Ok(()), output::check)?,
-        }
-        Ok(self.allow.iter().try_fold(Checker::new(), |checker, name| checker.allow(name))?)
+    /// Whether a finding that ended a run may have gone unsaid.
+    pub fn may_hide_findings(&self) -> bool {
+        !self.allow.is_empty() || self.baseline.is_some()
     }
 
-    /// Reports the findings in `input` that are not silenced, and fails if there are any.
+    /// A checker that silences what the flags say. This refuses bad flags, so call it before any long work.
+    pub fn checker(&self) -> Outcome<Checker> {
+        let stdout = Some(Path::new("-"));
+        if self.sarif.as_deref() == stdout && self.json {
+            return Err(Failure::usage("`--json` and `--sarif -` cannot both go to stdout"));
+        }
+        if self.write_baseline.as_deref() == stdout {
+            return Err(Failure::usage("`--write-baseline` needs a file"));
+        }
+        self.read_baseline()?;
+        output::check_all(self.sarif.as_deref().into_iter().chain(self.write_baseline.as_deref()))?;
+        let checker = self.allow.iter().try_fold(Checker::new(), |checker, name| checker.allow(name))?;
+        Ok(self.deny.iter().try_fold(checker, |checker, name| checker.deny(name))?)
+    }
+
+    fn read_baseline(&self) -> Outcome<Baseline> {
+        let Some(path) = &self.baseline else { return Ok(Baseline::default()) };
+        output::protect(path);
+        Ok(Baseline::load(path)?)
+    }
+
+    /// Reports the findings in `input` that are neither silenced nor in the baseline, and fails if any is an error.
     pub fn deliver(&self, input: &Path, findings: &[Finding]) -> Outcome {
         self.deliver_with(input, findings, json!({}))
     }
@@ -48,30 +72,65 @@ impl Report {
     /// The same, with further members for the JSON object.
     pub fn deliver_with(&self, input: &Path, findings: &[Finding], mut members: Value) -> Outcome {
         let checker = self.checker()?;
-        let findings: Vec<_> = findings.iter().filter(|finding| !checker.allows(finding)).collect();
+        let findings: Vec<_> = findings.iter().filter_map(|finding| checker.judge(finding.clone())).collect();
+        let total = findings.len();
+        let findings = self.read_baseline()?.new_among(findings);
+        let known = total - findings.len();
+        let (errors, warnings): (Vec<_>, Vec<_>) = findings.iter().partition(|finding| finding.is_error());
         if self.json {
-            members["findings"] = findings.iter().copied().map(to_json).collect();
+            members["findings"] = errors.iter().copied().map(to_json).collect();
+            members["warnings"] = warnings.iter().copied().map(to_json).collect();
+            if self.baseline.is_some() {
+                members["in_baseline"] = known.into();
+            }
             output::print(output::json(&members).as_bytes())?;
         } else {
-            findings.iter().take(MAX_SHOWN).for_each(|finding| tell(finding.to_coloured_string()));
-            match findings.len() {
-                0 | 1 => {}
-                count @ ..=MAX_SHOWN => tell(format!("{count} findings")),
-                count => {
-                    tell(format!("{count} findings, of which these are the first {MAX_SHOWN}; `--json` gives all"))
-                }
+            show(&errors, &warnings);
+            if known > 0 {
+                tell(format!("{} left out by the baseline", counted(known, "finding")));
             }
         }
         if let Some(path) = &self.sarif {
             output::write(path, output::json(&sarif::log(input, &findings)).as_bytes())?;
         }
-        if findings.is_empty() { Ok(()) } else { Err(Failure::SILENT) }
+        match &self.write_baseline {
+            Some(path) => output::write(path, Baseline::of(&findings).to_json().as_bytes()),
+            None if errors.is_empty() => Ok(()),
+            None => Err(Failure::SILENT),
+        }
+    }
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Errors come first, so that warnings never crowd them out.
+fn show(errors: &[&Finding], warnings: &[&Finding]) {
+    for finding in errors.iter().chain(warnings).take(MAX_SHOWN) {
+        tell(finding.to_coloured_string());
+    }
+    let count = errors.len() + warnings.len();
+    let mut summary = format!("{count} findings");
+    if !warnings.is_empty() {
+        summary += &format!(" ({}, {})", counted(errors.len(), "error"), counted(warnings.len(), "warning"));
+    }
+    if count > MAX_SHOWN {
+        summary += &format!(", of which these are the first {MAX_SHOWN}; `--json` gives all");
+    }
+    if count > 1 {
+        tell(summary);
     }
 }
 
 pub fn to_json(finding: &Finding) -> Value {
     let other = finding.other.as_ref().map(|(site, role)| with_site(json!({"message": role}), site));
-    let head = json!({"kind": finding.kind.name(), "rule": finding.rule, "message": finding.message});
+    let head = json!({
+        "kind": finding.kind.name(),
+        "rule": finding.rule,
+        "severity": finding.severity.name(),
+        "message": finding.message,
+    });
     let mut whole = with_site(head, &finding.site);
     whole["other"] = other.into();
     whole["fix"] = finding.fix.clone().into();

@@ -257,3 +257,43 @@
     v_dot2_f32_f16 v1, v0, v0, v1
 +   s_nop 2
     v_add_f32 v2, v1, v0                            ; finding: dot-then-use
+
+; An SGPR that the scalar ALU has written since is no longer the VALU's.
+; targets: gfx942 gfx950
+    v_readlane_b32 s0, v0, 0
+-   s_and_b32 s1, s1, 255
++   s_and_b32 s0, s0, 255
+    v_add_u32 v1, s0, v0                            ; finding: valu-sgpr-then-valu
+
+; A product cannot start until the one before it has had its four passes, which count towards that one's seven states.
+; targets: gfx942
+    v_mfma_f32_16x16x16_f16 v[4:7], v[0:1], v[2:3], 0
+    v_mfma_f32_16x16x16_f16 v[8:11], v[0:1], v[2:3], 0
+-   s_nop 1
++   s_nop 2
+    v_mov_b32 v12, v4                               ; finding: mfma-then-valu
+
+; Passes that have gone by do not count twice. ; exact
+; targets: gfx942
+    v_mfma_f32_16x16x16_f16 v[4:7], v[0:1], v[2:3], 0
+    s_nop 3
+    v_mfma_f32_16x16x16_f16 v[8:11], v[0:1], v[2:3], 0
++   s_nop 1
+    v_mov_b32 v12, v4                               ; finding: mfma-then-valu
+
+; An accumulator is forwarded only between products of as many passes.
+; targets: gfx950
+    v_mfma_f32_16x16x128_f8f6f4 a[0:3], v[0:7], v[8:15], a[0:3]
+    v_mfma_f32_16x16x128_f8f6f4 a[0:3], v[0:7], v[8:15], a[0:3]
++   s_nop 9
+    v_mfma_f32_16x16x32_bf16 a[0:3], v[16:19], v[20:23], a[0:3] ; finding: mfma-then-accumulate
+
+; A conversion to fp4 is late if it goes to a higher byte, or rounds stochastically.
+; targets: gfx950
+    v_cvt_scalef32_pk_fp4_f32 v1, v2, v3, v4
+    v_cvt_scalef32_pk_fp4_f32 v1, v2, v3, v4 op_sel:[0,0,1,0]
++   s_nop 0
+    v_add_u32 v1, 1, v1                             ; finding: shifted-result-then-valu
+    v_cvt_scalef32_sr_pk_fp4_f32 v1, v[2:3], v4, v5
++   s_nop 0
+    v_add_u32 v1, 1, v1                             ; finding: shifted-result-then-valu

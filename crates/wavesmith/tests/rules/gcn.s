@@ -66,10 +66,13 @@
 +   s_nop 1
     v_mov_b32 v4, 0                                 ; finding: store-then-overwrite
 
-; Not if it is narrow, or has a scalar offset.
+; Not if it is narrow.
 ; targets: gfx900 gfx942
     flat_store_dwordx2 v[0:1], v[2:3]
     v_mov_b32 v2, 0
+
+; Nor, before CDNA3, if it has a scalar offset.
+; targets: gfx900
     buffer_store_dwordx4 v[2:5], off, s[0:3], s4
     v_mov_b32 v2, 0
 
@@ -139,3 +142,45 @@
     global_load_dword v0, v0, s[0:1]
 +   s_nop 0
     global_load_dword v2, v1, s[0:1]                ; finding: replayed-clause
+
+; A buffer load into LDS takes its address from `m0` too, but CDNA3 waits for that itself. ; exact
+; targets: gfx900 gfx90a
+; silent on: gfx942 gfx950
+    s_mov_b32 m0, 0
++   s_nop 0
+    buffer_load_dword v0, s[0:3], 0 offen lds       ; finding: m0-then-index
+
+; From CDNA3 on, a scalar offset holds a wide store up for only one of its two wait states. ; exact
+; targets: gfx942 gfx950
+; silent on: gfx90a
+    buffer_store_dwordx4 v[4:7], v1, s[0:3], s4 offen
++   s_nop 0
+    v_mov_b32 v4, 0                                 ; finding: store-then-overwrite
+
+; Writing half of `vcc` leaves `vccz` as it was, for however long. ; exact
+; targets: gfx700 gfx803 gfx942
+; silent on: gfx1030-w64
+    s_mov_b32 vcc_lo, s0
+    v_readfirstlane_b32 vcc_hi, v0
+    s_nop 7
++   s_mov_b64 vcc, vcc
+    s_cbranch_vccz end                              ; finding: stale-vccz
+end:
+
+; On gfx7 a scalar load spoils it too, even after a later write. ; exact
+; targets: gfx700
+; silent on: gfx803
+    s_load_dword s4, s[0:1], 0
+    v_cmp_eq_u32 vcc, 0, v0
+    s_waitcnt lgkmcnt(0)
++   s_mov_b64 vcc, vcc
+    s_cbranch_vccnz end                             ; finding: stale-vccz
+end:
+
+; So it must have returned before `vcc` is written.
+; targets: gfx700
+    s_load_dword s4, s[0:1], 0
++   s_waitcnt lgkmcnt(0)
+    v_cmp_eq_u32 vcc, 0, v0
+    s_cbranch_vccnz end                             ; finding: stale-vccz
+end:

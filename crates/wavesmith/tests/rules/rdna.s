@@ -179,3 +179,24 @@ loop:
     v_mov_b32 v1, 1
     s_mov_b64 exec, -1
     s_cbranch_scc1 loop
+
+; In the expert scheduling mode, memory instructions do not wait for the VALU. Later results may be unfinished.
+; targets: gfx1201
+    v_lshlrev_b32 v3, 2, v0
+    global_load_b32 v4, v3, s[0:1]
+    s_setreg_imm32_b32 hwreg(HW_REG_WAVE_SCHED_MODE, 0, 2), 2
+    v_lshlrev_b32 v1, 2, v0
+    v_mov_b32 v5, 0
+-   s_wait_alu depctr_va_vdst(2)
++   s_wait_alu depctr_va_vdst(1)
+    global_load_b32 v2, v1, s[0:1]                  ; finding: valu-then-memory
+
+; Nor does the VALU wait until they have read their sources, as long as the mode is on. ; exact
+; targets: gfx1201
+    s_setreg_imm32_b32 hwreg(HW_REG_WAVE_SCHED_MODE, 0, 2), 2
+    global_store_b32 v0, v1, s[0:1]
++   s_wait_alu 0xffe3
+    v_mov_b32 v1, 0                                 ; finding: memory-then-overwrite
+    s_setreg_imm32_b32 hwreg(HW_REG_WAVE_SCHED_MODE, 0, 2), 0
+    global_store_b32 v0, v1, s[0:1]
+    v_mov_b32 v1, 0

@@ -121,3 +121,15 @@
     v_mov_b32 v2, v1
 +   s_waitcnt expcnt(0)
     v_mov_b32 v1, 0                                 ; finding: source-overwritten
+
+; From gfx11 the other half may not be written meanwhile, though.
+; targets: gfx1100
+    global_load_d16_b16 v1, v0, s[0:1]
++   s_waitcnt vmcnt(0)
+    v_mov_b16 v1.h, 0                               ; finding: write-before-wait
+
+; Except by a load that returns in order behind the first.
+; targets: gfx1100 gfx1201
+    global_load_d16_b16 v1, v0, s[0:1]
+-   ds_load_u16_d16_hi v1, v0                       ; finding: write-before-wait
++   global_load_d16_hi_b16 v1, v0, s[0:1]

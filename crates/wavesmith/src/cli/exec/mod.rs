@@ -27,7 +27,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-#[command(group(clap::ArgGroup::new("reporting").args(["json", "sarif", "allow"]).multiple(true).requires("check")))]
+#[command(group(clap::ArgGroup::new("reporting").args(["json", "sarif", "allow", "deny", "baseline", "write_baseline"]).multiple(true).requires("check")))]
 pub struct Exec {
     /// The GPU to be [default: one that the program has code for]
     #[arg(long, value_name = "TARGET")]

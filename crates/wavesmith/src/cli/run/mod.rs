@@ -57,7 +57,7 @@ Example:
 
 #[derive(clap::Args)]
 #[command(after_help = ARGUMENT_HELP)]
-#[command(group(clap::ArgGroup::new("reporting").args(["json", "sarif", "allow"]).multiple(true).requires("check")))]
+#[command(group(clap::ArgGroup::new("reporting").args(["json", "sarif", "allow", "deny", "baseline", "write_baseline"]).multiple(true).requires("check")))]
 pub struct Run {
     #[command(flatten)]
     pub input: Input,
@@ -279,7 +279,7 @@ impl Run {
         let verdict = if self.check { self.report.deliver(&self.input.path, findings) } else { Ok(()) };
         match (outcome, verdict) {
             (Err(error), Ok(())) => Err(error.into()),
-            (Err(error), Err(failure)) if !error.is_among_findings() || !self.report.allow.is_empty() => {
+            (Err(error), Err(failure)) if !error.is_among_findings() || self.report.may_hide_findings() => {
                 Failure::from(error).report();
                 Err(failure)
             }
