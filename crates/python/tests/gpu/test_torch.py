@@ -92,6 +92,15 @@ def test_streams_and_events():
     assert start.elapsed_time(end) >= 0
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_gradient_is_summed_in_f32(dtype):
+    x = torch.ones(4096, 2, dtype=dtype, device="cuda")
+    bias = torch.zeros(2, dtype=dtype, device="cuda", requires_grad=True)
+    y = torch.nn.functional.layer_norm(x, (2,), bias=bias, weight=x[0])
+    y.backward(x)
+    assert y.dtype == dtype and y.is_cuda and bias.grad.tolist() == [4096, 4096]
+
+
 def test_autocast():
     x = torch.ones(2, 2, device="cuda")
     with torch.autocast("cuda"):

@@ -1,6 +1,7 @@
 """Gives a CPU build of PyTorch a `"cuda"` device, whose tensors live on the host.
 
-`tensors` makes and moves them, `cuda` answers for `torch.cuda`, and `callbacks` covers the Python that PyTorch calls itself.
+`tensors` makes and moves them, `precision` rounds as a GPU would, `cuda` answers for `torch.cuda`, and `callbacks` covers
+the Python that PyTorch calls itself.
 """
 
 import functools

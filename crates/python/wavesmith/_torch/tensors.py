@@ -13,6 +13,8 @@ import torch
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 from torch.utils import _device
 
+from . import precision
+
 CUDA, CPU = torch.device("cuda", 0), torch.device("cpu")
 
 _FACTORIES = _device._device_constructors()
@@ -108,6 +110,8 @@ class _Mode(TorchFunctionMode):
             if wants_gpu != (isinstance(source, torch.Tensor) and is_on_gpu(source)):
                 result = function(*args, **kwargs).clone()
                 return result if wants_gpu else _mark_on_cpu(result)
+        if wants_gpu and function in precision.SUMS:
+            return precision.in_f32(function, args, kwargs, list(tensors_in((*args, *kwargs.values()))))
         result = function(*args, **kwargs)
         if not wants_gpu:
             for tensor in tensors_in([result]):

@@ -35,7 +35,9 @@ def require_fit(metadata: Any, gpu: Gpu) -> None:
 
 
 def prune_to_one(tuner: Any, kwargs: dict[str, Any], gpu: Gpu, policy: Policy) -> list[Any]:
-    """Stands in for `Autotuner.prune_configs`. With one configuration left, Triton times nothing and stores nothing on disk."""
+    """Stands in for `Autotuner.prune_configs`."""
+    # Before 3.8, Triton times even a single configuration, and may store it on disk as the best.
+    tuner.do_bench, tuner.cache_results = _untimed, False
     configs = list(_prune(tuner, kwargs))
     is_launch = kwargs.get("warmup") is False
     if len(configs) == 1 or not is_launch:
@@ -51,6 +53,10 @@ def prune_to_one(tuner: Any, kwargs: dict[str, Any], gpu: Gpu, policy: Policy) -
     # After tuning, Triton clears what `reset_to_zero` names, and programs count on it.
     tuner.pre_hook({**tuner.nargs, **kwargs, **chosen.all_kwargs()}, reset_only=True)
     return [chosen]
+
+
+def _untimed(launch: Callable[[], None], quantiles: object) -> list[float]:
+    return [0.0]
 
 
 def _is_usable(tuner: Any, config: Any, kwargs: dict[str, Any], gpu: Gpu) -> bool:
@@ -74,3 +80,4 @@ def _run_each(tuner: Any, configs: list[Any], kwargs: dict[str, Any]) -> None:
     tuner.do_bench = once
     for config in configs:
         tuner._bench(*tuner.nargs.values(), config=config, **kwargs)
+    tuner.do_bench = _untimed

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from triton.backends.driver import decompose_descriptor, expand_signature
 from triton.runtime import _allocation
 from triton.runtime.cache import get_cache_manager
 from triton.runtime.jit import TensorWrapper
@@ -101,19 +100,20 @@ class Signature:
 
     def _scratch(self, programs: int, stream: int | None) -> Iterator[tuple[str, str, Any]]:
         """The two pointers that follow a kernel's own arguments."""
-        metadata = self.metadata
-        for name, size, alignment, allocator in (
-            ("Triton's scratch buffer", metadata.global_scratch_size, metadata.global_scratch_align, _allocation._allocator),
-            ("Triton's profiling buffer", metadata.profile_scratch_size, metadata.profile_scratch_align, _allocation._profile_allocator),
+        for name, kind, allocator in (
+            ("Triton's scratch buffer", "global", _allocation._allocator),
+            ("Triton's profiling buffer", "profile", _allocation._profile_allocator),
         ):
+            # Before Triton 3.8 the first is always null.
+            size = getattr(self.metadata, f"{kind}_scratch_size", 0)
             if not size:
                 yield name, "*i8", None
                 continue
             allocate = allocator.get()
             # A driver must not hide that the program has set no allocator for scratch memory, as on a GPU it then fails.
-            if isinstance(allocate, _allocation.NullAllocator) and (stream is None or allocator is not _allocation._allocator):
+            if isinstance(allocate, _allocation.NullAllocator) and (stream is None or kind == "profile"):
                 allocate = _aligned_zeros
-            yield name, "*i8", allocate(programs * size, alignment, stream)
+            yield name, "*i8", allocate(programs * size, getattr(self.metadata, f"{kind}_scratch_align"), stream)
 
 
 def _aligned_zeros(size: int, alignment: int, stream: int | None) -> Any:
@@ -127,10 +127,21 @@ def _flatten(name: str, kind: Any, value: Any) -> Iterator[tuple[str, str, Any]]
         for index, (item_kind, item) in enumerate(zip(kind, value, strict=True)):
             yield from _flatten(f"item {index} of {name}", item_kind, item)
     elif kind.startswith("tensordesc"):
-        for part_kind, part in zip(expand_signature([kind], None, "tensordesc"), decompose_descriptor(value), strict=True):
+        for part_kind, part in _descriptor(value):
             yield name, part_kind, part
     elif kind != "constexpr":
         yield name, kind, value
+
+
+def _descriptor(it: Any) -> Iterator[tuple[str, Any]]:
+    """A tensor descriptor's parts. Its shape and strides come twice, as its members and then as plain arguments."""
+    yield "*i8", it.base
+    yield from (("i64", number) for number in (*it.shape, *it.strides))
+    yield "i1", it.padding == "nan"
+    if hasattr(it, "round_f32_to_tf32"):  # from Triton 3.7
+        yield "i1", it.round_f32_to_tf32
+    yield from (("i32", length) for length in it.shape)
+    yield from (("i64", stride) for stride in it.strides)
 
 
 def _buffer(value: Any) -> Buffer | None:

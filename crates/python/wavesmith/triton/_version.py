@@ -3,8 +3,8 @@
 import re
 import warnings
 
-TESTED = (3, 9)
-_ADVICE = "`pip install 'wavesmith[triton]'` brings the version that is tested"
+OLDEST, NEWEST = (3, 5), (3, 9)
+_ADVICE = "`pip install 'wavesmith[triton]'` brings a version that is tested"
 
 try:
     import triton
@@ -12,8 +12,7 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError(f"wavesmith cannot import Triton ({error}); {_ADVICE}", name=error.name) from None
 
 _found = tuple(map(int, re.findall(r"\d+", triton.__version__)[:2]))
-_tested = ".".join(map(str, TESTED))
-if _found < TESTED:
-    raise ImportError(f"wavesmith needs the interface for back ends of Triton {_tested}, but this is Triton {triton.__version__}; {_ADVICE}")
-if _found > TESTED:
-    warnings.warn(f"wavesmith is tested with Triton {_tested}, but this is Triton {triton.__version__}; {_ADVICE}", stacklevel=2)
+if _found < OLDEST:
+    raise ImportError(f"wavesmith needs Triton {OLDEST[0]}.{OLDEST[1]} or later, but this is Triton {triton.__version__}; {_ADVICE}")
+if _found > NEWEST:
+    warnings.warn(f"wavesmith is tested up to Triton {NEWEST[0]}.{NEWEST[1]}, but this is Triton {triton.__version__}; {_ADVICE}", stacklevel=2)
