@@ -55,8 +55,8 @@ class Case:
         return 32 if re.fullmatch(r"gfx1...", self.target) else 64
 
 
-def execute(command: list[str], timeout: float, status: int = 0) -> str:
-    """Returns the output of a command that exits with this status. A time-out ends its children too."""
+def execute(command: list[str], timeout: float, status: int = 0) -> tuple[str, str]:
+    """Returns the stdout and stderr of a command that exits with this status. A time-out ends its children too."""
     try:
         process = subprocess.Popen(
             command,
@@ -80,7 +80,7 @@ def execute(command: list[str], timeout: float, status: int = 0) -> str:
     if process.returncode != status:
         tail = "\n".join((err or out).splitlines()[-8:])
         raise Failure(f"{Path(command[0]).name} ended with status {process.returncode}\n{tail}")
-    return out
+    return out, err
 
 
 def cached(cache: Path, source: Path, suffix: str, command: list[str]) -> Path:
@@ -130,15 +130,15 @@ def build(case: Case, cache: Path, hip6: Path | None) -> list[str]:
     return [str(file) for file in files]
 
 
-def judge(case: Case, output: str) -> None:
+def judge(case: Case, out: str, err: str) -> None:
     if case.planted:
-        output, _, report = output.partition("{")
-        findings = json.loads("{" + report)["findings"]
+        findings = json.loads(out)["findings"]
         sites = [(finding["kind"], site) for finding in findings for site in (finding, finding["other"]) if site]
         if (found := {(kind, site["line"]) for kind, site in sites}) != case.planted:
             raise Failure(f"the findings are {found}, not {case.planted}")
     if case.source is not None:
-        if output.splitlines()[-1:] != ["PASS"]:
+        # With `--json` the program's own output goes to stderr, before the count of dispatches.
+        if (err.splitlines()[-2:-1] if case.planted else out.splitlines()[-1:]) != ["PASS"]:
             raise Failure("the last line of output is not PASS")
         return
     for pattern in (
@@ -149,7 +149,7 @@ def judge(case: Case, output: str) -> None:
         r"Segment:\s+GROUP",
         r"\*\*\* Done \*\*\*",
     ):
-        if not re.search(pattern, output):
+        if not re.search(pattern, out):
             raise Failure(f"nothing in the output matches {pattern}")
 
 
@@ -194,7 +194,7 @@ def main() -> int:
             start = time.monotonic()
             if not options.build_only:
                 flags = ["--mcpu", case.target, *(["--check", "--json"] if case.planted else ["--check"] * options.check)]
-                judge(case, execute([wavesmith, "exec", *flags, "--", *program], options.timeout, int(bool(case.planted))))
+                judge(case, *execute([wavesmith, "exec", *flags, "--", *program], options.timeout, int(bool(case.planted))))
         except Failure as failure:
             print(f"FAIL {case.name}: " + str(failure).replace("\n", "\n    "), flush=True)
             return False

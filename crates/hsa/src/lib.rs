@@ -1,24 +1,25 @@
-//! An HSA runtime whose one GPU is the emulator.
+//! An HSA runtime whose GPUs are the emulator.
 //!
 //! `ffi` has the entry points of `libhsa-runtime64.so.1`, which check their pointers and call the safe modules beside
 //! it. Whoever links this crate into a shared library defines the one that is missing, `hsa_init`, as a call of
 //! [`init`]. Nothing runs and nothing is allocated before that.
 #![cfg(all(target_os = "linux", target_pointer_width = "64"))]
 
-mod agenda;
-mod allocations;
+mod abi;
 mod clock;
 mod code;
-mod copy;
 mod ffi;
+mod gpu;
 mod handles;
-mod pages;
+mod memory;
 mod queue;
 mod runtime;
 mod signal;
 mod status;
 mod topology;
 mod wait;
+mod work_queue;
 
 pub use ffi::init;
-pub use runtime::Device;
+pub use gpu::{Card, Model};
+pub use runtime::{Engine, Job, drain};

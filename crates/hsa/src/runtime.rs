@@ -2,48 +2,66 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use wavesmith_emu::{Dispatch, LaunchError, Memory, Stop};
-use wavesmith_isa::Target;
 
-use crate::agenda::Agenda;
-use crate::allocations::Allocations;
 use crate::code::Loader;
+use crate::gpu::{Card, Gpu, Model};
 use crate::handles::Table;
+use crate::memory::{Allocations, VirtualMemory};
 use crate::queue::{FaultHandler, Queue};
 use crate::signal::{Signal, Signals};
 use crate::status::{Result, Status};
+use crate::wait;
+use crate::work_queue::WorkQueue;
 
-/// The GPU that the runtime is to offer.
-pub trait Device: Send + Sync {
-    /// It must leave no setting open, since HIP looks for code by the whole name.
-    fn target(&self) -> Target;
+/// A dispatch that has reached the head of its queue.
+pub struct Job<'a> {
+    /// The [index](Card::index) of its GPU.
+    pub gpu: u32,
+    /// The name of its kernel's symbol, as it was [submitted](Engine::submitted).
+    pub symbol: &'a str,
+    /// The code object that has its kernel.
+    pub file: &'a Arc<[u8]>,
+    pub dispatch: Dispatch<'a>,
+    pub memory: &'a Memory<'a>,
+}
 
-    /// Runs a dispatch of a kernel from this code object, and tells the user if it does not reach its end.
-    fn run(
-        &self,
-        file: &Arc<[u8]>,
-        dispatch: Dispatch,
-        memory: &Memory,
-    ) -> std::result::Result<Option<Stop>, LaunchError>;
+/// What says which GPUs there are, and runs their dispatches.
+pub trait Engine: Send + Sync {
+    fn model(&self) -> Model;
+
+    /// The GPUs that this process may see.
+    fn cards(&self) -> Vec<Card>;
+
+    /// Whether it wants to hear of dispatches as they are submitted.
+    fn tracks_submissions(&self) -> bool;
+
+    /// Called before the program goes on from submitting a dispatch, and so before it can exit.
+    fn submitted(&self, symbol: &str);
+
+    /// Runs a dispatch, and tells the user if it does not reach its end.
+    fn run(&self, job: Job) -> std::result::Result<Option<Stop>, LaunchError>;
 }
 
 pub struct Runtime {
-    pub device: Box<dyn Device>,
-    pub target: Target,
+    pub engine: Box<dyn Engine>,
+    pub model: Model,
     pub allocations: Allocations,
+    pub virtual_memory: VirtualMemory,
     pub signals: Signals,
     pub signal_groups: Table<Vec<Signal>>,
     pub queues: Table<Queue>,
     pub loader: Loader,
-    pub copies: Agenda,
+    pub copies: WorkQueue,
     /// Apart from the copies, since a handler may wait for one.
-    pub handlers: Agenda,
-    pub fault_handler: Mutex<Option<FaultHandler>>,
-    /// It is only remembered, since the emulator has no caches.
-    pub coherency: AtomicU32,
+    pub handlers: WorkQueue,
+    pub fault_handlers: Mutex<Vec<FaultHandler>>,
     users: AtomicU32,
+    /// The process that made it. The child of a `fork` has none of its threads.
+    process: u32,
 }
 
 static RUNTIME: OnceLock<Runtime> = OnceLock::new();
@@ -51,26 +69,29 @@ static RUNTIME: OnceLock<Runtime> = OnceLock::new();
 static TRANSITION: Mutex<()> = Mutex::new(());
 
 impl Runtime {
-    fn new(device: Box<dyn Device>) -> Self {
+    fn new(engine: Box<dyn Engine>) -> Self {
+        let model = engine.model();
+        Gpu::install(model, &engine.cards());
         Self {
-            target: device.target(),
-            device,
+            engine,
+            model,
             allocations: Allocations::new(),
+            virtual_memory: VirtualMemory::default(),
             signals: Signals::default(),
             signal_groups: Table::new(Status::INVALID_SIGNAL_GROUP),
             queues: Table::new(Status::INVALID_QUEUE),
             loader: Loader::new(),
-            copies: Agenda::new("hsa copies"),
-            handlers: Agenda::new("hsa handlers"),
-            fault_handler: Mutex::new(None),
-            coherency: 0.into(),
+            copies: WorkQueue::new("hsa copies"),
+            handlers: WorkQueue::new("hsa handlers"),
+            fault_handlers: Mutex::default(),
             users: 0.into(),
+            process: std::process::id(),
         }
     }
 
-    pub fn open(device: impl FnOnce() -> Box<dyn Device>) -> Result {
+    pub fn open(engine: impl FnOnce() -> Box<dyn Engine>) -> Result {
         let _transition = TRANSITION.lock();
-        let users = &RUNTIME.get_or_init(|| Self::new(device())).users;
+        let users = &RUNTIME.get_or_init(|| Self::new(engine())).users;
         Status::REFCOUNT_OVERFLOW.unless(users.load(SeqCst) < i32::MAX as u32)?;
         users.fetch_add(1, SeqCst);
         Ok(())
@@ -84,15 +105,25 @@ impl Runtime {
         let _transition = TRANSITION.lock();
         let runtime = Self::get()?;
         if runtime.users.fetch_sub(1, SeqCst) == 1 {
-            runtime.queues.take_all().for_each(|queue| queue.close(runtime));
+            for queue in runtime.queues.take_all() {
+                queue.close(runtime);
+            }
             runtime.copies.clear();
             runtime.handlers.clear();
             runtime.loader.clear();
             runtime.signal_groups.clear();
             runtime.signals.destroy_all();
             runtime.allocations.free_all();
-            *runtime.fault_handler.lock() = None;
+            runtime.virtual_memory.clear();
+            runtime.fault_handlers.lock().clear();
         }
         Ok(())
     }
+}
+
+/// Waits for the queues to run the dispatches that have been submitted, but no longer than `patience`.
+pub fn drain(patience: Duration) {
+    let Some(runtime) = Runtime::get().ok().filter(|runtime| runtime.process == std::process::id()) else { return };
+    let queues = runtime.queues.all();
+    wait::until(Some(patience), move || queues.iter().all(|(_, queue)| queue.is_drained()));
 }

@@ -8,12 +8,15 @@ use std::time::Duration;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use crate::pages::{Pages, Shared};
+use crate::memory::{Backing, IpcHandle, Mapped, PAGE, Pages, Rights};
 use crate::status::{Result, Status};
+use crate::topology::Pool;
 use crate::{clock, wait};
 
 const MAX_SIGNALS: usize = 1 << 22;
 const SIZE: usize = 64;
+/// Signals that processes share come after the others, with a page each.
+const MAX_SHARED_SIGNALS: usize = 1 << 16;
 
 /// The words of an `amd_signal_t`. Its mailbox stays null, so a wave sends no interrupt.
 const VALUE: usize = 1;
@@ -23,7 +26,12 @@ const TIMES: [usize; 2] = [4, 5];
 const KIND: usize = 7;
 
 /// It is never freed, so a signal that is used after it was destroyed does no harm to the host.
-static ARENA: LazyLock<Result<Pages>> = LazyLock::new(|| Pages::new(MAX_SIGNALS * SIZE));
+static ARENA: LazyLock<Result<Arc<Pages>>> =
+    LazyLock::new(|| Pages::sparse(MAX_SIGNALS * SIZE + MAX_SHARED_SIGNALS * PAGE));
+
+fn arena() -> Result<&'static Arc<Pages>> {
+    ARENA.as_ref().map_err(|status| *status)
+}
 
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -37,7 +45,7 @@ pub struct Signal(&'static [AtomicU64; SIZE / 8]);
 impl Signal {
     /// It takes no lock, and so does not know whether the signal has been destroyed.
     pub fn at(handle: u64) -> Result<Self> {
-        let arena = ARENA.as_ref().map_err(|status| *status)?;
+        let arena = arena()?;
         let offset = handle.wrapping_sub(arena.address()) as usize;
         let words = arena.words().get(offset / SIZE).filter(|_| offset.is_multiple_of(SIZE));
         words.map(Self).ok_or(Status::INVALID_SIGNAL)
@@ -50,6 +58,16 @@ impl Signal {
 
     pub fn handle(self) -> u64 {
         self.0.as_ptr() as u64
+    }
+
+    fn initialize(self, kind: Kind, value: i64) {
+        for (word, value) in self.0.iter().zip([1, value as u64, 0, 0, 0, 0, 0, kind as u64]) {
+            word.store(value, SeqCst);
+        }
+    }
+
+    pub fn is_doorbell(self) -> bool {
+        self.0[KIND].load(SeqCst) == Kind::Doorbell as u64
     }
 
     pub fn load(self) -> i64 {
@@ -66,7 +84,7 @@ impl Signal {
     /// Gives the old value.
     pub fn store(self, value: i64) -> i64 {
         // Producers can ring out of order, and a doorbell must not forget the furthest.
-        let is_doorbell = self.0[KIND].load(SeqCst) == Kind::Doorbell as u64;
+        let is_doorbell = self.is_doorbell();
         self.update(|old| if is_doorbell { value.max(old) } else { value })
     }
 
@@ -143,44 +161,110 @@ pub fn wait_for_any(conditions: &[Condition], timeout: Option<Duration>) -> Opti
     })
 }
 
+/// The value that met each condition, though not all at once, or `None` when the time is up.
+pub fn wait_for_all(conditions: &[Condition], timeout: Option<Duration>) -> Option<Vec<i64>> {
+    let watched: Arc<[_]> = conditions.iter().map(|&condition| (condition, OnceLock::new())).collect();
+    let kept = watched.clone();
+    let is_met = |(condition, seen): &(Condition, OnceLock<i64>)| {
+        if let Some(value) = condition.met() {
+            _ = seen.set(value);
+        }
+        seen.get().is_some()
+    };
+    let all_are_met = move || kept.iter().filter(|&it| is_met(it)).count() == kept.len();
+    if !all_are_met() {
+        wait::until(timeout, all_are_met);
+    }
+    watched.iter().map(|(_, seen)| seen.get().copied()).collect()
+}
+
 struct Live {
-    _shared: Option<Shared>,
-    is_exposed: bool,
+    _mapped: Mapped,
+    /// What is behind its page, if processes can share it.
+    backing: Option<Backing>,
+    /// Whether it can change with no call of this process's runtime.
+    is_unwatched: bool,
+}
+
+impl Live {
+    fn stop_watching(&mut self) {
+        if !std::mem::replace(&mut self.is_unwatched, true) {
+            wait::UNWATCHED.fetch_add(1, SeqCst);
+            wait::rouse();
+        }
+    }
 }
 
 impl Drop for Live {
     fn drop(&mut self) {
-        wait::UNWATCHED.fetch_sub(self.is_exposed.into(), SeqCst);
+        wait::UNWATCHED.fetch_sub(self.is_unwatched.into(), SeqCst);
     }
 }
 
-#[derive(Default)]
+/// The places in one part of the arena, as offsets.
 struct Slots {
-    live: HashMap<u64, Live>,
     /// The oldest is used again first.
-    freed: VecDeque<u64>,
-    ever_used: usize,
+    freed: VecDeque<usize>,
+    unused: std::iter::StepBy<std::ops::Range<usize>>,
+}
+
+impl Slots {
+    fn new(start: usize, count: usize, size: usize) -> Self {
+        Self { freed: VecDeque::new(), unused: (start..start + count * size).step_by(size) }
+    }
+
+    fn take(&mut self) -> Result<usize> {
+        self.freed.pop_front().or_else(|| self.unused.next()).ok_or(Status::OUT_OF_RESOURCES)
+    }
+}
+
+struct Registry {
+    live: HashMap<u64, Live>,
+    private: Slots,
+    shared: Slots,
+}
+
+impl Default for Registry {
+    fn default() -> Self {
+        Self {
+            live: HashMap::default(),
+            private: Slots::new(0, MAX_SIGNALS, SIZE),
+            shared: Slots::new(MAX_SIGNALS * SIZE, MAX_SHARED_SIGNALS, PAGE),
+        }
+    }
 }
 
 /// Which signals exist.
 #[derive(Default)]
-pub struct Signals(Mutex<Slots>);
+pub struct Signals(Mutex<Registry>);
 
 impl Signals {
     pub fn create(&self, kind: Kind, value: i64) -> Result<Signal> {
-        let (arena, mut slots) = (ARENA.as_ref().map_err(|status| *status)?, self.0.lock());
-        let handle = slots.freed.pop_front().unwrap_or(arena.address() + (slots.ever_used * SIZE) as u64);
-        let signal = Signal::at(handle).map_err(|_| Status::OUT_OF_RESOURCES)?;
-        let offset = (handle - arena.address()) as usize;
-        slots.ever_used = slots.ever_used.max(offset / SIZE + 1);
-        signal
-            .0
-            .iter()
-            .zip([1, value as u64, 0, 0, 0, 0, 0, kind as u64])
-            .for_each(|(word, it)| word.store(it, SeqCst));
-        let shared = arena.share_for_now(format!("the signal at {handle:#x}"), offset, SIZE);
-        slots.live.insert(handle, Live { _shared: shared, is_exposed: false });
-        Ok(signal)
+        self.add(None).inspect(|signal| signal.initialize(kind, value))
+    }
+
+    /// One that other processes can attach.
+    pub fn create_shared(&self, value: i64) -> Result<Signal> {
+        self.add(Some(Backing::new(Pool::HOST_FINE, PAGE)?)).inspect(|signal| signal.initialize(Kind::User, value))
+    }
+
+    pub fn attach(&self, handle: IpcHandle) -> Result<Signal> {
+        Status::INVALID_ARGUMENT.unless(handle.used == SIZE as u64)?;
+        let signal = self.add(Some(Backing::open(handle)?))?;
+        self.expose(signal.handle()).and(Ok(signal))
+    }
+
+    fn add(&self, backing: Option<Backing>) -> Result<Signal> {
+        let (arena, mut registry) = (arena()?, self.0.lock());
+        let offset = if backing.is_some() { registry.shared.take() } else { registry.private.take() }?;
+        let bytes = arena.bytes().part(offset, SIZE).ok_or(Status::OUT_OF_RESOURCES)?;
+        let handle = bytes.address();
+        if let Some(backing) = &backing {
+            backing.map(arena, handle..handle + PAGE as u64, 0)?;
+        }
+        let mapped = Mapped::for_all(format!("the signal at {handle:#x}"), bytes, Rights::ReadWrite)?;
+        registry.live.insert(handle, Live { _mapped: mapped, backing, is_unwatched: false });
+        Signal::at(handle)
     }
 
     pub fn get(&self, handle: u64) -> Result<Signal> {
@@ -190,23 +274,37 @@ impl Signals {
 
     /// The address of its value, through which the program may change it at any time.
     pub fn expose(&self, handle: u64) -> Result<u64> {
-        let mut slots = self.0.lock();
-        if !std::mem::replace(&mut slots.live.get_mut(&handle).ok_or(Status::INVALID_SIGNAL)?.is_exposed, true) {
-            wait::UNWATCHED.fetch_add(1, SeqCst);
-            wait::rouse();
-        }
+        self.0.lock().live.get_mut(&handle).ok_or(Status::INVALID_SIGNAL)?.stop_watching();
         Ok(handle + 8 * VALUE as u64)
+    }
+
+    pub fn ipc_handle(&self, handle: u64) -> Result<IpcHandle> {
+        let mut registry = self.0.lock();
+        let live = registry.live.get_mut(&handle).ok_or(Status::INVALID_SIGNAL)?;
+        let shared = live.backing.as_ref().ok_or(Status::INVALID_ARGUMENT)?.ipc_handle(SIZE)?;
+        live.stop_watching();
+        Ok(shared)
     }
 
     pub fn destroy(&self, handle: u64) -> Result {
         let live = self.0.lock().live.remove(&handle).ok_or(Status::INVALID_SIGNAL)?;
+        let (arena, is_shared) = (arena()?, live.backing.is_some());
         // This may wait for a kernel, so the lock is not held.
         drop(live);
-        self.0.lock().freed.push_back(handle);
+        let offset = (handle - arena.address()) as usize;
+        if is_shared {
+            arena.clear(handle..handle + PAGE as u64)?;
+            self.0.lock().shared.freed.push_back(offset);
+        } else {
+            self.0.lock().private.freed.push_back(offset);
+        }
         Ok(())
     }
 
     pub fn destroy_all(&self) {
-        *self.0.lock() = Slots::default();
+        let handles: Vec<_> = self.0.lock().live.keys().copied().collect();
+        for handle in handles {
+            _ = self.destroy(handle);
+        }
     }
 }

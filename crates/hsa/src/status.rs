@@ -41,6 +41,7 @@ statuses! {
         MEMORY_FAULT = 43 "a kernel touched memory that it may not",
         OUT_OF_REGISTERS = 45 "a kernel asks for more registers than there are",
         RESOURCE_BUSY = 46 "the resource is in use",
+        NOT_SUPPORTED = 47 "the agent cannot do that",
         INVALID_ARGUMENT = 0x1001 "an argument is not allowed",
         INVALID_QUEUE_CREATION = 0x1002 "the agent has no such kind of queue",
         INVALID_ALLOCATION = 0x1003 "the allocation is not allowed",

@@ -35,7 +35,7 @@ fn core() -> i32 {
 
 static SLEEPERS: Mutex<Vec<Sleeper>> = Mutex::new(Vec::new());
 
-/// How many signals the program can change through a pointer, unseen. While there are any, sleepers poll after all.
+/// How many signals can change unseen, through a pointer or in another process. While there are any, sleepers poll after all.
 pub static UNWATCHED: AtomicUsize = AtomicUsize::new(0);
 
 /// Returns when the condition has held or the time is up. The condition must not wait or notify.

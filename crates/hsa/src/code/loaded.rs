@@ -1,43 +1,115 @@
 //! A code object with an address.
+//!
+//! Its data are put in place when its executable is frozen. Its code, which is most of it, waits for the first dispatch.
 
 use std::sync::{Arc, OnceLock};
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use wavesmith_emu::Program;
-use wavesmith_object::Kernel;
+use wavesmith_object::{Kernel, Object, Section, SectionFlags, SectionKind};
 
 use super::CodeObject;
-use crate::pages::Pages;
+use crate::abi::{loaded_info, symbol_info};
+use crate::gpu::Gpu;
+use crate::memory::{Mapped, Pages, Rights};
 use crate::status::{Result, Status};
 use crate::topology::{Agent, Answer, NO_SUCH_ATTRIBUTE, answer, dword};
+
+const IN_MEMORY: u32 = 2;
 
 pub struct Loaded {
     pub code: Arc<CodeObject>,
     pub executable: u64,
+    pub gpu: &'static Gpu,
     pub base: u64,
-    pub size: usize,
-    pages: Mutex<Pages>,
-    /// Set when the executable is frozen, as only then is every variable defined.
-    program: OnceLock<Program>,
+    size: usize,
+    /// What it needs to be frozen, until it is.
+    unfrozen: Mutex<Option<(Object, Arc<Pages>)>>,
+    frozen: OnceLock<Frozen>,
+    /// One for its whole life, since it keeps what has been decoded and translated.
+    program: OnceLock<Result<Program>>,
+}
+
+struct Frozen {
+    pages: Arc<Pages>,
+    /// The addresses of the symbols that are defined elsewhere.
+    external: HashMap<String, u64>,
+    _mapped: Vec<Mapped>,
+}
+
+/// The oldest objects keep their descriptors among their code, where programs must find them at once.
+fn is_deferred(object: &Object, section: &Section) -> bool {
+    section.flags.has(SectionFlags::LOADED)
+        && (section.kind == SectionKind::Notes || section.flags.has(SectionFlags::CODE) && !object.has_kernel_code())
 }
 
 impl Loaded {
-    pub fn new(code: Arc<CodeObject>, executable: u64) -> Result<Self> {
-        let size = Program::size(&code.object);
-        let pages = Pages::new(size)?;
-        Ok(Self { code, executable, base: pages.address(), size, pages: pages.into(), program: OnceLock::new() })
+    pub fn new(code: Arc<CodeObject>, executable: u64, gpu: &'static Gpu) -> Result<Self> {
+        let mut object = code.object()?;
+        for index in 0..object.sections.len() {
+            if is_deferred(&object, &object.sections[index]) {
+                let section = &mut object.sections[index];
+                section.kind = SectionKind::Zeros(section.size());
+                section.data = Vec::new();
+                section.relocations.clear();
+            }
+        }
+        let size = Program::size(&object);
+        // Huge pages would commit the code that lies beside the data.
+        let pages = Pages::sparse(size)?;
+        let base = pages.address();
+        let (frozen, program) = Default::default();
+        Ok(Self { code, executable, gpu, base, size, unfrozen: Some((object, pages)).into(), frozen, program })
     }
 
-    pub fn relocate(&self, external: impl Fn(&str) -> Option<u64>) -> Result {
-        let mut pages = self.pages.lock();
-        if self.program.get().is_none() {
-            let program = Program::relocate(&self.code.object, self.base, pages.bytes_mut(), external);
-            _ = self.program.set(program.map_err(|error| Status::VARIABLE_UNDEFINED.because(error))?);
-            let split = Program::variables(&self.code.object);
-            pages.share(Program::CONSTANTS.into(), 0..split, split, false);
-            pages.share(Program::VARIABLES.into(), split..self.size, self.size - split, true);
+    /// Every variable must be defined by now.
+    pub fn freeze(&self, address_of: impl Fn(&str) -> Option<u64>) -> Result {
+        if let Some(name) = self.code.imports.iter().find(|name| address_of(name).is_none()) {
+            return Err(Status::VARIABLE_UNDEFINED
+                .because(format_args!("the program needs `{name}`, which it does not define")));
         }
+        let mut unfrozen = self.unfrozen.lock();
+        let Some((object, pages)) = &mut *unfrozen else { return Ok(()) };
+        let image = Arc::get_mut(pages).ok_or(Status::ERROR)?.bytes_mut();
+        Program::relocate(object, self.base, image, &address_of)
+            .map_err(|it| Status::VARIABLE_UNDEFINED.because(it))?;
+
+        let split = Program::variables(object);
+        let parts =
+            [(Program::CONSTANTS, 0, split, Rights::Read), (Program::VARIABLES, split, self.size, Rights::ReadWrite)];
+        let mut mapped = Vec::new();
+        for (name, start, end, rights) in parts {
+            if let Some(bytes) = pages.bytes().part(start, end - start).filter(|bytes| bytes.size() > 0) {
+                mapped.push(Mapped::for_all(name.into(), bytes, rights)?);
+            }
+        }
+        let undefined = object.symbols.iter().filter(|symbol| object.value_of(symbol).is_none());
+        let external = undefined.filter_map(|it| Some((it.name.clone(), address_of(&it.name)?))).collect();
+        _ = self.frozen.set(Frozen { pages: pages.clone(), external, _mapped: mapped });
+        *unfrozen = None;
         Ok(())
+    }
+
+    /// Puts its code in place, unless that has been done. `None` until it is frozen.
+    pub fn program(&self) -> Result<Option<&Program>> {
+        let Some(Frozen { pages, external, .. }) = self.frozen.get() else { return Ok(None) };
+        let load = || {
+            let object = self.code.object()?;
+            self.code.kernels(Some(&object))?;
+            // Not in place, since the variables may have changed by now.
+            let mut image = Pages::new(self.size)?;
+            let bytes = Arc::get_mut(&mut image).ok_or(Status::ERROR)?.bytes_mut();
+            let program = Program::relocate(&object, self.base, bytes, |name| external.get(name).copied());
+            for section in object.sections.iter().filter(|section| is_deferred(&object, section)) {
+                let part = |of: &Arc<Pages>| of.bytes().part(section.address as usize, section.data.len());
+                if let Some((to, from)) = part(pages).zip(part(&image)) {
+                    to.copy_from(&from);
+                }
+            }
+            program.map_err(|error| Status::VARIABLE_UNDEFINED.because(error))
+        };
+        self.program.get_or_init(load).as_ref().map(Some).map_err(|status| *status)
     }
 
     pub fn holds(&self, address: u64) -> bool {
@@ -48,46 +120,54 @@ impl Loaded {
         self.base.wrapping_add(self.code.symbols[symbol].address)
     }
 
-    pub fn kernel_at(&self, descriptor: u64) -> Option<(&Program, &Kernel)> {
-        let kernel = self.code.kernels.iter().find(|kernel| kernel.descriptor_address == descriptor - self.base);
-        self.program.get().zip(kernel)
+    pub fn kernel_at(&self, descriptor: u64) -> Result<Option<(&Program, &Kernel)>> {
+        Ok(self.program()?.zip(self.code.kernel_at(descriptor - self.base)?))
+    }
+
+    /// The name of a descriptor's symbol.
+    pub fn kernel_name(&self, descriptor: u64) -> Option<&str> {
+        self.code.kernel_symbol_at(descriptor - self.base).map(|symbol| &*symbol.name)
     }
 
     pub fn symbol_info(&self, symbol: usize, attribute: u32) -> Answer {
+        use symbol_info::*;
         match attribute {
-            20 => answer(Agent::Gpu as u64), // AGENT
-            // VARIABLE_ADDRESS, KERNEL_OBJECT, INDIRECT_FUNCTION_OBJECT
-            21..=23 => answer(if self.program.get().is_some() { self.address_of(symbol) } else { 0 }),
+            AGENT => answer(Agent::Gpu(self.gpu).handle()),
+            VARIABLE_ADDRESS | KERNEL_OBJECT | INDIRECT_FUNCTION_OBJECT => {
+                answer(if self.frozen.get().is_some() { self.address_of(symbol) } else { 0 })
+            }
             _ => self.code.symbol_info(symbol, attribute),
         }
     }
 
     pub fn info(&self, attribute: u32) -> Answer {
+        use loaded_info::*;
         let (file, size) = (self.code.file.as_ptr() as u64, self.code.file.len());
         let uri = format!("memory://{}#offset={file:#x}&size={size}", std::process::id());
         match attribute {
-            1 => answer(self.executable),   // EXECUTABLE
-            2 => dword(2),                  // KIND: for an agent
-            3 => answer(Agent::Gpu as u64), // AGENT
-            4 => dword(2),                  // CODE_OBJECT_STORAGE_TYPE: memory
-            5 => answer(file),              // CODE_OBJECT_STORAGE_MEMORY_BASE
-            6 => answer(size),              // CODE_OBJECT_STORAGE_MEMORY_SIZE
-            7 => answer(-1),                // CODE_OBJECT_STORAGE_FILE
-            8 | 9 => answer(self.base),     // LOAD_DELTA, LOAD_BASE
-            10 => answer(self.size),        // LOAD_SIZE
-            11 => dword(uri.len() as u32),  // URI_LENGTH
-            12 => Ok(uri.into()),           // URI
+            EXECUTABLE => answer(self.executable),
+            KIND => dword(2), // for an agent
+            AGENT => answer(Agent::Gpu(self.gpu).handle()),
+            CODE_OBJECT_STORAGE_TYPE => dword(IN_MEMORY),
+            CODE_OBJECT_STORAGE_MEMORY_BASE => answer(file),
+            CODE_OBJECT_STORAGE_MEMORY_SIZE => answer(size),
+            CODE_OBJECT_STORAGE_FILE => answer(-1),
+            // Whoever asks where it lies may go on to read its code.
+            LOAD_DELTA | LOAD_BASE => self.program().and(answer(self.base)),
+            LOAD_SIZE => answer(self.size),
+            URI_LENGTH => dword(uri.len() as u32),
+            URI => Ok(uri.into()),
             _ => NO_SUCH_ATTRIBUTE,
         }
     }
 
     /// An `hsa_ven_amd_loader_segment_descriptor_t`. All of an object is one segment.
     pub fn segment(&self) -> [u64; 8] {
-        let (file, in_memory) = (&self.code.file, 2);
+        let (agent, file) = (Agent::Gpu(self.gpu).handle(), &self.code.file);
         [
-            Agent::Gpu as u64,
+            agent,
             self.executable,
-            in_memory,
+            IN_MEMORY.into(),
             file.as_ptr() as u64,
             file.len() as u64,
             0,

@@ -8,11 +8,12 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use wavesmith_isa::Target;
 
 pub use self::hsail::{Directives, HsailProgram};
 pub use self::loaded::Loaded;
 pub use self::object::CodeObject;
+use crate::abi::executable_info::*;
+use crate::gpu::Gpu;
 use crate::handles::Table;
 use crate::status::{Result, Status, require};
 use crate::topology::{Answer, NO_SUCH_ATTRIBUTE, dword};
@@ -47,8 +48,8 @@ pub struct Executable {
     is_frozen: bool,
     /// With their handles.
     pub loaded: Vec<(u64, Arc<Loaded>)>,
-    /// The addresses of the variables that the program has defined.
-    defined: HashMap<String, u64>,
+    /// The addresses of the variables that the program has defined, for the GPU with an index or else for all.
+    defined: HashMap<(Option<u32>, String), u64>,
 }
 
 impl Executable {
@@ -58,53 +59,60 @@ impl Executable {
 
     pub fn info(&self, attribute: u32) -> Answer {
         match attribute {
-            1 => dword(self.conventions.profile),  // PROFILE
-            2 => dword(self.is_frozen.into()),     // STATE
-            3 => dword(self.conventions.rounding), // DEFAULT_FLOAT_ROUNDING_MODE
+            PROFILE => dword(self.conventions.profile),
+            STATE => dword(self.is_frozen.into()),
+            DEFAULT_FLOAT_ROUNDING_MODE => dword(self.conventions.rounding),
             _ => NO_SUCH_ATTRIBUTE,
         }
     }
 
-    fn address_of(&self, name: &str) -> Option<u64> {
-        let inside = || self.loaded.iter().find_map(|(_, loaded)| Some(loaded.address_of(loaded.code.find(name)?)));
-        self.defined.get(name).copied().or_else(inside)
+    /// What has been loaded for a GPU, or else for any.
+    fn loaded_for(&self, gpu: Option<&'static Gpu>) -> impl Iterator<Item = &(u64, Arc<Loaded>)> {
+        self.loaded.iter().filter(move |(_, loaded)| gpu.is_none_or(|gpu| loaded.gpu == gpu))
+    }
+
+    fn address_of(&self, gpu: Option<&'static Gpu>, name: &str) -> Option<u64> {
+        let defined = |gpu| self.defined.get(&(gpu, name.into())).copied();
+        let inside = || self.loaded_for(gpu).find_map(|(_, loaded)| Some(loaded.address_of(loaded.code.find(name)?)));
+        defined(gpu.map(|gpu| gpu.card.index)).or_else(|| defined(None)).or_else(inside)
     }
 
     /// HIP defines variables before it loads the code that uses them, so any name is taken until then.
-    pub fn define(&mut self, name: &str, address: u64) -> Result {
+    pub fn define(&mut self, gpu: Option<&'static Gpu>, name: &str, address: u64) -> Result {
         let name = name.strip_prefix('&').unwrap_or(name);
         Status::FROZEN_EXECUTABLE.unless(!self.is_frozen)?;
-        Status::VARIABLE_ALREADY_DEFINED.unless(self.address_of(name).is_none())?;
-        let is_wanted =
-            self.loaded.is_empty() || self.loaded.iter().any(|(_, loaded)| loaded.code.imports().any(|it| it == name));
-        Status::INVALID_SYMBOL_NAME.unless(is_wanted)?;
-        self.defined.insert(name.into(), address);
+        Status::VARIABLE_ALREADY_DEFINED.unless(self.address_of(gpu, name).is_none())?;
+        let is_imported = self.loaded_for(gpu).any(|(_, loaded)| loaded.code.imports.iter().any(|it| it == name));
+        Status::INVALID_SYMBOL_NAME.unless(is_imported || self.loaded_for(gpu).next().is_none())?;
+        self.defined.insert((gpu.map(|gpu| gpu.card.index), name.into()), address);
         Ok(())
     }
 
     /// Whether every variable that is used is defined.
     pub fn is_whole(&self) -> bool {
-        self.loaded.iter().flat_map(|(_, loaded)| loaded.code.imports()).all(|name| self.address_of(name).is_some())
+        let is_whole = |it: &Loaded| it.code.imports.iter().all(|name| self.address_of(Some(it.gpu), name).is_some());
+        self.loaded.iter().all(|(_, loaded)| is_whole(loaded))
     }
 
     pub fn freeze(&mut self) -> Result {
         Status::FROZEN_EXECUTABLE.unless(!self.is_frozen)?;
-        self.loaded.iter().try_for_each(|(_, loaded)| loaded.relocate(|name| self.address_of(name)))?;
+        for (_, loaded) in &self.loaded {
+            loaded.freeze(|name| self.address_of(Some(loaded.gpu), name))?;
+        }
         self.is_frozen = true;
         Ok(())
     }
 
-    pub fn find(&self, module: Option<&str>, name: &str) -> Result<u64> {
-        let mut found =
-            self.loaded.iter().filter_map(|(handle, it)| Some(symbol_handle(*handle, it.code.find_in(module, name)?)));
-        found.next().ok_or(Status::INVALID_SYMBOL_NAME)
+    pub fn find(&self, gpu: Option<&'static Gpu>, module: Option<&str>, name: &str) -> Result<u64> {
+        let find = |(handle, it): &(u64, Arc<Loaded>)| Some(symbol_handle(*handle, it.code.find_in(module, name)?));
+        self.loaded_for(gpu).find_map(find).ok_or(Status::INVALID_SYMBOL_NAME)
     }
 
-    pub fn symbols(&self) -> Vec<u64> {
+    pub fn symbols(&self, gpu: Option<&'static Gpu>) -> Vec<u64> {
         let within = |&(handle, ref it): &(u64, Arc<Loaded>)| {
             (0..it.code.symbols.len()).map(move |at| symbol_handle(handle, at))
         };
-        self.loaded.iter().flat_map(within).collect()
+        self.loaded_for(gpu).flat_map(within).collect()
     }
 }
 
@@ -131,18 +139,18 @@ impl Loader {
     }
 
     /// `code` is asked for only if the executable can take it.
-    pub fn load(&self, handle: u64, gpu: Target, code: impl FnOnce() -> Result<Arc<CodeObject>>) -> Result<u64> {
+    pub fn load(&self, handle: u64, gpu: &'static Gpu, code: impl FnOnce() -> Result<Arc<CodeObject>>) -> Result<u64> {
         let executable = self.executables.get(handle)?;
         let mut executable = executable.lock();
         Status::FROZEN_EXECUTABLE.unless(!executable.is_frozen)?;
         let code = code()?;
-        if !gpu.runs(code.object.target) {
-            let target = code.object.target;
+        let (own, target) = (gpu.model.target, code.target);
+        if !own.runs(target) {
             return Err(Status::INCOMPATIBLE_ARGUMENTS.because(format_args!(
-                "a code object is for {target}, but the GPU is {gpu}; choose another with `wavesmith exec --mcpu`"
+                "a code object is for {target}, but the GPU is {own}; choose another with `wavesmith exec --mcpu`"
             )));
         }
-        let loaded = Arc::new(Loaded::new(code, handle)?);
+        let loaded = Arc::new(Loaded::new(code, handle, gpu)?);
         self.by_base.insert(loaded.base, loaded.clone());
         let own = self.loaded.add(loaded.clone());
         executable.loaded.push((own, loaded));

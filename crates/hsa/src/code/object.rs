@@ -1,20 +1,34 @@
 //! A code object and its symbols, before it is given an address.
+//!
+//! A library loads thousands of kernels and runs a few. So only the file and a table of its symbols are kept, and the
+//! metadata, which can be as large as the code, is not read until it is needed.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
-use wavesmith_object::{self as object, Binding, Definition, Kernel, Object, SectionFlags, SymbolKind, descriptor};
+use parking_lot::Mutex;
+use wavesmith_isa::Target;
+use wavesmith_object::{
+    self as object, Binding, Definition, Descriptor, Kernel, Object, SectionFlags, SectionKind, SymbolKind, descriptor,
+};
 
+use crate::abi::{code_object_info, symbol_info};
 use crate::status::{Result, Status};
 use crate::topology::{Answer, Isa, NO_SUCH_ATTRIBUTE, answer, dword, padded};
 
 pub struct CodeObject {
     pub file: Arc<[u8]>,
-    pub object: Object,
-    pub kernels: Vec<Kernel>,
-    /// Each kernel, at its own position, and then the variables and HSAIL's indirect functions.
+    pub target: Target,
+    version: u8,
+    /// The kernels in the order of their descriptors, and then the variables and HSAIL's indirect functions.
     pub symbols: Vec<Symbol>,
-    by_name: HashMap<String, usize>,
+    by_name: HashMap<Arc<str>, usize>,
+    /// The names that it needs others to define.
+    pub imports: Vec<String>,
+    /// What was parsed to find all that, until someone takes it.
+    parsed: Mutex<Option<Object>>,
+    /// In the order of their descriptors.
+    kernels: OnceLock<Result<Vec<Kernel>>>,
 }
 
 /// `hsa_symbol_kind_t`.
@@ -27,12 +41,13 @@ enum Kind {
 
 pub struct Symbol {
     kind: Kind,
-    name: String,
+    pub name: Arc<str>,
     /// In the object. A kernel's is that of its descriptor.
     pub address: u64,
     size: u32,
     alignment: u32,
     is_constant: bool,
+    descriptor: Option<Descriptor>,
 }
 
 impl Symbol {
@@ -40,46 +55,113 @@ impl Symbol {
     fn module_and_name(&self) -> (&str, &str) {
         self.name.split_once("::").filter(|_| self.name.starts_with('&')).unwrap_or(("", &self.name))
     }
+
+    fn of_kernel(name: &str, address: u64, descriptor: Descriptor) -> Self {
+        let descriptor = Some(descriptor);
+        Self { kind: Kind::Kernel, name: name.into(), address, size: 0, alignment: 0, is_constant: true, descriptor }
+    }
+}
+
+fn damaged(error: object::Error) -> Status {
+    Status::INVALID_CODE_OBJECT.because(error)
+}
+
+fn parse(file: &[u8]) -> Result<Object> {
+    Object::parse(file).and_then(Object::link).map_err(damaged)
+}
+
+/// Whether our finalizer made it, which this tells without parsing the metadata.
+fn is_hsail(object: &Object) -> bool {
+    let mut notes = object.sections.iter().filter(|section| section.kind == SectionKind::Notes);
+    notes.any(|section| memchr::memmem::find(&section.data, Kernel::HSAIL_KEY.as_bytes()).is_some())
+}
+
+fn symbols_of(object: &Object) -> std::result::Result<Vec<Symbol>, object::Error> {
+    let is_hsail = is_hsail(object);
+    let hsail_kernels = if is_hsail { object.kernels()? } else { Vec::new() };
+    let mut symbols = Vec::new();
+    if is_hsail {
+        let named = |it: &Kernel| Symbol::of_kernel(&format!("&{}", it.name), it.descriptor_address, it.descriptor);
+        symbols.extend(hsail_kernels.iter().map(named));
+    } else {
+        for found in object.descriptors() {
+            let (symbol, descriptor) = found?;
+            symbols.push(Symbol::of_kernel(&symbol.name, object.value_of(symbol).unwrap_or_default(), descriptor));
+        }
+    }
+    symbols.sort_by(|a, b| (a.address, &a.name).cmp(&(b.address, &b.name)));
+    symbols.dedup_by(|a, b| a.name == b.name);
+
+    let of_other = |symbol: &object::Symbol| {
+        let Definition::At { section, .. } = symbol.definition else { return None };
+        let kind = match symbol.kind {
+            SymbolKind::Object if !symbol.name.ends_with(".kd") => Kind::Variable,
+            SymbolKind::Function if is_hsail && !hsail_kernels.iter().any(|it| it.name == symbol.name) => {
+                Kind::IndirectFunction
+            }
+            _ => return None,
+        };
+        let (section, address) = (&object.sections[section], object.value_of(symbol)?);
+        Some(Symbol {
+            kind,
+            name: format!("{}{}", if is_hsail { "&" } else { "" }, symbol.name).into(),
+            address,
+            size: symbol.size as u32,
+            alignment: 1 << (address | section.alignment).trailing_zeros(),
+            is_constant: !section.flags.has(SectionFlags::WRITABLE),
+            descriptor: None,
+        })
+    };
+    symbols.extend(object.symbols.iter().filter(|symbol| symbol.binding != Binding::Local).filter_map(of_other));
+    Ok(symbols)
 }
 
 impl CodeObject {
     pub fn read(file: Arc<[u8]>) -> Result<Self> {
-        let parse = || {
-            let object = Object::parse(&file)?.link()?;
-            Ok((object.kernels()?, object))
-        };
-        let (kernels, object) = parse().map_err(|error: object::Error| Status::INVALID_CODE_OBJECT.because(error))?;
-        let is_hsail = kernels.iter().any(|kernel| kernel.hsail_address_bits.is_some());
-        let of_kernel = |kernel: &Kernel| Symbol {
-            kind: Kind::Kernel,
-            name: if is_hsail { format!("&{}", kernel.name) } else { kernel.symbol.clone() },
-            address: kernel.descriptor_address,
-            size: 0,
-            alignment: 0,
-            is_constant: true,
-        };
-        let of_other = |symbol: &object::Symbol| {
-            let Definition::At { section, .. } = symbol.definition else { return None };
-            let kind = match symbol.kind {
-                SymbolKind::Object if !symbol.name.ends_with(".kd") => Kind::Variable,
-                SymbolKind::Function if is_hsail && !kernels.iter().any(|it| it.name == symbol.name) => {
-                    Kind::IndirectFunction
-                }
-                _ => return None,
+        let object = parse(&file)?;
+        let symbols = symbols_of(&object).map_err(damaged)?;
+        let undefined = object.symbols.iter().filter(|symbol| symbol.definition == Definition::Undefined);
+        Ok(Self {
+            file,
+            target: object.target,
+            version: object.version,
+            by_name: symbols.iter().enumerate().map(|(index, symbol)| (symbol.name.clone(), index)).collect(),
+            symbols,
+            imports: undefined.filter(|it| it.binding == Binding::Global).map(|it| it.name.clone()).collect(),
+            parsed: Some(object).into(),
+            kernels: OnceLock::new(),
+        })
+    }
+
+    /// All of it, linked. Every call but the first parses the file again.
+    pub fn object(&self) -> Result<Object> {
+        self.parsed.lock().take().map_or_else(|| parse(&self.file), Ok)
+    }
+
+    /// The kernels with their metadata. `object` saves parsing the file, if the caller has done that.
+    pub fn kernels(&self, object: Option<&Object>) -> Result<&[Kernel]> {
+        let read = || {
+            let found = match object {
+                Some(object) => object.kernels(),
+                None => self.object()?.kernels(),
             };
-            let (section, address) = (&object.sections[section], object.value_of(symbol)?);
-            (symbol.binding != Binding::Local).then(|| Symbol {
-                kind,
-                name: format!("{}{}", if is_hsail { "&" } else { "" }, symbol.name),
-                address,
-                size: symbol.size as u32,
-                alignment: 1 << (address | section.alignment).trailing_zeros(),
-                is_constant: !section.flags.has(SectionFlags::WRITABLE),
-            })
+            let mut kernels = found.map_err(damaged)?;
+            kernels.sort_by_key(|kernel| kernel.descriptor_address);
+            Ok(kernels)
         };
-        let symbols: Vec<_> = kernels.iter().map(of_kernel).chain(object.symbols.iter().filter_map(of_other)).collect();
-        let by_name = symbols.iter().enumerate().map(|(index, symbol)| (symbol.name.clone(), index)).collect();
-        Ok(Self { file, object, kernels, symbols, by_name })
+        self.kernels.get_or_init(read).as_deref().map_err(|status| *status)
+    }
+
+    /// The one whose descriptor has this address in the object.
+    pub fn kernel_at(&self, address: u64) -> Result<Option<&Kernel>> {
+        let kernels = self.kernels(None)?;
+        Ok(kernels.binary_search_by_key(&address, |kernel| kernel.descriptor_address).ok().map(|at| &kernels[at]))
+    }
+
+    /// Its symbol, which takes no metadata to find.
+    pub fn kernel_symbol_at(&self, address: u64) -> Option<&Symbol> {
+        let kernels = &self.symbols[..self.symbols.partition_point(|symbol| symbol.descriptor.is_some())];
+        kernels.binary_search_by_key(&address, |symbol| symbol.address).ok().map(|at| &kernels[at])
     }
 
     /// What came from HSAIL answers both to its name there and to its name in the ELF file.
@@ -88,7 +170,7 @@ impl CodeObject {
             Some(bare) => bare.into(),
             None => format!("&{}", name.trim_end_matches(".kd")),
         };
-        self.by_name.get(name).or_else(|| self.by_name.get(&other())).copied()
+        self.by_name.get(name).or_else(|| self.by_name.get(other().as_str())).copied()
     }
 
     /// The same for a name that may be private to an HSAIL module.
@@ -101,49 +183,55 @@ impl CodeObject {
         module.and_then(|_| private()).or_else(|| self.find(name)).or_else(private)
     }
 
-    /// The names that it needs others to define.
-    pub fn imports(&self) -> impl Iterator<Item = &str> {
-        let undefined = self.object.symbols.iter().filter(|symbol| symbol.definition == Definition::Undefined);
-        undefined.filter(|symbol| symbol.binding == Binding::Global).map(|symbol| symbol.name.as_str())
+    pub fn info(&self, attribute: u32) -> Answer {
+        use code_object_info::*;
+        match attribute {
+            VERSION => padded(&self.version.to_string(), 64),
+            TYPE => dword(0), // program
+            ISA => answer(Isa(self.target).handle()),
+            MACHINE_MODEL => dword(self.kernels(None)?.iter().all(|it| it.hsail_address_bits != Some(32)).into()),
+            PROFILE => dword(0),                     // base
+            DEFAULT_FLOAT_ROUNDING_MODE => dword(2), // to nearest
+            _ => NO_SUCH_ATTRIBUTE,
+        }
     }
 
-    pub fn info(&self, attribute: u32) -> Answer {
-        match attribute {
-            0 => padded(&self.object.version.to_string(), 64), // VERSION
-            1 => dword(0),                                     // TYPE: program
-            2 => answer(Isa(self.object.target).handle()),     // ISA
-            3 => dword(self.kernels.iter().all(|kernel| kernel.hsail_address_bits != Some(32)).into()), // MACHINE_MODEL
-            4 => dword(0),                                     // PROFILE: base
-            5 => dword(2),                                     // DEFAULT_FLOAT_ROUNDING_MODE: to nearest
-            _ => NO_SUCH_ATTRIBUTE,
+    /// Older compilers, and most who write assembly, give the size only in the metadata.
+    fn kernarg_size(&self, symbol: &Symbol) -> Result<u32> {
+        match symbol.descriptor.map(|it| it.get(descriptor::KERNARG_SIZE)) {
+            Some(0) => Ok(self.kernel_at(symbol.address)?.map_or(0, |kernel| kernel.kernarg_size)),
+            stated => Ok(stated.unwrap_or(0)),
         }
     }
 
     /// The attributes that a symbol has both in a code object and in an executable.
     pub fn symbol_info(&self, index: usize, attribute: u32) -> Answer {
-        let (symbol, kernel) = (&self.symbols[index], self.kernels.get(index));
+        use symbol_info::*;
+        let symbol = &self.symbols[index];
         let (module, name) = symbol.module_and_name();
-        let field = |field| kernel.map_or(0, |kernel| kernel.descriptor.get(field));
+        let field = |field| symbol.descriptor.map_or(0, |descriptor| descriptor.get(field));
         match attribute {
-            0 => dword(symbol.kind as u32),                                          // TYPE
-            1 => dword(name.len() as u32),                                           // NAME_LENGTH
-            2 => Ok(name.into()),                                                    // NAME
-            3 => dword(module.len() as u32),                                         // MODULE_NAME_LENGTH
-            4 => Ok(module.into()),                                                  // MODULE_NAME
-            5 => dword(module.is_empty().into()),                                    // LINKAGE: module or program
-            6 => dword(0),                                                           // VARIABLE_ALLOCATION: agent
-            7 => dword(symbol.is_constant.into()), // VARIABLE_SEGMENT: global or readonly
-            8 => dword(symbol.alignment),          // VARIABLE_ALIGNMENT
-            9 => dword(symbol.size),               // VARIABLE_SIZE
-            10 => answer(symbol.is_constant),      // VARIABLE_IS_CONST
-            11 => dword(kernel.map_or(0, |kernel| kernel.kernarg_size)), // KERNEL_KERNARG_SEGMENT_SIZE
-            12 => dword(16),                       // KERNEL_KERNARG_SEGMENT_ALIGNMENT
-            13 => dword(field(descriptor::LDS_SIZE)), // KERNEL_GROUP_SEGMENT_SIZE
-            14 => dword(field(descriptor::SCRATCH_SIZE)), // KERNEL_PRIVATE_SEGMENT_SIZE
-            15 => answer(field(descriptor::DYNAMIC_STACK) != 0), // KERNEL_DYNAMIC_CALLSTACK
-            16 | 18 => dword(0),                   // INDIRECT_FUNCTION_CALL_CONVENTION, KERNEL_CALL_CONVENTION
-            17 => answer(true),                    // IS_DEFINITION
-            19 => dword(kernel.map_or(0, |kernel| kernel.target.wave_size.lanes())), // KERNEL_WAVEFRONT_SIZE
+            TYPE => dword(symbol.kind as u32),
+            NAME_LENGTH => dword(name.len() as u32),
+            NAME => Ok(name.into()),
+            MODULE_NAME_LENGTH => dword(module.len() as u32),
+            MODULE_NAME => Ok(module.into()),
+            LINKAGE => dword(module.is_empty().into()), // module or program
+            IS_DEFINITION => answer(true),
+            VARIABLE_ALLOCATION => dword(0),                      // agent
+            VARIABLE_SEGMENT => dword(symbol.is_constant.into()), // global or readonly
+            VARIABLE_ALIGNMENT => dword(symbol.alignment),
+            VARIABLE_SIZE => dword(symbol.size),
+            VARIABLE_IS_CONST => answer(symbol.is_constant),
+            KERNEL_KERNARG_SEGMENT_SIZE => dword(self.kernarg_size(symbol)?),
+            KERNEL_KERNARG_SEGMENT_ALIGNMENT => dword(16),
+            KERNEL_GROUP_SEGMENT_SIZE => dword(field(descriptor::LDS_SIZE)),
+            KERNEL_PRIVATE_SEGMENT_SIZE => dword(field(descriptor::SCRATCH_SIZE)),
+            KERNEL_DYNAMIC_CALLSTACK => answer(field(descriptor::DYNAMIC_STACK) != 0),
+            KERNEL_CALL_CONVENTION | INDIRECT_FUNCTION_CALL_CONVENTION => dword(0),
+            KERNEL_WAVEFRONT_SIZE => {
+                dword(symbol.descriptor.map_or(0, |it| it.specialise(self.target).wave_size.lanes()))
+            }
             _ => NO_SUCH_ATTRIBUTE,
         }
     }

@@ -1,11 +1,10 @@
 //! Readers of code objects, and the older way of holding one that the finalizer uses.
 
 use std::fs::File;
-use std::os::fd::BorrowedFd;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use super::{Code, Data, List, Out, Room, Text, VisitIn, call, give, need, visit_each_in};
+use super::{Code, Data, List, Out, Room, Text, VisitIn, call, duplicate, give, need, visit_each_in};
 use crate::code::{CodeObject, symbol_handle};
 use crate::status::{Result, Status, require};
 
@@ -15,10 +14,8 @@ fn copy_of(bytes: &List<u8>, size: usize) -> Result<Arc<[u8]>> {
 
 /// With no size, all that follows the offset.
 pub(super) fn read_file(descriptor: i32, offset: u64, size: Option<u64>) -> Result<Arc<[u8]>> {
-    Status::INVALID_FILE.unless(descriptor >= 0)?;
-    // SAFETY: it is only duplicated, which fails cleanly if it is not open.
-    let file = unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned().map(File::from);
-    let (length, file) = file.and_then(|file| Ok((file.metadata()?.len(), file))).map_err(|_| Status::INVALID_FILE)?;
+    let file = File::from(duplicate(descriptor).ok_or(Status::INVALID_FILE)?);
+    let length = file.metadata().map_err(|_| Status::INVALID_FILE)?.len();
     let rest = length.saturating_sub(offset);
     let size = size.unwrap_or(rest);
     Status::INVALID_CODE_OBJECT.unless((1..=rest).contains(&size))?;

@@ -1,15 +1,14 @@
 //! Copying and filling memory.
 
 use super::signal::signals;
-use super::{Code, List, Out, Pointer, call, give, need};
-use crate::allocations::Held;
-use crate::copy::{Strides, Transfer};
+use super::{Code, List, Out, Pointer, aliases, call, give, need};
+use crate::memory::{HostBytes, Strides, Transfer};
 use crate::runtime::Runtime;
 use crate::status::{Result, Status, require};
 use crate::topology::Agent;
 
 fn linear(runtime: &Runtime, to: Pointer, from: Pointer, size: usize) -> Result<Transfer> {
-    let side = |pointer: Pointer| Ok((runtime.allocations.hold(pointer.bytes(size)?)?, Strides::default()));
+    let side = |pointer: Pointer| Ok((runtime.resolve(pointer.bytes(size)?)?, Strides::default()));
     Ok(Transfer { to: side(to)?, from: side(from)?, shape: [size, 1, 1] })
 }
 
@@ -35,7 +34,9 @@ extern "C" fn hsa_amd_memory_async_copy(
     completion: u64,
 ) -> Code {
     call(|runtime| {
-        Agent::new(to_agent).and(Agent::new(from_agent))?;
+        let gpus: Vec<_> =
+            [Agent::new(from_agent)?, Agent::new(to_agent)?].into_iter().filter_map(Agent::gpu).collect();
+        runtime.require_access(&gpus, [to.0, from.0])?;
         start(runtime, linear(runtime, to, from, size)?, count, dependencies, completion)
     })
 }
@@ -57,9 +58,11 @@ extern "C" fn hsa_amd_memory_async_copy_on_engine(
     hsa_amd_memory_async_copy(to, to_agent, from, from_agent, size, count, dependencies, completion)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_memory_copy_engine_status(to_agent: u64, from_agent: u64, free_engines: Out<u32>) -> Code {
-    call(|_| give(free_engines, || Agent::new(to_agent).and(Agent::new(from_agent)).and(Ok(0b11))))
+aliases! {
+    hsa_amd_memory_copy_engine_status hsa_amd_memory_get_preferred_copy_engine
+    = fn(to_agent: u64, from_agent: u64, engines: Out<u32>) -> Code {
+        call(|_| give(engines, || Agent::new(to_agent).and(Agent::new(from_agent)).and(Ok(0b11))))
+    }
 }
 
 /// `hsa_pitched_ptr_t`.
@@ -71,11 +74,11 @@ struct Pitched {
 }
 
 impl Pitched {
-    fn hold(&self, runtime: &Runtime, origin: &[u32; 3], shape: [usize; 3]) -> Result<(Held, Strides)> {
+    fn hold(&self, runtime: &Runtime, origin: &[u32; 3], shape: [usize; 3]) -> Result<(HostBytes, Strides)> {
         let strides = Strides { row: self.row, slice: self.slice };
         let (offset, span) = need(strides.offset(origin.map(|it| it as usize)).zip(strides.span(shape)))?;
         let bytes = self.base.bytes(offset.saturating_add(span))?.part(offset, span);
-        Ok((runtime.allocations.hold(need(bytes)?)?, strides))
+        Ok((runtime.resolve(need(bytes)?)?, strides))
     }
 }
 
@@ -104,8 +107,10 @@ extern "C" fn hsa_amd_memory_async_copy_rect(
 extern "C" fn hsa_amd_memory_fill(pointer: Pointer, value: u32, count: usize) -> Code {
     call(|runtime| {
         let bytes = require(pointer.0.is_multiple_of(4)).and(pointer.bytes(count.saturating_mul(4)))?;
-        Status::INVALID_ALLOCATION.unless(runtime.allocations.holder(pointer.0).is_some())?;
-        runtime.allocations.hold(bytes).map(|held| held.bytes.fill(value)).map_err(|_| Status::INVALID_ALLOCATION)
+        let is_ours =
+            runtime.allocations.holder(pointer.0).is_some() || runtime.virtual_memory.piece(pointer.0).is_some();
+        Status::INVALID_ALLOCATION.unless(is_ours)?;
+        runtime.resolve(bytes).map(|bytes| bytes.fill(value)).map_err(|_| Status::INVALID_ALLOCATION)
     })
 }
 

@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 
 use super::{Code, Data, Out, Room, Text, VisitIn, aliases, call, each, give, need, visit_each_in};
 use crate::code::{CodeObject, Conventions, Executable};
+use crate::gpu::Gpu;
 use crate::runtime::Runtime;
 use crate::status::{Result, Status, require};
 use crate::topology::Agent;
@@ -43,10 +44,8 @@ extern "C" fn hsa_executable_get_info(executable: u64, attribute: u32, value: Ro
 }
 
 fn load(runtime: &Runtime, executable: u64, agent: u64, code: impl FnOnce() -> Result<Arc<CodeObject>>) -> Result<u64> {
-    runtime.loader.load(executable, runtime.target, || {
-        Status::INCOMPATIBLE_ARGUMENTS.unless(Agent::new(agent)? == Agent::Gpu)?;
-        code()
-    })
+    runtime.loader.executables.get(executable)?;
+    runtime.loader.load(executable, Agent::new(agent)?.gpu().ok_or(Status::INCOMPATIBLE_ARGUMENTS)?, code)
 }
 
 #[unsafe(no_mangle)]
@@ -63,7 +62,7 @@ extern "C" fn hsa_executable_load_agent_code_object(
     })
 }
 
-/// With one GPU, what belongs to the program may as well belong to it.
+/// No compiler makes such an object any more. It is loaded for the first GPU, and all can reach its variables.
 #[unsafe(no_mangle)]
 extern "C" fn hsa_executable_load_program_code_object(
     executable: u64,
@@ -71,7 +70,8 @@ extern "C" fn hsa_executable_load_program_code_object(
     options: Text,
     loaded: Out<u64>,
 ) -> Code {
-    hsa_executable_load_agent_code_object(executable, Agent::Gpu as u64, reader, options, loaded)
+    let first = Gpu::all().first().map_or(Agent::Cpu, Agent::Gpu);
+    hsa_executable_load_agent_code_object(executable, first.handle(), reader, options, loaded)
 }
 
 #[unsafe(no_mangle)]
@@ -87,13 +87,13 @@ extern "C" fn hsa_executable_freeze(executable: u64, _options: Text) -> Code {
 aliases! {
     hsa_executable_agent_global_variable_define hsa_executable_readonly_variable_define
     = fn(executable: u64, agent: u64, name: Text, address: u64) -> Code {
-        call(|runtime| with(runtime, executable, |it| it.define(&Agent::new(agent).and(name.get())?, address)))
+        call(|runtime| with(runtime, executable, |it| it.define(Agent::new(agent)?.gpu(), &name.get()?, address)))
     }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_executable_global_variable_define(executable: u64, name: Text, address: u64) -> Code {
-    hsa_executable_agent_global_variable_define(executable, Agent::Gpu as u64, name, address)
+    call(|runtime| with(runtime, executable, |it| it.define(None, &name.get()?, address)))
 }
 
 #[unsafe(no_mangle)]
@@ -110,10 +110,10 @@ extern "C" fn hsa_executable_validate_alt(executable: u64, _options: Text, fault
 extern "C" fn hsa_executable_get_symbol_by_name(
     executable: u64,
     name: Text,
-    _agent: Option<&u64>,
+    agent: Option<&u64>,
     symbol: Out<u64>,
 ) -> Code {
-    call(|runtime| with(runtime, executable, |it| give(symbol, || it.find(None, &name.get()?))))
+    hsa_executable_get_symbol(executable, Text(std::ptr::null()), name, agent.copied().unwrap_or(0), 0, symbol)
 }
 
 #[unsafe(no_mangle)]
@@ -121,11 +121,15 @@ extern "C" fn hsa_executable_get_symbol(
     executable: u64,
     module: Text,
     name: Text,
-    _agent: u64,
+    agent: u64,
     _convention: i32,
     symbol: Out<u64>,
 ) -> Code {
-    call(|runtime| with(runtime, executable, |it| give(symbol, || it.find(module.get().ok().as_deref(), &name.get()?))))
+    call(|runtime| {
+        // With no GPU named, the symbol may be any GPU's.
+        let gpu = Agent::new(agent).ok().and_then(Agent::gpu);
+        with(runtime, executable, |it| give(symbol, || it.find(gpu, module.get().ok().as_deref(), &name.get()?)))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -134,13 +138,13 @@ extern "C" fn hsa_executable_symbol_get_info(symbol: u64, attribute: u32, value:
 }
 
 /// A list, so that the callback can use the executable.
-fn symbols(runtime: &Runtime, executable: u64) -> Result<Vec<u64>> {
-    with(runtime, executable, |executable| Ok(executable.symbols()))
+fn symbols(runtime: &Runtime, executable: u64, gpu: Option<&'static Gpu>) -> Result<Vec<u64>> {
+    with(runtime, executable, |executable| Ok(executable.symbols(gpu)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_executable_iterate_symbols(executable: u64, visit: VisitIn, data: Data) -> Code {
-    call(|runtime| visit_each_in(executable, symbols(runtime, executable)?, visit, data))
+    call(|runtime| visit_each_in(executable, symbols(runtime, executable, None)?, visit, data))
 }
 
 #[unsafe(no_mangle)]
@@ -151,12 +155,13 @@ extern "C" fn hsa_executable_iterate_agent_symbols(
     data: Data,
 ) -> Code {
     call(|runtime| {
-        let (symbols, visit, is_gpu) = (symbols(runtime, executable)?, need(visit)?, Agent::new(agent)? == Agent::Gpu);
-        each(symbols.into_iter().filter(|_| is_gpu), |symbol| visit(executable, agent, symbol, data))
+        let gpu = Agent::new(agent)?.gpu();
+        let (symbols, visit) = (symbols(runtime, executable, gpu)?, need(visit)?);
+        each(symbols.into_iter().filter(|_| gpu.is_some()), |symbol| visit(executable, agent, symbol, data))
     })
 }
 
-/// Every symbol is the GPU's, so there are none.
+/// Every symbol is a GPU's, so there are none.
 #[unsafe(no_mangle)]
 extern "C" fn hsa_executable_iterate_program_symbols(executable: u64, visit: VisitIn, _data: Data) -> Code {
     call(|runtime| runtime.loader.executables.get(executable).and(need(visit)).map(drop))

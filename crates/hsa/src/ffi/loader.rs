@@ -18,7 +18,14 @@ pub(super) fn table(minor_version: u16) -> Vec<*const ()> {
 }
 
 extern "C" fn query_host_address(address: u64, host: Out<u64>) -> Code {
-    call(|runtime| give(host, || need(runtime.loader.holder(address)).and(Ok(address))))
+    call(|runtime| {
+        let loaded = need(runtime.loader.holder(address))?;
+        // HIP asks this of every descriptor, and those are in place already.
+        if loaded.kernel_name(address).is_none() {
+            loaded.program()?;
+        }
+        give(host, || Ok(address))
+    })
 }
 
 extern "C" fn query_segment_descriptors(segments: Room, count: Option<&mut usize>) -> Code {
@@ -30,6 +37,7 @@ extern "C" fn query_segment_descriptors(segments: Room, count: Option<&mut usize
             return Ok(());
         }
         Status::INCOMPATIBLE_ARGUMENTS.unless(*count == loaded.len())?;
+        loaded.iter().try_for_each(|(_, loaded)| loaded.program().map(drop))?;
         segments.put(Ok(loaded.iter().flat_map(|(_, loaded)| loaded.segment()).flat_map(u64::to_ne_bytes).collect()))
     })
 }

@@ -5,20 +5,27 @@ use std::sync::atomic::Ordering::Relaxed;
 use bytemuck::{NoUninit, bytes_of};
 
 use super::{Code, Data, List, Out, Pointer, Room, aliases, call, give, need};
-use crate::allocations::Farewell;
+use crate::abi::{permission, pointer_type};
+use crate::gpu::Gpu;
+use crate::memory::{FreeCallback, Mapped, Origin};
+use crate::runtime::Runtime;
 use crate::status::{Status, require};
-use crate::topology::{Agent, Pool, answer};
+use crate::topology::{Agent, Pool};
 
+/// Every GPU can reach what comes from a region.
 #[unsafe(no_mangle)]
 extern "C" fn hsa_memory_allocate(region: u64, size: usize, pointer: Out<u64>) -> Code {
-    call(|runtime| give(pointer, || runtime.allocations.allocate(Pool::region(region)?, size)))
+    call(|runtime| give(pointer, || runtime.allocations.allocate(Pool::region(region)?, size, Gpu::all())))
 }
 
-/// The three flags ask for memory that is uncached, contiguous or executable, which makes no difference here.
+/// The four flags ask for memory that is behind PCIe, contiguous, executable or uncached, which makes no difference.
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_memory_pool_allocate(pool: u64, size: usize, flags: u32, pointer: Out<u64>) -> Code {
     call(|runtime| {
-        require(flags < 8).and_then(|()| give(pointer, || runtime.allocations.allocate(Pool::new(pool)?, size)))
+        require(flags < 16)?;
+        let pool = Pool::new(pool)?;
+        let is_open = pool.owner == Agent::Cpu && runtime.model.has_xnack();
+        give(pointer, || runtime.allocations.allocate(pool, size, if is_open { Gpu::all() } else { &[] }))
     })
 }
 
@@ -27,15 +34,27 @@ aliases! {
     = fn(pointer: u64) -> Code { call(|runtime| if pointer == 0 { Ok(()) } else { runtime.allocations.free(pointer) }) }
 }
 
-/// Both agents can always reach every allocation.
+/// GPUs that had access keep it, as in ROCm for all but large allocations. HIP counts on that.
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_agents_allow_access(count: u32, agents: List<u64>, flags: List<u32>, pointer: u64) -> Code {
-    call(|_| require(!agents.agents(count)?.is_empty() && flags.is_null() && pointer != 0))
+    call(|runtime| {
+        let gpus = agents.gpus(count)?;
+        require(count > 0 && flags.is_null() && pointer != 0)?;
+        match runtime.allocations.find(pointer) {
+            Some(block) => block.mapped.allow(gpus),
+            // Anything else that the runtime gives out, such as a variable, is open to all already.
+            None => runtime.virtual_memory.pieces_from(pointer).iter().try_for_each(|it| it.mapped.allow(gpus.clone())),
+        }
+    })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_memory_assign_agent(pointer: u64, agent: u64, access: u32) -> Code {
-    call(|_| Agent::new(agent).and(require(pointer != 0 && (1..=3).contains(&access))))
+    call(|runtime| {
+        let gpu = Agent::new(agent)?.gpu();
+        require(pointer != 0 && matches!(access, permission::RO | permission::WO | permission::RW))?;
+        runtime.allocations.holder(pointer).map_or(Ok(()), |block| block.mapped.allow(gpu))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -65,16 +84,17 @@ extern "C" fn hsa_amd_memory_lock_to_pool(
     alias: Out<u64>,
 ) -> Code {
     call(|runtime| {
-        require(size > 0 && flags == 0 && count >= 0 && agents.is_null() == (count == 0))?;
-        let pool = agents.agents(count as u32).and(Pool::new(pool))?;
-        Status::INVALID_MEMORY_POOL.unless(pool.owner() == Agent::Cpu)?;
-        give(alias, || runtime.allocations.lock(host.bytes(size)?, pool))
+        // The one flag asks for no caching.
+        require(size > 0 && flags & !8 == 0 && count >= 0 && agents.is_null() == (count == 0))?;
+        let (gpus, pool) = (agents.gpus_or_all(count as u32)?, Pool::new(pool)?);
+        Status::INVALID_MEMORY_POOL.unless(pool.owner == Agent::Cpu)?;
+        give(alias, || runtime.allocations.lock(host.bytes(size)?, pool, gpus))
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_memory_lock(host: Pointer, size: usize, agents: List<u64>, count: i32, alias: Out<u64>) -> Code {
-    hsa_amd_memory_lock_to_pool(host, size, agents, count, Pool::HostCoarse as u64, 0, alias)
+    hsa_amd_memory_lock_to_pool(host, size, agents, count, Pool::HOST_COARSE.handle(), 0, alias)
 }
 
 #[unsafe(no_mangle)]
@@ -94,7 +114,46 @@ struct PointerInfo {
     user_data: u64,
     owner: u64,
     global_flags: u32,
-    padding: u32,
+    /// A `bool`, and the padding after it.
+    is_registered: u32,
+}
+
+/// What is known of an address, with the agents that can reach it.
+fn describe(runtime: &Runtime, pointer: u64) -> (PointerInfo, Vec<Agent>) {
+    let of_mapped = |mapped: &Mapped, pool: Pool, kind, user_data| {
+        let info = PointerInfo {
+            size: 0,
+            kind,
+            agent_base: mapped.address,
+            host_base: mapped.host.address(),
+            bytes: mapped.used,
+            user_data,
+            owner: pool.owner.handle(),
+            global_flags: pool.flags(),
+            is_registered: 1,
+        };
+        let host = (pool.owner == Agent::Cpu).then_some(Agent::Cpu);
+        (info, mapped.gpus().into_iter().map(Agent::Gpu).chain(host).collect())
+    };
+    if let Some(block) = runtime.allocations.find(pointer) {
+        let kind = match block.origin {
+            Origin::Allocated => pointer_type::HSA,
+            Origin::Locked => pointer_type::LOCKED,
+            Origin::Attached => pointer_type::IPC,
+        };
+        return of_mapped(&block.mapped, block.pool, kind, block.user_data.load(Relaxed));
+    }
+    if let Some(piece) = runtime.virtual_memory.piece(pointer) {
+        return of_mapped(&piece.mapped, piece.physical.backing.pool(), pointer_type::HSA_VMEM, 0);
+    }
+    let reserved = runtime.virtual_memory.reserved(pointer).map(|range| PointerInfo {
+        kind: pointer_type::RESERVED_ADDR,
+        host_base: range.start,
+        bytes: (range.end - range.start) as usize,
+        is_registered: 1,
+        ..PointerInfo::default()
+    });
+    (reserved.unwrap_or_default(), Vec::new())
 }
 
 #[unsafe(no_mangle)]
@@ -109,23 +168,14 @@ extern "C" fn hsa_amd_pointer_info(
         require(pointer != 0 && !info.0.is_null())?;
         // SAFETY: the caller puts the size of its structure at the start of it.
         let size = unsafe { info.0.cast::<u32>().read() }.min(size_of::<PointerInfo>() as u32);
-        let block = runtime.allocations.find(pointer);
-        let described = block.as_ref().map(|block| PointerInfo {
-            kind: if block.is_locked { 2 } else { 1 },
-            agent_base: block.address,
-            host_base: block.host.address(),
-            bytes: block.size,
-            user_data: block.user_data.load(Relaxed),
-            owner: block.pool.owner() as u64,
-            global_flags: block.pool.flags(),
-            ..PointerInfo::default()
-        });
-        info.put(Ok(bytes_of(&PointerInfo { size, ..described.unwrap_or_default() })[..size as usize].into()))?;
+        let (described, reaching) = describe(runtime, pointer);
+        info.put(Ok(bytes_of(&PointerInfo { size, ..described })[..size as usize].into()))?;
         if let (Some(allocate), Some(count), Some(agents)) = (allocate, count, agents) {
-            let list = allocate(size_of::<[u64; 2]>());
+            let handles: Vec<_> = reaching.iter().flat_map(|agent| agent.handle().to_ne_bytes()).collect();
+            let list = allocate(handles.len().max(1));
             agents.write(list.0 as u64);
-            count.write(block.map_or(0, |block| 1 + u32::from(block.pool.owner() == Agent::Cpu)));
-            list.put(answer([Agent::Gpu as u64, Agent::Cpu as u64])).map_err(|_| Status::OUT_OF_RESOURCES)?;
+            count.write(reaching.len() as u32);
+            list.put(Ok(handles)).map_err(|_| Status::OUT_OF_RESOURCES)?;
         }
         Ok(())
     })
@@ -139,22 +189,22 @@ extern "C" fn hsa_amd_pointer_info_set_userdata(pointer: u64, data: Data) -> Cod
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_register_deallocation_callback(
     pointer: u64,
-    farewell: Option<extern "C" fn(u64, Data)>,
+    callback: Option<extern "C" fn(u64, Data)>,
     data: Data,
 ) -> Code {
     call(|runtime| {
-        let function = require(pointer != 0).and(need(farewell))?;
+        let function = require(pointer != 0).and(need(callback))?;
         let block = runtime.allocations.holder(pointer).ok_or(Status::INVALID_ALLOCATION)?;
-        block.farewells.lock().push(Farewell { function, pointer, data });
+        block.free_callbacks.lock().push(FreeCallback { function, pointer, data });
         Ok(())
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hsa_amd_deregister_deallocation_callback(pointer: u64, farewell: usize) -> Code {
+extern "C" fn hsa_amd_deregister_deallocation_callback(pointer: u64, callback: usize) -> Code {
     call(|runtime| {
         let block = need(runtime.allocations.holder(pointer))?;
-        let is_meant = |it: &mut Farewell| (it.pointer, it.function as usize) == (pointer, farewell);
-        require(block.farewells.lock().extract_if(.., is_meant).count() > 0)
+        let is_meant = |it: &mut FreeCallback| (it.pointer, it.function as usize) == (pointer, callback);
+        require(block.free_callbacks.lock().extract_if(.., is_meant).count() > 0)
     })
 }

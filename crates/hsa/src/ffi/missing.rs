@@ -42,23 +42,28 @@ missing_table! {
 }
 
 missing! {
-    hsa_amd_image_create
+    hsa_amd_image_create hsa_amd_image_create_v2 hsa_ext_image_create_v2 hsa_ext_image_data_get_info_v2
+    hsa_ext_image_destroy_v2 hsa_ext_image_mipmap_array_get_level hsa_ext_sampler_create_v2
 
-    // Sharing with other processes and with graphics.
-    hsa_amd_ipc_memory_create hsa_amd_ipc_memory_attach hsa_amd_ipc_memory_detach hsa_amd_ipc_signal_create
-    hsa_amd_ipc_signal_attach hsa_amd_interop_map_buffer hsa_amd_interop_unmap_buffer hsa_amd_portable_export_dmabuf
-    hsa_amd_portable_close_dmabuf
+    // Sharing with graphics, with other devices and with other machines.
+    hsa_amd_interop_map_buffer hsa_amd_interop_map_buffer_with_size hsa_amd_interop_unmap_buffer
+    hsa_amd_portable_export_dmabuf hsa_amd_portable_export_dmabuf_v2 hsa_amd_portable_close_dmabuf
+    hsa_amd_external_semaphore_handle_open hsa_amd_external_semaphore_handle_close
+    hsa_amd_queue_signal_external_semaphore hsa_amd_queue_wait_external_semaphore
+    hsa_amd_vmem_export_fabric_handle hsa_amd_vmem_import_fabric_handle hsa_amd_ais_file_read hsa_amd_ais_file_write
 
-    // Migration and virtual memory, which the system's attributes say are not there.
-    hsa_amd_memory_migrate hsa_amd_svm_attributes_get hsa_amd_svm_attributes_set hsa_amd_svm_prefetch_async
-    hsa_amd_vmem_address_reserve hsa_amd_vmem_address_reserve_align hsa_amd_vmem_address_free
-    hsa_amd_vmem_handle_create hsa_amd_vmem_handle_release hsa_amd_vmem_map hsa_amd_vmem_unmap
-    hsa_amd_vmem_get_access hsa_amd_vmem_set_access hsa_amd_vmem_export_shareable_handle
-    hsa_amd_vmem_import_shareable_handle hsa_amd_vmem_retain_alloc_handle hsa_amd_vmem_get_alloc_properties_from_handle
+    // Other ways to move memory and to make queues.
+    hsa_amd_memory_migrate hsa_amd_memory_async_batch_copy hsa_amd_svm_discard_batch_async
+    hsa_amd_svm_discard_and_prefetch_batch_async hsa_amd_queue_create hsa_amd_counted_queue_acquire
+    hsa_amd_counted_queue_release hsa_amd_queue_intercept_create hsa_amd_queue_intercept_register
 
     // Tuning and profiling of hardware.
-    hsa_amd_agent_set_async_scratch_limit hsa_amd_enable_logging hsa_amd_spm_acquire hsa_amd_spm_release
+    hsa_amd_agent_set_attribute hsa_amd_signal_get_event_id hsa_amd_spm_acquire hsa_amd_spm_release
     hsa_amd_spm_set_dest_buffer hsa_ven_amd_pcs_iterate_configuration hsa_ven_amd_pcs_create
     hsa_ven_amd_pcs_create_from_id hsa_ven_amd_pcs_destroy hsa_ven_amd_pcs_start hsa_ven_amd_pcs_stop
-    hsa_ven_amd_pcs_flush
+    hsa_ven_amd_pcs_flush hsa_amd_enable_logging
 }
+
+/// A `struct r_debug` of version 1, through which AMD's debugger finds code objects. Its list is empty.
+#[unsafe(no_mangle)]
+static _amdgpu_r_debug: [u64; 5] = [1, 0, 0, 0, 0];

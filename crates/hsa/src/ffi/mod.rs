@@ -6,23 +6,28 @@
 
 mod code_object;
 mod copy;
-mod driver;
 mod executable;
 mod finalizer;
+mod ipc;
 mod loader;
 mod memory;
 mod missing;
 mod queue;
 mod signal;
+mod svm;
 mod system;
 mod topology;
+mod virtual_memory;
 
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use self::system::init;
+use crate::gpu::Gpu;
+use crate::memory::HostBytes;
 use crate::runtime::Runtime;
 use crate::status::{Result, Status, require};
 use crate::topology::{Agent, Answer};
@@ -49,6 +54,10 @@ fn call(body: impl FnOnce(&'static Runtime) -> Result) -> Code {
 
 fn need<T>(pointer: Option<T>) -> Result<T> {
     pointer.ok_or(Status::INVALID_ARGUMENT)
+}
+
+fn gpu(agent: u64) -> Result<&'static Gpu> {
+    Agent::new(agent)?.gpu().ok_or(Status::INVALID_AGENT)
 }
 
 /// Makes a result only if there is somewhere to put it.
@@ -104,6 +113,16 @@ impl List<u64> {
     fn agents(&self, length: u32) -> Result<Vec<Agent>> {
         self.get(length as usize)?.iter().map(|&handle| Agent::new(handle)).collect()
     }
+
+    /// The GPUs among some agents.
+    fn gpus(&self, length: u32) -> Result<Vec<&'static Gpu>> {
+        Ok(self.agents(length)?.into_iter().filter_map(Agent::gpu).collect())
+    }
+
+    /// The same, where no agents means all of them.
+    fn gpus_or_all(&self, length: u32) -> Result<Vec<&'static Gpu>> {
+        if length == 0 { Ok(Gpu::all().iter().collect()) } else { self.gpus(length) }
+    }
 }
 
 /// A `const char*`.
@@ -124,11 +143,20 @@ impl Text {
 struct Pointer(u64);
 
 impl Pointer {
-    fn bytes(self, size: usize) -> Result<crate::pages::Foreign> {
+    fn bytes(self, size: usize) -> Result<HostBytes> {
         require(self.0 != 0 && self.0.checked_add(size as u64).is_some())?;
         // SAFETY: the caller gave this size with this pointer, and must keep the bytes while the runtime uses them.
-        Ok(unsafe { crate::pages::Foreign::new(self.0, size) })
+        Ok(unsafe { HostBytes::foreign(self.0, size) })
     }
+}
+
+/// Our own copy of a descriptor of the program's, if that is open.
+fn duplicate(descriptor: i32) -> Option<OwnedFd> {
+    if descriptor < 0 {
+        return None;
+    }
+    // SAFETY: it is only duplicated, which fails cleanly if it is not open.
+    unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned().ok()
 }
 
 /// Exports one function under several names. All our atomics are sequentially consistent, which meets any ordering.

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use super::{Code, Data, List, Out, Room, aliases, call, give, need};
 use crate::queue::{Header, Queue, READ_INDEX, WRITE_INDEX};
 use crate::runtime::Runtime;
-use crate::status::{Result, Status, require};
-use crate::topology::{Agent, COMPUTE_UNITS, NO_SUCH_ATTRIBUTE, Pool, answer};
+use crate::status::{Result, require};
+use crate::topology::{Agent, NO_SUCH_ATTRIBUTE, Pool, answer};
 
 fn find(runtime: &Runtime, queue: u64) -> Result<Arc<Queue>> {
     require(queue != 0).and(runtime.queues.get(queue))
@@ -82,10 +82,9 @@ aliases! {
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_queue_get_info(queue: u64, attribute: u32, value: Room) -> Code {
     call(|runtime| {
-        let doorbell = find(runtime, queue)?.doorbell;
-        value.put(
-            [Agent::Gpu as u64, doorbell.handle()].get(attribute as usize).map_or(NO_SUCH_ATTRIBUTE, |&it| answer(it)),
-        )
+        let queue = find(runtime, queue)?;
+        let values = [queue.agent.handle(), queue.doorbell.handle()];
+        value.put(values.get(attribute as usize).map_or(NO_SUCH_ATTRIBUTE, |&it| answer(it)))
     })
 }
 
@@ -107,7 +106,7 @@ extern "C" fn hsa_amd_queue_cu_set_mask(queue: u64, bits: u32, mask: List<u32>) 
     call(|runtime| {
         let queue = runtime.queues.get(queue)?;
         require(bits.is_multiple_of(32))?;
-        queue.disabled_units.store(mask.get(bits as usize / 32)?.first().map_or(0, |mask| !mask), SeqCst);
+        *queue.unit_mask.lock() = mask.get(bits as usize / 32)?.into();
         Ok(())
     })
 }
@@ -115,9 +114,14 @@ extern "C" fn hsa_amd_queue_cu_set_mask(queue: u64, bits: u32, mask: List<u32>) 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_queue_cu_get_mask(queue: u64, bits: u32, mask: Room) -> Code {
     call(|runtime| {
-        let enabled = !runtime.queues.get(queue)?.disabled_units.load(SeqCst) & ((1 << COMPUTE_UNITS) - 1);
+        let set = runtime.queues.get(queue)?.unit_mask.lock().clone();
         require(bits > 0 && bits.is_multiple_of(32))?;
-        mask.put(Ok(enabled.to_le_bytes().into_iter().chain(std::iter::repeat(0)).take(bits as usize / 8).collect()))
+        let word = |index: u32| {
+            let absent = 32 - runtime.model.chip.compute_units.saturating_sub(32 * index).min(32);
+            let enabled = if set.is_empty() { u32::MAX } else { set.get(index as usize).copied().unwrap_or(0) };
+            enabled & u32::MAX.unbounded_shr(absent)
+        };
+        mask.put(Ok((0..bits / 32).map(word).flat_map(u32::to_ne_bytes).collect()))
     })
 }
 
@@ -126,8 +130,5 @@ extern "C" fn hsa_amd_register_system_event_handler(
     handler: Option<extern "C" fn(&[u64; 4], Data) -> Code>,
     data: Data,
 ) -> Code {
-    call(|runtime| {
-        let (handler, mut registered) = (need(handler)?, runtime.fault_handler.lock());
-        Status::ERROR.unless(registered.is_none()).map(|()| *registered = Some((handler, data)))
-    })
+    call(|runtime| need(handler).map(|handler| runtime.fault_handlers.lock().push((handler, data))))
 }

@@ -1,12 +1,14 @@
 //! Signals, groups of them, and handlers.
 
-use super::{Code, Data, List, Out, aliases, call, give, guard, need};
-use crate::agenda::Job;
+use super::{Code, Data, List, Out, Room, aliases, call, give, guard, need};
+use crate::abi::flag;
 use crate::clock;
+use crate::queue::Queue;
 use crate::runtime::Runtime;
-use crate::signal::{Condition, Kind, Signal, wait_for_any};
+use crate::signal::{Condition, Kind, Signal, wait_for_all, wait_for_any};
 use crate::status::{Result, Status, require};
 use crate::topology::Agent;
+use crate::work_queue::Task;
 
 fn require_distinct(consumers: &[Agent]) -> Result {
     require(consumers.iter().enumerate().all(|(index, agent)| !consumers[..index].contains(agent)))
@@ -14,22 +16,25 @@ fn require_distinct(consumers: &[Agent]) -> Result {
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_signal_create(value: i64, count: u32, consumers: List<u64>, signal: Out<u64>) -> Code {
-    call(|runtime| {
-        require_distinct(&consumers.agents(count)?)?;
-        give(signal, || runtime.signals.create(Kind::User, value).map(Signal::handle))
-    })
+    hsa_amd_signal_create(value, count, consumers, 0, signal)
 }
 
-/// Every signal can do all that the attributes ask for, but be shared between processes, which fails when it is tried.
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_signal_create(
     value: i64,
     count: u32,
     consumers: List<u64>,
-    _attributes: u64,
+    attributes: u64,
     signal: Out<u64>,
 ) -> Code {
-    hsa_signal_create(value, count, consumers, signal)
+    call(|runtime| {
+        require_distinct(&consumers.agents(count)?)?;
+        let create = || match attributes & flag::SIGNAL_IPC {
+            0 => runtime.signals.create(Kind::User, value),
+            _ => runtime.signals.create_shared(value),
+        };
+        give(signal, || create().map(Signal::handle))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -63,7 +68,14 @@ aliases! {
 
     hsa_signal_store_relaxed hsa_signal_store_screlease hsa_signal_store_release
     hsa_signal_silent_store_relaxed hsa_signal_silent_store_screlease
-    = fn(signal: u64, value: i64) { on(signal, |signal| Ok(signal.store(value))); }
+    = fn(signal: u64, value: i64) {
+        on(signal, |signal| {
+            if signal.is_doorbell() {
+                Queue::announce_ring(Runtime::get()?, signal, value);
+            }
+            Ok(signal.store(value))
+        });
+    }
 
     hsa_signal_exchange_relaxed hsa_signal_exchange_scacquire hsa_signal_exchange_screlease
     hsa_signal_exchange_scacq_screl hsa_signal_exchange_acquire hsa_signal_exchange_release hsa_signal_exchange_acq_rel
@@ -122,6 +134,20 @@ pub(super) fn signals(runtime: &Runtime, handles: &List<u64>, count: u32) -> Res
     handles.get(count as usize)?.iter().map(|&handle| runtime.signals.get(handle)).collect()
 }
 
+/// The conditions on those handles that are signals, with their positions. The others are passed over.
+fn live_conditions(
+    runtime: &Runtime,
+    count: u32,
+    handles: &List<u64>,
+    comparisons: &List<u32>,
+    values: &List<i64>,
+) -> Result<(Vec<usize>, Vec<Condition>)> {
+    let count = count as usize;
+    let (comparisons, values) = (comparisons.get(count)?, values.get(count)?);
+    let live = handles.get(count)?.iter().enumerate().filter_map(|(at, &it)| Some((at, runtime.signals.get(it).ok()?)));
+    live.map(|(at, signal)| Ok((at, Condition::new(signal, comparisons[at], values[at])?))).collect()
+}
+
 /// Gives the position of a signal that met its condition, or all ones.
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_signal_wait_any(
@@ -135,12 +161,36 @@ extern "C" fn hsa_amd_signal_wait_any(
 ) -> u32 {
     let mut position = u32::MAX;
     call(|runtime| {
-        let conditions = conditions(&signals(runtime, &handles, count)?, &comparisons, &values)?;
+        let (positions, conditions) = live_conditions(runtime, count, &handles, &comparisons, &values)?;
+        require(!conditions.is_empty())?;
         let (index, seen) = wait_for_any(&conditions, clock::duration(timeout)).ok_or(Status::ERROR)?;
-        position = index as u32;
+        position = positions[index] as u32;
         give(value, || Ok(seen))
     });
     position
+}
+
+/// Gives 0 once each signal has met its condition, or all ones if the time is up first.
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_signal_wait_all(
+    count: u32,
+    handles: List<u64>,
+    comparisons: List<u32>,
+    values: List<i64>,
+    timeout: u64,
+    _state: u32,
+    seen: Room,
+) -> u32 {
+    let status = call(|runtime| {
+        let (positions, conditions) = live_conditions(runtime, count, &handles, &comparisons, &values)?;
+        let mut all = vec![0; count as usize];
+        let met = wait_for_all(&conditions, clock::duration(timeout)).ok_or(Status::ERROR)?;
+        for (position, value) in positions.into_iter().zip(met) {
+            all[position] = value;
+        }
+        if seen.0.is_null() { Ok(()) } else { seen.put(Ok(bytemuck::cast_slice::<i64, u8>(&all).into())) }
+    });
+    if Status::of(status).is_ok() { 0 } else { u32::MAX }
 }
 
 #[unsafe(no_mangle)]
@@ -174,7 +224,7 @@ extern "C" fn hsa_amd_signal_async_handler(
     call(|runtime| {
         let (condition, handler) = (Condition::new(runtime.signals.get(signal)?, comparison, value)?, need(handler)?);
         let run = Box::new(move |seen| handler(seen, data).then_some(condition));
-        runtime.handlers.add(Job { awaits: vec![condition], run })
+        runtime.handlers.add(Task { awaits: vec![condition], run })
     })
 }
 
@@ -186,7 +236,7 @@ extern "C" fn hsa_amd_async_function(function: Option<extern "C" fn(Data)>, data
             function(data);
             None
         });
-        runtime.handlers.add(Job { awaits: Vec::new(), run })
+        runtime.handlers.add(Task { awaits: Vec::new(), run })
     })
 }
 

@@ -3,13 +3,13 @@
 use std::ffi::c_char;
 
 use super::{Code, Out, Room, call, finalizer, give, guard, loader, missing, need};
-use crate::runtime::{Device, Runtime};
+use crate::runtime::{Engine, Runtime};
 use crate::status::{Result, Status};
 use crate::topology::{Agent, Extension, system_info};
 
-/// The body of `hsa_init`. `device` is called once in a process.
-pub fn init(device: impl FnOnce() -> Box<dyn Device>) -> u32 {
-    guard(|| Runtime::open(device))
+/// The body of `hsa_init`. `engine` is called once in a process.
+pub fn init(engine: impl FnOnce() -> Box<dyn Engine>) -> u32 {
+    guard(|| Runtime::open(engine))
 }
 
 #[unsafe(no_mangle)]
@@ -25,7 +25,7 @@ extern "C" fn hsa_status_string(status: Code, text: Out<*const c_char>) -> Code 
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_system_get_info(attribute: u32, value: Room) -> Code {
-    call(|runtime| value.put(system_info(runtime.target, attribute)))
+    call(|runtime| value.put(system_info(runtime.model, attribute)))
 }
 
 #[unsafe(no_mangle)]
@@ -33,9 +33,16 @@ extern "C" fn hsa_extension_get_name(extension: u16, name: Out<*const c_char>) -
     call(|_| give(name, || Ok(Extension::new(extension)?.name()?.as_ptr())))
 }
 
-fn minor_version(extension: u16, agent: u64, major: u16) -> Result<Option<u16>> {
-    let is_gpu = Agent::new(agent)? == Agent::Gpu;
-    Ok(Extension::new(extension)?.minor_version(major).filter(|_| is_gpu))
+/// The latest that an agent has, or else the system.
+fn minor_version(extension: u16, agent: Option<u64>, major: u16) -> Result<Option<u16>> {
+    let is_cpu = agent.map(Agent::new).transpose()? == Some(Agent::Cpu);
+    Ok(Extension::new(extension)?.minor_version(major).filter(|_| !is_cpu))
+}
+
+fn give_version(latest: Result<Option<u16>>, minor: Out<u16>, result: Out<bool>) -> Result {
+    let latest = latest?;
+    give(minor, || Ok(latest.unwrap_or(0)))?;
+    give(result, || Ok(latest.is_some()))
 }
 
 #[unsafe(no_mangle)]
@@ -46,7 +53,7 @@ extern "C" fn hsa_agent_extension_supported(
     minor: u16,
     result: Out<bool>,
 ) -> Code {
-    call(|_| give(result, || Ok(minor_version(extension, agent, major)? >= Some(minor))))
+    call(|_| give(result, || Ok(minor_version(extension, Some(agent), major)? >= Some(minor))))
 }
 
 #[unsafe(no_mangle)]
@@ -57,16 +64,12 @@ extern "C" fn hsa_agent_major_extension_supported(
     minor: Out<u16>,
     result: Out<bool>,
 ) -> Code {
-    call(|_| {
-        let latest = minor_version(extension, agent, major)?;
-        give(minor, || Ok(latest.unwrap_or(0)))?;
-        give(result, || Ok(latest.is_some()))
-    })
+    call(|_| give_version(minor_version(extension, Some(agent), major), minor, result))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_system_extension_supported(extension: u16, major: u16, minor: u16, result: Out<bool>) -> Code {
-    hsa_agent_extension_supported(extension, Agent::Gpu as u64, major, minor, result)
+    call(|_| give(result, || Ok(minor_version(extension, None, major)? >= Some(minor))))
 }
 
 #[unsafe(no_mangle)]
@@ -76,7 +79,7 @@ extern "C" fn hsa_system_major_extension_supported(
     minor: Out<u16>,
     result: Out<bool>,
 ) -> Code {
-    hsa_agent_major_extension_supported(extension, Agent::Gpu as u64, major, minor, result)
+    call(|_| give_version(minor_version(extension, None, major), minor, result))
 }
 
 /// The addresses of an extension's functions.

@@ -1,19 +1,21 @@
 //! Questions about agents, caches, instruction sets, regions and pools.
 
+use std::ffi::{CStr, c_void};
+use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Code, Data, Out, Room, Text, Visit, call, give, visit_each};
-use crate::status::{Status, require};
-use crate::topology::{Agent, Isa, Pool, image_limit, wavefront_info};
+use super::{Code, Data, Out, Room, Text, Visit, call, give, gpu, need, visit_each};
+use crate::status::require;
+use crate::topology::{Agent, Cache, Isa, Pool, image_limit, wavefront_info};
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_iterate_agents(visit: Visit, data: Data) -> Code {
-    call(|_| visit_each(Agent::ALL.map(|agent| agent as u64), visit, data))
+    call(|_| visit_each(Agent::all().map(Agent::handle), visit, data))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_agent_get_info(agent: u64, attribute: u32, value: Room) -> Code {
-    call(|runtime| value.put(Agent::new(agent)?.info(runtime, attribute)))
+    call(|_| value.put(Agent::new(agent)?.info(attribute)))
 }
 
 #[unsafe(no_mangle)]
@@ -29,27 +31,60 @@ extern "C" fn hsa_agent_get_exception_policies(agent: u64, profile: u32, mask: O
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_coherency_get_type(agent: u64, kind: Out<u32>) -> Code {
-    call(|runtime| give(kind, || Agent::new(agent).map(|_| runtime.coherency.load(Relaxed))))
+    call(|_| give(kind, || Ok(gpu(agent)?.coherency.load(Relaxed))))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_coherency_set_type(agent: u64, kind: u32) -> Code {
-    call(|runtime| Agent::new(agent).and(require(kind <= 1)).map(|()| runtime.coherency.store(kind, Relaxed)))
+    call(|_| gpu(agent).and_then(|gpu| require(kind <= 1).map(|()| gpu.coherency.store(kind, Relaxed))))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_agent_set_async_scratch_limit(agent: u64, limit: u64) -> Code {
+    call(|_| {
+        let gpu = gpu(agent)?;
+        require(limit <= gpu.max_scratch()).map(|()| gpu.scratch_limit.store(limit, Relaxed))
+    })
+}
+
+/// A GPU has nothing that is set up on first use, so there is nothing to do ahead of time.
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_agent_preload(agent: u64, _flags: u64) -> Code {
+    call(|_| gpu(agent).map(drop))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_agent_iterate_caches(agent: u64, visit: Visit, data: Data) -> Code {
-    call(|_| visit_each([Agent::new(agent)? as u64], visit, data))
+    call(|_| visit_each(Cache::of(Agent::new(agent)?).map(Cache::handle), visit, data))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_cache_get_info(cache: u64, attribute: u32, value: Room) -> Code {
-    call(|_| value.put(Agent::new(cache).map_err(|_| Status::INVALID_CACHE)?.cache_info(attribute)))
+    call(|_| value.put(Cache::new(cache)?.info(attribute)))
 }
 
+/// Whether a function is in HIP's library or in that of AMD's OpenCL.
+fn is_in_clr(function: *const c_void) -> bool {
+    let mut found = MaybeUninit::<libc::Dl_info>::uninit();
+    // SAFETY: `dladdr` fills the structure in if it succeeds, with a name that lasts as long as the library.
+    let path = unsafe {
+        if libc::dladdr(function, found.as_mut_ptr()) == 0 {
+            return false;
+        }
+        CStr::from_ptr(found.assume_init().dli_fname).to_string_lossy()
+    };
+    path.rsplit('/').next().is_some_and(|name| name.starts_with("libamdhip") || name.starts_with("libamdocl"))
+}
+
+/// A GPU's generic family comes second, as in ROCm 6.4. HIP and OpenCL are not shown it: before that version they refuse
+/// an agent that has two, and since then they read only the first.
 #[unsafe(no_mangle)]
 extern "C" fn hsa_agent_iterate_isas(agent: u64, visit: Visit, data: Data) -> Code {
-    call(|runtime| visit_each(Agent::new(agent)?.isa(runtime).map(Isa::handle), visit, data))
+    call(|_| {
+        let own = Agent::new(agent)?.isa();
+        let family = if is_in_clr(need(visit)? as *const c_void) { None } else { own.and_then(Isa::family) };
+        visit_each(own.into_iter().chain(family).map(Isa::handle), visit, data)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -96,25 +131,22 @@ extern "C" fn hsa_wavefront_get_info(wavefront: u64, attribute: u32, value: Room
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_agent_iterate_regions(agent: u64, visit: Visit, data: Data) -> Code {
-    call(|_| visit_each(Pool::reached_by(Agent::new(agent)?).map(|pool| pool as u64), visit, data))
+    call(|_| visit_each(Pool::regions(Agent::new(agent)?).into_iter().map(Pool::handle), visit, data))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_region_get_info(region: u64, attribute: u32, value: Room) -> Code {
-    call(|runtime| value.put(Pool::region(region)?.region_info(runtime.target, attribute)))
+    call(|_| value.put(Pool::region(region)?.region_info(attribute)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_agent_iterate_memory_pools(agent: u64, visit: Visit, data: Data) -> Code {
-    call(|_| {
-        let agent = Agent::new(agent)?;
-        visit_each(Pool::reached_by(agent).filter(|pool| pool.owner() == agent).map(|pool| pool as u64), visit, data)
-    })
+    call(|_| visit_each(Pool::owned_by(Agent::new(agent)?).map(Pool::handle), visit, data))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_memory_pool_get_info(pool: u64, attribute: u32, value: Room) -> Code {
-    call(|runtime| value.put(Pool::new(pool)?.info(runtime.target, attribute)))
+    call(|_| value.put(Pool::new(pool)?.info(attribute)))
 }
 
 #[unsafe(no_mangle)]

@@ -4,13 +4,13 @@ mod packet;
 mod processor;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::thread::{self, JoinHandle};
 
 use parking_lot::Mutex;
 use wavesmith_emu::{PRIVATE_APERTURE, SHARED_APERTURE};
 
-use crate::pages::{PAGE, Pages};
+use crate::memory::{Mapped, PAGE, Pages, Rights};
 use crate::runtime::Runtime;
 use crate::signal::{Kind, Signal};
 use crate::status::{Result, Status, require};
@@ -33,14 +33,19 @@ pub type FaultHandler = (extern "C" fn(&[u64; 4], u64) -> u32, u64);
 
 pub struct Queue {
     /// Kernels and the program can write all over these, so nothing that the host depends on is read back from them.
-    pages: Pages,
+    pages: Arc<Pages>,
+    _mapped: Mapped,
+    /// The CPU, for a soft queue.
+    pub agent: Agent,
     size: u32,
     pub doorbell: Signal,
     is_active: AtomicBool,
     /// A soft queue has none, as the program reads its packets itself.
     processor: Mutex<Option<JoinHandle<()>>>,
-    /// A bit for each compute unit.
-    pub disabled_units: AtomicU32,
+    /// A bit for each compute unit that it may use, or nothing for all of them.
+    pub unit_mask: Mutex<Vec<u32>>,
+    /// The index of the first packet that the engine has not been told of.
+    announced: Mutex<u64>,
 }
 
 fn require_shape(size: u32, kind: u32) -> Result {
@@ -49,12 +54,14 @@ fn require_shape(size: u32, kind: u32) -> Result {
 }
 
 impl Queue {
-    fn new(size: u32, kind: u32, features: u32, doorbell: Signal) -> Result<Self> {
+    fn new(agent: Agent, size: u32, kind: u32, features: u32, doorbell: Signal) -> Result<Self> {
         let bytes = PAGE + size as usize * packet::SIZE;
-        let mut pages = Pages::new(bytes)?;
-        pages.share(format!("the queue at {:#x}", pages.address()), 0..bytes, bytes, true);
+        let pages = Pages::new(bytes)?;
+        let _mapped =
+            Mapped::for_all(format!("the queue at {:#x}", pages.address()), pages.bytes(), Rights::ReadWrite)?;
+        let (processor, unit_mask, announced) = Default::default();
         let queue =
-            Self { pages, size, doorbell, is_active: true.into(), processor: None.into(), disabled_units: 0.into() };
+            Self { pages, _mapped, agent, size, doorbell, is_active: true.into(), processor, unit_mask, announced };
         let ring = queue.address() + PAGE as u64;
         let public =
             [u64::from(kind) | u64::from(features) << 32, ring, doorbell.handle(), size.into(), handles::fresh()];
@@ -72,14 +79,15 @@ impl Queue {
         on_error: Option<ErrorHandler>,
     ) -> Result<u64> {
         require_shape(size, kind)?;
-        Status::INVALID_QUEUE_CREATION.unless(agent == Agent::Gpu)?;
-        Status::OUT_OF_RESOURCES.unless(runtime.queues.all().len() < MAX_QUEUES as usize)?;
+        let gpu = agent.gpu().ok_or(Status::INVALID_QUEUE_CREATION)?;
+        let existing = runtime.queues.all().iter().filter(|(_, queue)| queue.agent == agent).count();
+        Status::OUT_OF_RESOURCES.unless(existing < MAX_QUEUES as usize)?;
         let doorbell = runtime.signals.create(Kind::Doorbell, -1)?;
         let start = || {
-            let queue = Arc::new(Self::new(size.max(MIN_QUEUE_SIZE), kind, KERNEL_DISPATCH_FEATURE, doorbell)?);
+            let queue = Arc::new(Self::new(agent, size.max(MIN_QUEUE_SIZE), kind, KERNEL_DISPATCH_FEATURE, doorbell)?);
             let served = queue.clone();
             let thread = thread::Builder::new().name("hsa queue".into());
-            let thread = thread.spawn(move || processor::serve(runtime, &served, on_error));
+            let thread = thread.spawn(move || processor::serve(runtime, gpu, &served, on_error));
             *queue.processor.lock() = Some(thread.map_err(|_| Status::OUT_OF_RESOURCES)?);
             Ok(runtime.queues.insert(queue.address(), queue))
         };
@@ -88,7 +96,7 @@ impl Queue {
 
     pub fn create_soft(runtime: &Runtime, size: u32, kind: u32, features: u32, doorbell: Signal) -> Result<u64> {
         require_shape(size, kind)?;
-        let queue = Self::new(size, kind, features, doorbell)?;
+        let queue = Self::new(Agent::Cpu, size, kind, features, doorbell)?;
         Ok(runtime.queues.insert(queue.address(), queue))
     }
 
@@ -106,6 +114,41 @@ impl Queue {
 
     fn is_active(&self) -> bool {
         self.is_active.load(SeqCst)
+    }
+
+    /// Whether it has nothing more to do with what has been rung for.
+    pub fn is_drained(&self) -> bool {
+        let next = self.header()[READ_INDEX].load(SeqCst);
+        self.agent == Agent::Cpu
+            || !self.is_active()
+            || self.doorbell.load() < next as i64
+            || !packet::is_filled(self.slot(next))
+    }
+
+    /// Tells the engine of the dispatches that a doorbell is about to be rung for.
+    pub fn announce_ring(runtime: &Runtime, doorbell: Signal, index: i64) {
+        if runtime.engine.tracks_submissions()
+            && let Ok(index) = u64::try_from(index)
+            && let Some((_, queue)) =
+                runtime.queues.all().iter().find(|(_, it)| it.doorbell.handle() == doorbell.handle())
+        {
+            queue.announce(runtime, index);
+        }
+    }
+
+    /// Tells the engine of each dispatch up to a packet, once. It stops at a packet that is yet to be written.
+    fn announce(&self, runtime: &Runtime, last: u64) {
+        let mut next = self.announced.lock();
+        let last = last.min(self.header()[READ_INDEX].load(SeqCst).saturating_add(u64::from(self.size) - 1));
+        while *next <= last && packet::is_filled(self.slot(*next)) {
+            if let Some(descriptor) = packet::kernel_object(self.slot(*next))
+                && let Some(loaded) = runtime.loader.holder(descriptor)
+                && let Some(name) = loaded.kernel_name(descriptor)
+            {
+                runtime.engine.submitted(name);
+            }
+            *next += 1;
+        }
     }
 
     /// Abandons the packet that is running, and takes no more.

@@ -28,6 +28,12 @@ pub fn release(slot: &Slot) {
     slot[0].store(INVALID.into(), SeqCst);
 }
 
+/// The address of the descriptor, if the packet is a dispatch.
+pub fn kernel_object(slot: &Slot) -> Option<u64> {
+    let words = slot.each_ref().map(|word| word.load(SeqCst));
+    (words[0] as u8 == KERNEL_DISPATCH).then(|| bytemuck::cast::<_, KernelDispatch>(words).kernel_object)
+}
+
 /// `hsa_kernel_dispatch_packet_t`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]

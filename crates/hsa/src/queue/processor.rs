@@ -10,8 +10,8 @@ use wavesmith_object::descriptor;
 
 use super::packet::{self, KernelDispatch, Work};
 use super::{ErrorHandler, Queue, READ_INDEX, WRITE_INDEX};
-use crate::pages::MEMORY;
-use crate::runtime::Runtime;
+use crate::gpu::Gpu;
+use crate::runtime::{Job, Runtime};
 use crate::signal::Condition;
 use crate::status::{Result, Status};
 use crate::topology::Agent;
@@ -19,13 +19,14 @@ use crate::{clock, wait};
 
 struct Processor<'q> {
     runtime: &'static Runtime,
+    gpu: &'static Gpu,
     queue: &'q Arc<Queue>,
-    /// Whether the program has been told of a fault through the handler that all queues share.
+    /// Whether the program has been told of a fault through a handler that all queues share.
     has_told: bool,
 }
 
-pub fn serve(runtime: &'static Runtime, queue: &Arc<Queue>, on_error: Option<ErrorHandler>) {
-    let mut processor = Processor { runtime, queue, has_told: false };
+pub fn serve(runtime: &'static Runtime, gpu: &'static Gpu, queue: &Arc<Queue>, on_error: Option<ErrorHandler>) {
+    let mut processor = Processor { runtime, gpu, queue, has_told: false };
     let Err(status) = catch_unwind(AssertUnwindSafe(|| processor.run())).unwrap_or(Err(Status::FATAL)) else { return };
     queue.inactivate();
     match on_error {
@@ -43,6 +44,9 @@ impl Processor<'_> {
     fn run(&mut self) -> Result {
         let (queue, mut index) = (self.queue, 0);
         while self.await_packet(index) {
+            if self.runtime.engine.tracks_submissions() {
+                queue.announce(self.runtime, index);
+            }
             let (work, completion) = packet::read(queue.slot(index))?;
             let started = clock::now();
             match work {
@@ -57,7 +61,11 @@ impl Processor<'_> {
             packet::release(queue.slot(index));
             index += 1;
             queue.header()[READ_INDEX].store(index, SeqCst);
-            completion.inspect(|signal| signal.complete(started));
+            match completion {
+                Some(signal) => signal.complete(started),
+                // Someone may be waiting for the queue to drain.
+                None => wait::notify(),
+            }
         }
         Ok(())
     }
@@ -84,13 +92,13 @@ impl Processor<'_> {
     }
 
     fn dispatch(&mut self, dispatch: &KernelDispatch, index: u64) -> Result {
+        let address = dispatch.kernel_object;
         let unknown = || {
-            let address = dispatch.kernel_object;
             Status::INVALID_CODE_OBJECT
                 .because(format_args!("no frozen executable has a kernel object at {address:#x}"))
         };
-        let loaded = self.runtime.loader.holder(dispatch.kernel_object).ok_or_else(unknown)?;
-        let (program, kernel) = loaded.kernel_at(dispatch.kernel_object).ok_or_else(unknown)?;
+        let loaded = self.runtime.loader.holder(address).ok_or_else(unknown)?;
+        let (program, kernel) = loaded.kernel_at(address)?.ok_or_else(unknown)?;
         let queue = &**self.queue;
         let packet = Packet {
             address: queue.slot(index).as_ptr() as u64,
@@ -118,8 +126,10 @@ impl Processor<'_> {
             translation: Default::default(),
             checks: false,
         };
-        let outcome = self.runtime.device.run(&loaded.code.file, dispatch, &MEMORY);
-        wait::notify();
+        let symbol = loaded.kernel_name(address).ok_or_else(unknown)?;
+        let job = Job { gpu: self.gpu.card.index, symbol, file: &loaded.code.file, dispatch, memory: &self.gpu.memory };
+        let outcome = self.runtime.engine.run(job);
+        self.gpu.pageable.forget(&(0..u64::MAX));
         match outcome {
             Ok(None) => Ok(()),
             Ok(Some(Stop::Fault(fault))) => Err(self.report(&fault.cause)),
@@ -141,9 +151,11 @@ impl Processor<'_> {
             }
             _ => return Status::EXCEPTION,
         };
-        let handler = *self.runtime.fault_handler.lock();
-        let event = [0, Agent::Gpu as u64, address, reason];
-        self.has_told = handler.is_some_and(|(handler, data)| Status::of(handler(&event, data)).is_ok());
+        let handlers = self.runtime.fault_handlers.lock().clone();
+        let event = [0, Agent::Gpu(self.gpu).handle(), address, reason];
+        for (handler, data) in handlers {
+            self.has_told |= Status::of(handler(&event, data)).is_ok();
+        }
         Status::MEMORY_FAULT
     }
 }

@@ -2,7 +2,8 @@
 
 use wavesmith_isa::{Feature, Processor, Setting, Target};
 
-use super::{Answer, NO_SUCH_ATTRIBUTE, WAVES_PER_UNIT, answer, dword};
+use super::{Answer, NO_SUCH_ATTRIBUTE, answer, dword};
+use crate::abi::isa_info::*;
 use crate::status::{Result, Status};
 
 const PREFIX: &str = "amdgcn-amd-amdhsa--";
@@ -28,6 +29,15 @@ impl Isa {
         all.find(|isa| isa.handle() == handle).ok_or(Status::INVALID_ISA)
     }
 
+    /// The generic family that it belongs to, with its own settings where the family has those.
+    pub fn family(self) -> Option<Self> {
+        let mut families = Processor::all().filter(|it| it.has(Feature::GenericTarget)).map(Target::new);
+        let family = families.find(|&family| self.0.runs(family))?;
+        let settled = |open, own| if open == Setting::Any && own != Setting::Unsupported { own } else { open };
+        let (xnack, sramecc) = (settled(family.xnack, self.0.xnack), settled(family.sramecc, self.0.sramecc));
+        Some(Self(Target { xnack, sramecc, ..family }))
+    }
+
     /// Arithmetic on halves came with the generation that brought this constant.
     pub fn has_fast_f16(self) -> bool {
         self.0.has(Feature::Inverse2pi)
@@ -43,21 +53,26 @@ impl Isa {
         let name = format!("{PREFIX}{}\0", self.0);
         match attribute {
             // The header leaves the final zero out, but ROCm has it in and programs print the name as it comes.
-            0 => dword(name.len() as u32), // NAME_LENGTH
-            1 => Ok(name.into()),          // NAME
-            2 => dword(1),                 // CALL_CONVENTION_COUNT
-            3 | 4 if index > 0 => Err(Status::INVALID_INDEX),
-            3 => dword(self.0.wave_size.lanes()), // CALL_CONVENTION_INFO_WAVEFRONT_SIZE
-            4 => dword(WAVES_PER_UNIT),           // CALL_CONVENTION_INFO_WAVEFRONTS_PER_COMPUTE_UNIT
-            5 => answer([false, true]),           // MACHINE_MODELS: small, large
-            6 => answer([true, false]),           // PROFILES: base, full
-            7 | 8 => answer([false, false, true]), // (BASE_PROFILE_)DEFAULT_FLOAT_ROUNDING_MODES: to nearest
-            9 => answer(self.has_fast_f16()),     // FAST_F16_OPERATION
-            12 => answer([Target::MAX_GROUP_SIZE as u16; 3]), // WORKGROUP_MAX_DIM
-            13 => dword(Target::MAX_GROUP_SIZE),  // WORKGROUP_MAX_SIZE
-            14 => answer([u32::MAX; 3]),          // GRID_MAX_DIM
-            16 => answer(u64::from(u32::MAX)),    // GRID_MAX_SIZE
-            17 => dword(32),                      // FBARRIER_MAX_SIZE
+            NAME_LENGTH => dword(name.len() as u32),
+            NAME => Ok(name.into()),
+            CALL_CONVENTION_COUNT => dword(1),
+            CALL_CONVENTION_INFO_WAVEFRONT_SIZE | CALL_CONVENTION_INFO_WAVEFRONTS_PER_COMPUTE_UNIT if index > 0 => {
+                Err(Status::INVALID_INDEX)
+            }
+            CALL_CONVENTION_INFO_WAVEFRONT_SIZE => dword(self.0.wave_size.lanes()),
+            CALL_CONVENTION_INFO_WAVEFRONTS_PER_COMPUTE_UNIT => {
+                dword(self.0.processor.chip().ok_or(Status::INVALID_ISA)?.waves_per_unit())
+            }
+            MACHINE_MODELS => answer([false, true]), // small, large
+            PROFILES => answer([true, false]),       // base, full
+            // Only to nearest.
+            DEFAULT_FLOAT_ROUNDING_MODES | BASE_PROFILE_DEFAULT_FLOAT_ROUNDING_MODES => answer([false, false, true]),
+            FAST_F16_OPERATION => answer(self.has_fast_f16()),
+            WORKGROUP_MAX_DIM => answer([Target::MAX_GROUP_SIZE as u16; 3]),
+            WORKGROUP_MAX_SIZE => dword(Target::MAX_GROUP_SIZE),
+            GRID_MAX_DIM => answer([u32::MAX; 3]),
+            GRID_MAX_SIZE => answer(u64::from(u32::MAX)),
+            FBARRIER_MAX_SIZE => dword(32),
             _ => NO_SUCH_ATTRIBUTE,
         }
     }

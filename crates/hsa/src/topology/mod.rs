@@ -1,8 +1,7 @@
-//! What there is: a CPU, a GPU and their memory, and the answers to questions about them.
-//!
-//! Attributes are matched by number. The comment on each is the end of its name in the headers.
+//! What there is: a CPU, GPUs and their memory, and the answers to questions about them.
 
 mod agent;
+mod cache;
 mod isa;
 mod pool;
 mod system;
@@ -10,19 +9,16 @@ mod system;
 use bytemuck::NoUninit;
 
 pub use self::agent::{Agent, image_limit};
+pub use self::cache::Cache;
 pub use self::isa::{Isa, wavefront_info};
-pub use self::pool::Pool;
+pub use self::pool::{Charge, Pool};
 pub use self::system::{Extension, memory_size, system_info};
 use crate::status::{Result, Status};
 
 pub const MAX_QUEUE_SIZE: u32 = 1 << 17;
 pub const MIN_QUEUE_SIZE: u32 = 64;
+/// On each GPU.
 pub const MAX_QUEUES: u32 = 128;
-/// HIP sizes two things by these. A cooperative launch fills every unit with up to 32 waves, which must all be going at
-/// once, and hostcall has a packet for each of the waves that a unit can hold, which must be no fewer than are going.
-/// The emulator keeps about 700 going.
-pub const COMPUTE_UNITS: u32 = 20;
-const WAVES_PER_UNIT: u32 = 40;
 
 /// The bytes of an attribute, as C lays them out.
 pub type Answer = Result<Vec<u8>>;

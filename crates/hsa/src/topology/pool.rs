@@ -1,113 +1,184 @@
 //! Kinds of memory. Each is both a region of the standard and a pool of AMD's extension.
 
-use wavesmith_isa::Target;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use super::{Agent, Answer, NO_SUCH_ATTRIBUTE, answer, dword, memory_size};
-use crate::pages::PAGE;
+use crate::abi::{agent_pool_info, link_type, pool_access, pool_flag, pool_info, region_info};
+use crate::gpu::Gpu;
+use crate::memory::{HUGE_PAGE, PAGE};
 use crate::status::{Result, Status};
 
-/// Each number is its handle.
+const FIRST_HANDLE: u64 = 0x200;
+
+/// The bytes that are allocated from each agent's pools, by its node.
+static ALLOCATED: [AtomicU64; 33] = [const { AtomicU64::new(0) }; _];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Pool {
-    HostFine = 0x200,
+enum Kind {
+    Coarse,
+    Fine,
     Kernarg,
-    HostCoarse,
-    Device,
-    DeviceFine,
+    /// LDS.
     Group,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub struct Pool {
+    pub owner: Agent,
+    kind: Kind,
+}
+
+/// Bytes that count as allocated from an agent's memory, for as long as this lasts.
+pub struct Charge(&'static AtomicU64, u64);
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.0.fetch_sub(self.1, SeqCst);
+    }
+}
+
+impl Agent {
+    fn memory_size(self) -> u64 {
+        self.gpu().map_or_else(memory_size, |gpu| gpu.model.memory_size)
+    }
+
+    pub(super) fn available_memory(self) -> u64 {
+        self.memory_size() - ALLOCATED[self.node() as usize].load(SeqCst)
+    }
+}
+
 impl Pool {
-    const ALL: [Self; 6] =
-        [Self::Device, Self::Group, Self::HostFine, Self::Kernarg, Self::HostCoarse, Self::DeviceFine];
+    pub const HOST_FINE: Self = Self { owner: Agent::Cpu, kind: Kind::Fine };
+    pub const HOST_COARSE: Self = Self { owner: Agent::Cpu, kind: Kind::Coarse };
+
+    /// Programs take the first that will do, so the order matters.
+    pub fn owned_by(owner: Agent) -> [Self; 3] {
+        let kinds = match owner {
+            Agent::Cpu => [Kind::Fine, Kind::Kernarg, Kind::Coarse],
+            Agent::Gpu(_) => [Kind::Coarse, Kind::Group, Kind::Fine],
+        };
+        kinds.map(|kind| Self { owner, kind })
+    }
+
+    /// A GPU's regions are its own pools and the host's. Its fine-grained one comes last, since a program that looks
+    /// for one of those wants to reach it from the host.
+    pub fn regions(agent: Agent) -> Vec<Self> {
+        let mut regions = Self::owned_by(agent).to_vec();
+        if agent != Agent::Cpu {
+            regions.splice(2..2, Self::owned_by(Agent::Cpu));
+        }
+        regions
+    }
 
     pub fn new(handle: u64) -> Result<Self> {
-        Self::ALL.into_iter().find(|&pool| pool as u64 == handle).ok_or(Status::INVALID_MEMORY_POOL)
+        Agent::all().flat_map(Self::owned_by).find(|pool| pool.handle() == handle).ok_or(Status::INVALID_MEMORY_POOL)
     }
 
     pub fn region(handle: u64) -> Result<Self> {
         Self::new(handle).map_err(|_| Status::INVALID_REGION)
     }
 
-    /// An agent's regions are all that it can reach, and its pools only its own.
-    pub fn reached_by(agent: Agent) -> impl Iterator<Item = Self> {
-        Self::ALL.into_iter().filter(move |pool| pool.is_reached_by(agent))
+    /// It is the same in every process of a machine.
+    pub fn handle(self) -> u64 {
+        FIRST_HANDLE + 4 * u64::from(self.owner.node()) + self.kind as u64
     }
 
-    /// The CPU could reach the device's memory too. If it said so, HIP would let programs count on it.
-    fn is_reached_by(self, agent: Agent) -> bool {
-        agent == Agent::Gpu || self.owner() == Agent::Cpu
+    fn is_global(self) -> bool {
+        self.kind != Kind::Group
     }
 
-    pub fn owner(self) -> Agent {
-        if matches!(self, Self::Device | Self::DeviceFine | Self::Group) { Agent::Gpu } else { Agent::Cpu }
+    /// Counts some bytes as allocated from it, if it has that many left.
+    pub fn charge(self, size: usize) -> Result<Charge> {
+        let (size, total) = (size as u64, self.owner.memory_size());
+        Status::INVALID_ALLOCATION.unless(self.is_global() && size <= total)?;
+        let allocated = &ALLOCATED[self.owner.node() as usize];
+        let added = allocated.fetch_update(SeqCst, SeqCst, |old| Some(old + size).filter(|&new| new <= total));
+        added.map(|_| Charge(allocated, size)).map_err(|_| Status::OUT_OF_RESOURCES)
     }
 
-    pub fn is_global(self) -> bool {
-        self != Self::Group
-    }
-
-    /// For messages about an allocation from it.
-    pub fn adjective(self) -> &'static str {
-        if self.owner() == Agent::Gpu { "device" } else { "host" }
-    }
-
-    pub fn flags(self) -> u32 {
-        let [kernarg, fine_grained, coarse_grained] = [1, 2, 4];
-        match self {
-            Self::HostFine | Self::DeviceFine => fine_grained,
-            Self::Kernarg => kernarg | fine_grained,
-            Self::HostCoarse | Self::Device => coarse_grained,
-            Self::Group => 0,
+    /// What messages call a thing in it.
+    pub fn describe(self, thing: &str, address: u64) -> String {
+        match self.owner {
+            Agent::Cpu => format!("the host {thing} at {address:#x}"),
+            Agent::Gpu(gpu) if Gpu::all().len() > 1 => format!("the device {thing} at {address:#x} on {gpu}"),
+            Agent::Gpu(_) => format!("the device {thing} at {address:#x}"),
         }
     }
 
-    fn if_global(self, size: u64) -> Answer {
-        answer(if self.is_global() { size } else { 0 })
+    pub fn flags(self) -> u32 {
+        match self.kind {
+            Kind::Coarse => pool_flag::COARSE_GRAINED,
+            Kind::Fine => pool_flag::FINE_GRAINED,
+            Kind::Kernarg => pool_flag::KERNARG_INIT | pool_flag::FINE_GRAINED,
+            Kind::Group => 0,
+        }
     }
 
-    /// What has one number for regions and for pools.
-    fn common_info(self, target: Target, attribute: u32) -> Answer {
+    fn size(self) -> u64 {
+        match self.owner {
+            Agent::Gpu(gpu) if !self.is_global() => gpu.model.target.lds_size().into(),
+            owner => owner.memory_size(),
+        }
+    }
+
+    pub fn info(self, attribute: u32) -> Answer {
+        use pool_info::*;
+        let if_global = |size: u64| answer(if self.is_global() { size } else { 0 });
+        let is_the_hosts = self.owner == Agent::Cpu;
         match attribute {
-            0 => dword(if self.is_global() { 0 } else { 3 }), // SEGMENT
-            1 => dword(self.flags()),                         // GLOBAL_FLAGS
-            2 => answer(if self.is_global() { memory_size() } else { target.lds_size().into() }), // SIZE
-            5 => answer(self.is_global()),                    // RUNTIME_ALLOC_ALLOWED
-            6 | 7 => self.if_global(PAGE as u64),             // RUNTIME_ALLOC_GRANULE, RUNTIME_ALLOC_ALIGNMENT
+            SEGMENT => dword(if self.is_global() { 0 } else { 3 }),
+            GLOBAL_FLAGS => dword(self.flags()),
+            SIZE => answer(self.size()),
+            RUNTIME_ALLOC_ALLOWED => answer(self.is_global()),
+            RUNTIME_ALLOC_GRANULE | RUNTIME_ALLOC_ALIGNMENT => if_global(PAGE as u64),
+            RUNTIME_ALLOC_REC_GRANULE => if_global(if is_the_hosts { PAGE } else { HUGE_PAGE } as u64),
+            ACCESSIBLE_BY_ALL => answer(is_the_hosts),
+            ALLOC_MAX_SIZE => if_global(self.size()),
+            LOCATION => dword((!is_the_hosts).into()),
             _ => NO_SUCH_ATTRIBUTE,
         }
     }
 
-    pub fn region_info(self, target: Target, attribute: u32) -> Answer {
+    pub fn region_info(self, attribute: u32) -> Answer {
+        use region_info::*;
         match attribute {
-            4 => self.common_info(target, 2),                 // ALLOC_MAX_SIZE
-            8 | 0xa002 | 0xa003 => dword(0), // ALLOC_MAX_PRIVATE_WORKGROUP_SIZE, BUS_WIDTH, MAX_CLOCK_FREQUENCY
-            0xa000 => answer(self.is_reached_by(Agent::Cpu)), // HOST_ACCESSIBLE
-            0xa001 => answer(0u64),          // BASE
-            _ => self.common_info(target, attribute),
+            // A pool's attributes of these names have the same numbers.
+            SEGMENT | GLOBAL_FLAGS | SIZE => self.info(attribute),
+            RUNTIME_ALLOC_ALLOWED | RUNTIME_ALLOC_GRANULE | RUNTIME_ALLOC_ALIGNMENT => self.info(attribute),
+            ALLOC_MAX_SIZE => answer(self.size()),
+            ALLOC_MAX_PRIVATE_WORKGROUP_SIZE => dword(0),
+            BUS_WIDTH => dword(self.owner.gpu().map_or(0, |gpu| gpu.model.chip.memory_bus_bits)),
+            MAX_CLOCK_FREQUENCY => dword(self.owner.gpu().map_or(0, |gpu| gpu.model.chip.memory_clock_mhz)),
+            HOST_ACCESSIBLE => answer(self.owner == Agent::Cpu),
+            BASE => answer(0u64),
+            _ => NO_SUCH_ATTRIBUTE,
         }
     }
 
-    pub fn info(self, target: Target, attribute: u32) -> Answer {
-        match attribute {
-            15 => answer(self.is_reached_by(Agent::Cpu)),     // ACCESSIBLE_BY_ALL
-            16 => self.if_global(memory_size()),              // ALLOC_MAX_SIZE
-            17 => dword((self.owner() == Agent::Gpu).into()), // LOCATION
-            18 => self.if_global(PAGE as u64),                // RUNTIME_ALLOC_REC_GRANULE
-            _ => self.common_info(target, attribute),
+    /// The CPU could reach a GPU's memory too. If it said so, HIP would let programs count on it.
+    fn access_for(self, agent: Agent) -> u32 {
+        match agent {
+            _ if agent == self.owner => pool_access::ALLOWED_BY_DEFAULT,
+            Agent::Gpu(_) if self.is_global() => pool_access::DISALLOWED_BY_DEFAULT,
+            _ => pool_access::NEVER_ALLOWED,
         }
     }
 
     pub fn info_for(self, agent: Agent, attribute: u32) -> Answer {
-        const PCIE: u32 = 2;
-        let is_linked = self.is_reached_by(agent) && self.owner() != agent;
+        use agent_pool_info::*;
+        let is_linked = self.access_for(agent) == pool_access::DISALLOWED_BY_DEFAULT;
         // Without atomics on the link, `printf` under HIP 6 prints nothing.
         let atomics_and_coherence = u32::from_le_bytes([1, 1, 1, 0]);
+        let (link, distance) = match self.owner {
+            Agent::Cpu => (link_type::PCIE, 20),
+            Agent::Gpu(gpu) if gpu.model.has_xgmi => (link_type::XGMI, 15),
+            Agent::Gpu(_) => (link_type::PCIE, 40),
+        };
         match attribute {
-            0 => dword(self.is_reached_by(agent).into()), // ACCESS: never, or by default
-            1 => dword(is_linked.into()),                 // NUM_LINK_HOPS
-            2 if is_linked => answer([0, 0, 0, 0, atomics_and_coherence, PCIE, 20]), // LINK_INFO
-            2 => Ok(Vec::new()),
+            ACCESS => dword(self.access_for(agent)),
+            NUM_LINK_HOPS => dword(is_linked.into()),
+            LINK_INFO if is_linked => answer([0, 0, 0, 0, atomics_and_coherence, link, distance]),
+            LINK_INFO => Ok(Vec::new()),
             _ => NO_SUCH_ATTRIBUTE,
         }
     }

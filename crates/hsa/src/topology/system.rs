@@ -3,15 +3,15 @@
 use std::ffi::CStr;
 use std::sync::LazyLock;
 
-use wavesmith_isa::{Setting, Target};
-
 use super::{Answer, NO_SUCH_ATTRIBUTE, answer, dword};
+use crate::abi::system_info::*;
 use crate::clock;
+use crate::gpu::Model;
 use crate::status::{Result, Status};
 
 const BUILD: &str = concat!("wavesmith ", env!("CARGO_PKG_VERSION"), "\0");
 
-/// In bytes.
+/// The host's, in bytes.
 #[expect(unsafe_code, reason = "the standard library cannot tell")]
 pub fn memory_size() -> u64 {
     // SAFETY: `sysconf` only reads settings.
@@ -20,20 +20,21 @@ pub fn memory_size() -> u64 {
     *SIZE as u64
 }
 
-pub fn system_info(target: Target, attribute: u32) -> Answer {
+pub fn system_info(model: Model, attribute: u32) -> Answer {
     match attribute {
-        0 | 1 => answer(1u16),                        // VERSION_MAJOR, VERSION_MINOR
-        2 => answer(clock::now()),                    // TIMESTAMP
-        3 => answer(clock::FREQUENCY),                // TIMESTAMP_FREQUENCY
-        4 => answer(u64::MAX),                        // SIGNAL_MAX_WAIT
-        5 => dword(0),                                // ENDIANNESS: little
-        6 => dword(1),                                // MACHINE_MODEL: large
-        7 => Extension::mask(),                       // EXTENSIONS
-        0x200 => answer(BUILD.as_ptr() as u64),       // BUILD_VERSION
-        0x201..=0x205 => answer(false),               // SVM_SUPPORTED to VIRTUAL_MEM_API_SUPPORTED
-        0x206 => answer(target.xnack == Setting::On), // XNACK_ENABLED
-        0x207 => answer(1u16),                        // EXT_VERSION_MAJOR
-        0x208 => answer(6u16),                        // EXT_VERSION_MINOR
+        VERSION_MAJOR | VERSION_MINOR => answer(1u16),
+        TIMESTAMP => answer(clock::now()),
+        TIMESTAMP_FREQUENCY => answer(clock::FREQUENCY),
+        SIGNAL_MAX_WAIT => answer(u64::MAX),
+        ENDIANNESS => dword(0),    // little
+        MACHINE_MODEL => dword(1), // large
+        EXTENSIONS => Extension::mask(),
+        BUILD_VERSION => answer(BUILD.as_ptr() as u64),
+        SVM_SUPPORTED | VIRTUAL_MEM_API_SUPPORTED => answer(true),
+        SVM_ACCESSIBLE_BY_DEFAULT | XNACK_ENABLED => answer(model.has_xnack()),
+        MWAITX_ENABLED | DMABUF_SUPPORTED => answer(false),
+        EXT_VERSION_MAJOR => answer(1u16),
+        EXT_VERSION_MINOR => answer(11u16),
         _ => NO_SUCH_ATTRIBUTE,
     }
 }

@@ -122,6 +122,8 @@ pub struct Finding {
     pub help: Option<String>,
     /// How many times it was seen: in a run, in the expansions of a macro, or from different callers.
     pub count: u64,
+    /// The GPUs that it was seen on, if it is from a program that had several.
+    pub gpus: Vec<u32>,
 }
 
 /// An instruction of a [`Module`].
@@ -247,6 +249,7 @@ impl Finding {
             fix: found.fix.iter().map(instruction_text).collect(),
             help: found.help,
             count: found.count,
+            gpus: Vec::new(),
         };
         let names = [finding.rule, finding.kind.name()];
         let is_silenced = finding.site.allows(&names) || finding.other.as_ref().is_some_and(|it| it.0.allows(&names));
@@ -259,7 +262,12 @@ impl Finding {
             let key = (finding.rule, finding.site.identity(), finding.other.as_ref().map(|it| it.0.identity()));
             let at = *seen.entry(key).or_insert(folded.len());
             match folded.get_mut(at) {
-                Some(first) => first.count += finding.count,
+                Some(first) => {
+                    first.count += finding.count;
+                    first.gpus.extend(finding.gpus);
+                    first.gpus.sort_unstable();
+                    first.gpus.dedup();
+                }
                 None => folded.push(finding),
             }
         }
@@ -270,7 +278,9 @@ impl Finding {
         let times = if self.count > 1 { format!(" ({} times)", self.count) } else { String::new() };
         let fix = (!self.fix.is_empty()).then(|| format!("insert `{}` before it", self.fix.join("` and `")));
         let help = fix.into_iter().chain(self.help.clone()).collect();
-        let heading = format!("{} [{}]{times}", self.message, self.rule);
+        let gpus = self.gpus.iter().map(|gpu| format!("GPU {gpu}")).collect::<Vec<_>>().join(", ");
+        let gpus = if gpus.is_empty() { gpus } else { format!("\n  on {gpus}") };
+        let heading = format!("{} [{}]{times}{gpus}", self.message, self.rule);
         let severity = if self.is_error() { diagnostics::Severity::Error } else { diagnostics::Severity::Warning };
         let mut report = self.site.render(severity, &heading, help, style);
         if let Some((site, role)) = &self.other {

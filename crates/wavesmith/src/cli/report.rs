@@ -136,6 +136,9 @@ pub fn to_json(finding: &Finding) -> Value {
     whole["fix"] = finding.fix.clone().into();
     whole["help"] = finding.help.clone().into();
     whole["count"] = finding.count.into();
+    if !finding.gpus.is_empty() {
+        whole["gpus"] = finding.gpus.clone().into();
+    }
     whole
 }
 

@@ -1,137 +1,179 @@
-//! How the processes below `exec` report to it. Each appends lines to one file as things happen, so nothing is lost
-//! when one aborts, and `exec` adds them up at the end.
+//! How the processes below `exec` report to it.
+//!
+//! Each sends lines of JSON down a socket as things happen, so nothing is lost when it is killed, and nothing depends on
+//! room on a disk.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::HashSet;
 use std::fs::File;
-use std::hash::{BuildHasher, Hash};
-use std::io::{self, BufRead, BufReader, Write};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, RandomState};
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use wavesmith_analysis::Finding;
 use wavesmith_emu::Statistics;
 
-use super::demangled;
 use super::record::Record;
-use crate::check::places::Places;
-use crate::{Finding, Module, Options};
 
-const FILE_NAME: &str = "journal";
-
+/// Names can have thousands of letters and code objects many megabytes, so each is sent once and then known by its hash.
 #[derive(Serialize, Deserialize)]
-enum Entry {
-    /// Names can have thousands of letters, so later entries use the hash.
-    Kernel(u64, String),
-    Ran {
-        kernel: u64,
-        waves: u64,
-        instructions: u64,
-        time: Duration,
+pub(super) enum Entry {
+    Name(u64, String),
+    /// So many bytes follow the line.
+    Code {
+        hash: u64,
+        size: u64,
     },
-    /// In the code object with this hash, which is in a file beside the journal.
-    Found(u64, Box<Record>),
+    /// A dispatch of the kernel with this symbol is to be checked.
+    Submitted(u64),
+    /// What a dispatch has found so far. It counts only if the dispatch never ends.
+    Sighted {
+        dispatch: u64,
+        gpu: u32,
+        code: u64,
+        record: Box<Record>,
+    },
+    Ended(Box<Ended>),
+    Captured {
+        is_saved: bool,
+    },
 }
 
-pub struct Journal {
-    folder: PathBuf,
-    file: File,
-    /// The hashes of the names that this process has written out.
-    kernels: Mutex<HashSet<u64>>,
-    /// The code objects that it has saved, with their hashes.
-    saved: Mutex<Vec<(Arc<[u8]>, u64)>>,
+#[derive(Serialize, Deserialize)]
+pub(super) struct Ended {
+    pub dispatch: u64,
+    pub gpu: u32,
+    pub kernel: u64,
+    pub waves: u64,
+    pub instructions: u64,
+    pub time: Duration,
+    /// The symbol that it was submitted with, if it was checked for as long as a GPU would have run it.
+    pub checked: Option<u64>,
+    /// Each with its code object.
+    pub findings: Vec<(u64, Record)>,
+}
+
+/// A dispatch that is running.
+#[derive(Clone)]
+pub struct Running {
+    /// No other in any process has it.
+    id: u64,
+    gpu: u32,
+    code: Arc<[u8]>,
+}
+
+impl Running {
+    pub fn new(gpu: u32, code: Arc<[u8]>) -> Self {
+        Self { id: RandomState::new().hash_one(std::process::id()), gpu, code }
+    }
+}
+
+/// One process's end of the socket.
+pub struct Journal(Mutex<Sender>);
+
+struct Sender {
+    path: PathBuf,
+    stream: UnixStream,
+    /// The hashes of the names that have been sent.
+    names: HashSet<u64>,
+    /// The code objects that have been sent, with their hashes.
+    codes: Vec<(Arc<[u8]>, u64)>,
 }
 
 /// It is the same in every process.
 fn hash(value: impl Hash) -> u64 {
-    std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::default().hash_one(value)
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
-impl Journal {
-    pub fn open(folder: &Path) -> io::Result<Self> {
-        let file = File::options().create(true).append(true).open(folder.join(FILE_NAME))?;
-        Ok(Self { folder: folder.into(), file, kernels: Mutex::default(), saved: Mutex::default() })
+/// A socket's address has room for only 107 bytes, so one in a deep folder is reached through a descriptor.
+pub(super) fn with_short_path<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    let (Some(folder), Some(name), 108..) = (path.parent(), path.file_name(), path.as_os_str().len()) else {
+        return act(path);
+    };
+    let folder = File::options().read(true).custom_flags(libc::O_PATH).open(folder)?;
+    act(&Path::new("/proc/self/fd").join(folder.as_raw_fd().to_string()).join(name))
+}
+
+fn connect(path: &Path) -> io::Result<UnixStream> {
+    with_short_path(path, |path| UnixStream::connect(path))
+}
+
+impl Sender {
+    fn send(&mut self, entry: &Entry, bytes: &[u8]) -> io::Result<()> {
+        let line = serde_json::to_string(entry)? + "\n";
+        let write = |mut stream: &UnixStream| stream.write_all(line.as_bytes()).and_then(|()| stream.write_all(bytes));
+        write(&self.stream).or_else(|_| {
+            // The program has closed our descriptor, and may have opened something else with its number.
+            std::mem::forget(std::mem::replace(&mut self.stream, connect(&self.path)?));
+            write(&self.stream)
+        })
     }
 
-    /// One write, so that lines do not mix.
-    fn add(&self, entry: &Entry) -> io::Result<()> {
-        (&self.file).write_all((serde_json::to_string(entry)? + "\n").as_bytes())
-    }
-
-    pub fn ran(&self, name: &str, statistics: &Statistics) -> io::Result<()> {
-        let kernel = hash(name);
-        if self.kernels.lock().unwrap_or_else(PoisonError::into_inner).insert(kernel) {
-            self.add(&Entry::Kernel(kernel, name.into()))?;
+    fn name(&mut self, name: &str) -> io::Result<u64> {
+        let hash = hash(name);
+        if self.names.insert(hash) {
+            self.send(&Entry::Name(hash, name.into()), &[])?;
         }
-        let &Statistics { waves, wave_instructions: instructions, elapsed: time, .. } = statistics;
-        self.add(&Entry::Ran { kernel, waves, instructions, time })
+        Ok(hash)
     }
 
-    pub fn found(&self, code: &Arc<[u8]>, finding: &wavesmith_analysis::Finding) -> io::Result<()> {
-        self.add(&Entry::Found(self.save(code)?, Record::new(finding).into()))
-    }
-
-    fn save(&self, code: &Arc<[u8]>) -> io::Result<u64> {
-        let mut saved = self.saved.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(&(_, hash)) = saved.iter().find(|(other, _)| Arc::ptr_eq(other, code)) {
+    fn code(&mut self, code: &Arc<[u8]>) -> io::Result<u64> {
+        if let Some(&(_, hash)) = self.codes.iter().find(|(other, _)| Arc::ptr_eq(other, code)) {
             return Ok(hash);
         }
-        // Another process may be saving the same one.
-        let (hash, mut file) = (hash(code), tempfile::NamedTempFile::new_in(&self.folder)?);
-        file.write_all(code)?;
-        file.persist(self.folder.join(hash.to_string()))?;
-        saved.push((code.clone(), hash));
+        let hash = hash(code);
+        self.send(&Entry::Code { hash, size: code.len() as u64 }, code)?;
+        self.codes.push((code.clone(), hash));
         Ok(hash)
     }
 }
 
-/// What all the dispatches of a kernel came to.
-#[derive(Default)]
-pub struct Totals {
-    pub name: String,
-    pub dispatches: u64,
-    pub waves: u64,
-    pub wave_instructions: u64,
-    pub elapsed: Duration,
-}
+impl Journal {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let sender = Sender { path: path.into(), stream: connect(path)?, names: HashSet::new(), codes: Vec::new() };
+        Ok(Self(sender.into()))
+    }
 
-pub struct Summary {
-    /// Those that ran the most instructions come first.
-    pub kernels: Vec<Totals>,
-    pub findings: Vec<Finding>,
-}
+    fn sender(&self) -> MutexGuard<'_, Sender> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 
-impl Summary {
-    pub fn read(folder: &Path) -> io::Result<Self> {
-        Journal::open(folder)?;
-        let mut kernels = HashMap::<u64, Totals>::new();
-        let mut records = BTreeMap::<u64, BTreeMap<_, Box<Record>>>::new();
-        for line in BufReader::new(File::open(folder.join(FILE_NAME))?).lines() {
-            match serde_json::from_str(&line?)? {
-                Entry::Kernel(kernel, name) => kernels.entry(kernel).or_default().name = demangled(&name),
-                Entry::Ran { kernel, waves, instructions, time } => {
-                    let totals = kernels.entry(kernel).or_default();
-                    totals.dispatches += 1;
-                    totals.waves += waves;
-                    totals.wave_instructions += instructions;
-                    totals.elapsed += time;
-                }
-                Entry::Found(code, record) => {
-                    let count = record.count;
-                    let first = records.entry(code).or_default().entry(record.identity());
-                    first.and_modify(|first| first.count += count).or_insert(record);
-                }
-            }
-        }
-        let mut kernels: Vec<_> = kernels.into_values().collect();
-        kernels.sort_by(|a, b| b.wave_instructions.cmp(&a.wave_instructions).then_with(|| a.name.cmp(&b.name)));
-        let mut findings = Vec::new();
-        for (index, (code, records)) in records.into_iter().enumerate() {
-            let module = Module::load(folder.join(code.to_string()), &Options::new()).map_err(io::Error::other)?;
-            let places = Places::of(&module);
-            findings
-                .extend(Finding::fold(records.into_values().filter_map(|record| record.into_finding(&places, index))));
-        }
-        Ok(Self { kernels, findings })
+    pub fn submitted(&self, symbol: &str) -> io::Result<()> {
+        let mut sender = self.sender();
+        let symbol = sender.name(symbol)?;
+        sender.send(&Entry::Submitted(symbol), &[])
+    }
+
+    pub fn sighted(&self, running: &Running, finding: &Finding) -> io::Result<()> {
+        let mut sender = self.sender();
+        let code = sender.code(&running.code)?;
+        let record = Record::new(finding).into();
+        sender.send(&Entry::Sighted { dispatch: running.id, gpu: running.gpu, code, record }, &[])
+    }
+
+    /// `checked` is the symbol that it was submitted with, if the checks saw all that a GPU would have run.
+    pub fn ended(&self, running: &Running, kernel: &str, run: &Statistics, checked: Option<&str>) -> io::Result<()> {
+        let mut sender = self.sender();
+        let findings = run.findings.iter().map(|finding| Ok((sender.code(&running.code)?, Record::new(finding))));
+        let ended = Ended {
+            findings: findings.collect::<io::Result<_>>()?,
+            dispatch: running.id,
+            gpu: running.gpu,
+            kernel: sender.name(kernel)?,
+            waves: run.waves,
+            instructions: run.wave_instructions,
+            time: run.elapsed,
+            checked: checked.map(hash),
+        };
+        sender.send(&Entry::Ended(ended.into()), &[])
+    }
+
+    pub fn captured(&self, is_saved: bool) -> io::Result<()> {
+        self.sender().send(&Entry::Captured { is_saved }, &[])
     }
 }

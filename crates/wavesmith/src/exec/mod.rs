@@ -1,9 +1,15 @@
 //! What `wavesmith exec` and the library that it preloads share. None of this is part of the API.
 
+#[cfg(preload)]
 mod journal;
 mod launch_file;
+mod machine;
+#[cfg(preload)]
 mod record;
 mod replay;
+#[cfg(preload)]
+mod summary;
+mod target;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -12,9 +18,14 @@ use serde::{Deserialize, Serialize};
 use wavesmith_diagnostics::printable;
 use wavesmith_emu::{Limits, Memory, Stop};
 
-pub use self::journal::{Journal, Summary, Totals};
+#[cfg(preload)]
+pub use self::journal::{Journal, Running};
 pub use self::launch_file::{Buffer, LaunchFile};
+pub use self::machine::{Card, Machine};
 pub use self::replay::Replay;
+#[cfg(preload)]
+pub use self::summary::{Collector, Summary, Totals};
+pub use self::target::{FatBinary, choose_target};
 use crate::check::places::Places;
 pub use crate::check::places::demangled;
 use crate::explain::explain;
@@ -25,12 +36,12 @@ use crate::{Kernel, Module, Options, Site, Translation};
 #[serde(default)]
 pub struct Settings {
     pub target: Option<String>,
+    pub machine: Machine,
     pub jobs: Option<NonZeroUsize>,
     #[serde(with = "TranslationNames")]
     pub translation: Translation,
     pub checks: bool,
-    /// Whether each dispatch is to go in the journal.
-    pub counts: bool,
+    /// The socket that takes reports.
     pub journal: Option<PathBuf>,
     pub capture: Option<Capture>,
 }
@@ -44,7 +55,7 @@ enum TranslationNames {
     Always,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Capture {
     pub folder: PathBuf,
     /// Where a capture lies until it is whole.
@@ -61,6 +72,11 @@ impl Settings {
     /// The defaults, if the library was preloaded by hand.
     pub fn inherited() -> Self {
         std::env::var(Self::VARIABLE).ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+    }
+
+    /// Whether `exec` would say something false if a report did not reach it.
+    pub fn must_report(&self) -> bool {
+        self.checks || self.capture.is_some()
     }
 
     pub fn translation(&self) -> wavesmith_emu::Translation {

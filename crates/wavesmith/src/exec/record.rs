@@ -21,6 +21,9 @@ impl Site {
     }
 }
 
+/// What two records have in common if they are of one defect: the address, the rule and the other address.
+pub(super) type Identity = (u64, String, Option<u64>);
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct Record {
     rule: String,
@@ -45,8 +48,7 @@ impl Record {
         }
     }
 
-    /// What two records have in common if they are of one defect.
-    pub fn identity(&self) -> (u64, String, Option<u64>) {
+    pub fn identity(&self) -> Identity {
         (self.site.0, self.rule.clone(), self.other.as_ref().map(|(site, _)| site.0))
     }
 

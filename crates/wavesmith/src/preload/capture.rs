@@ -11,7 +11,7 @@ use wavesmith_diagnostics::Severity;
 use wavesmith_emu::{Dispatch, Memory, Packet, Program};
 use wavesmith_object::{ArgumentKind, Kernel, Object};
 
-use crate::gpu::{is_hips_own, say};
+use crate::engine::{is_hips_own, say};
 
 /// The hidden arguments that lead to the runtime. A replay has its own.
 const SERVICES: [&str; 3] = ["hostcall_buffer", "printf_buffer", "queue_ptr"];
@@ -45,23 +45,34 @@ impl Capturer {
         Self { wanted, seen: Mutex::default() }
     }
 
-    pub fn offer(&self, file: &[u8], dispatch: &Dispatch, kernel: &Kernel, packet: &Packet, memory: &Memory) {
+    /// Says whether it could save the dispatch, if that is wanted.
+    pub fn offer(
+        &self,
+        file: &[u8],
+        dispatch: &Dispatch,
+        kernel: &Kernel,
+        packet: &Packet,
+        memory: &Memory,
+    ) -> Option<bool> {
         let number = {
             let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
             *seen.entry(kernel.name.clone()).and_modify(|count| *count += 1).or_insert(1)
         };
         if !self.wanted.dispatches.contains(&number) {
-            return;
+            return None;
         }
         let name = demangled(&kernel.name);
         let is_named = |text: &String| name.contains(text) || kernel.name.contains(text);
-        if self.wanted.kernel.as_ref().map_or(!is_hips_own(kernel), is_named) {
-            let label = format!("{}.{number}", short_name(&name));
-            match save(&self.wanted, &label, |folder| write(folder, file, dispatch, kernel, packet, memory)) {
-                Ok(folder) => say(Severity::Note, format!("captured {}", folder.join(LaunchFile::NAME).display())),
-                Err(error) => say(Severity::Error, format!("cannot capture `{name}`: {error}")),
-            }
+        if !self.wanted.kernel.as_ref().map_or(!is_hips_own(&kernel.name), is_named) {
+            return None;
         }
+        let label = format!("{}.{number}", short_name(&name));
+        let saved = save(&self.wanted, &label, |folder| write(folder, file, dispatch, kernel, packet, memory));
+        match &saved {
+            Ok(folder) => say(Severity::Note, format!("captured {}", folder.join(LaunchFile::NAME).display())),
+            Err(error) => say(Severity::Error, format!("cannot capture `{name}`: {error}")),
+        }
+        Some(saved.is_ok())
     }
 }
 
@@ -118,6 +129,10 @@ fn write(
         }
         let bytes = memory.read(address, near.size).unwrap_or_default();
         pending.extend(words(&bytes).filter(|&word| word >> 16 != 0 && word >> 48 == 0));
+        // A reserved range is mapped piece by piece, and a kernel runs on from one piece into the next.
+        pending.extend(
+            [address.wrapping_sub(1), address + near.size as u64].into_iter().filter(|&it| memory.is_mapped(it)),
+        );
         let within = |(pointer, _): &&(u64, &str)| pointer.wrapping_sub(address) < near.size as u64;
         let name = format!("buffer{}.npy", buffers.len());
         write_array(&folder.join(&name), types.iter().find(within).map_or("|u1", |(_, element)| element), &bytes)?;

@@ -1,18 +1,18 @@
-//! The library that `wavesmith exec` preloads: the HSA runtime, with the emulator for its GPU.
+//! The library that `wavesmith exec` preloads: the HSA runtime, with the emulator for its GPUs.
 #![cfg_attr(preload, no_main)]
 
 #[cfg(preload)]
 mod capture;
 #[cfg(preload)]
-mod gpu;
+mod driver;
 #[cfg(preload)]
-mod target;
+mod engine;
 
 #[cfg(preload)]
 #[expect(unsafe_code, reason = "it is exported")]
 #[unsafe(no_mangle)]
 extern "C" fn hsa_init() -> u32 {
-    wavesmith_hsa::init(|| Box::new(gpu::Gpu::new()))
+    wavesmith_hsa::init(|| Box::new(engine::Engine::new()))
 }
 
 #[cfg(not(preload))]

@@ -32,6 +32,11 @@ impl Call {
         self
     }
 
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.0.env(name, value);
+        self
+    }
+
     pub fn in_folder(mut self, folder: &Path) -> Self {
         self.0.current_dir(folder);
         self

@@ -93,7 +93,17 @@ extern "C" fn on_error(status: u32, _queue: u64, failed: u64) {
     store(failed, 0);
 }
 
-/// The GPU, with a queue and with `kernels.s` loaded.
+pub fn agent_info(agent: u64, attribute: u64) -> u64 {
+    get("hsa_agent_get_info", &[agent, attribute])
+}
+
+/// Starts the runtime too.
+pub fn gpu_agents() -> Vec<u64> {
+    ok("hsa_init", &[]);
+    list("hsa_iterate_agents", &[]).into_iter().filter(|&agent| agent_info(agent, 17) == 1).collect()
+}
+
+/// A GPU, with a queue and with `kernels.s` loaded.
 pub struct Gpu {
     pub agent: u64,
     pub pool: u64,
@@ -104,9 +114,11 @@ pub struct Gpu {
 
 impl Gpu {
     pub fn open() -> Self {
-        ok("hsa_init", &[]);
-        let is_gpu = |&agent: &u64| get("hsa_agent_get_info", &[agent, 17]) == 1;
-        let agent = list("hsa_iterate_agents", &[]).into_iter().find(is_gpu).unwrap();
+        Self::at(0)
+    }
+
+    pub fn at(index: usize) -> Self {
+        let agent = gpu_agents()[index];
         let failed = signal(1);
         let gpu = Self {
             agent,
@@ -128,6 +140,17 @@ impl Gpu {
 
     pub fn allocate(&self, size: u64) -> u64 {
         get("hsa_amd_memory_pool_allocate", &[self.pool, size, 0])
+    }
+
+    pub fn allow(&self, allocation: u64) {
+        ok("hsa_amd_agents_allow_access", &[1, &raw const self.agent as u64, 0, allocation]);
+    }
+
+    /// An allocation that holds one pointer.
+    pub fn table_of(&self, pointer: u64) -> u64 {
+        let table = self.allocate(8);
+        write(table, &[pointer]);
+        table
     }
 
     /// A variable's address, or a kernel's object.
@@ -167,5 +190,12 @@ impl Gpu {
     #[track_caller]
     pub fn run(&self, kernel: &str, items: u64, arguments: [u64; 2]) {
         assert_eq!(wait(self.dispatch(kernel, items, arguments), EQUAL, 0), 0);
+    }
+
+    /// Runs a kernel that must end in a memory fault, after which the queue takes no more.
+    #[track_caller]
+    pub fn faults(&self, kernel: &str, items: u64, arguments: [u64; 2]) {
+        self.dispatch(kernel, items, arguments);
+        assert_eq!((wait(self.failed, EQUAL, 0), QUEUE_ERROR.load(SeqCst)), (0, 43));
     }
 }

@@ -32,6 +32,20 @@ kernel count
     s_cbranch_vccnz .Lagain
     s_endpgm
 
+; The same, and then stores how often it has added in the first word of the first.
+kernel tally
+    v_mov_b32 v2, 1
+    v_mov_b32 v5, 0
+.Lmore:
+    global_atomic_add v1, v2, s[4:5] offset:8
+    v_add_u32 v5, 1, v5
+    global_load_dword v4, v1, s[6:7] offset:8 glc
+    s_waitcnt vmcnt(0)
+    v_cmp_eq_u32 vcc, 0, v4
+    s_cbranch_vccnz .Lmore
+    global_store_dword v1, v5, s[4:5]
+    s_endpgm
+
 ; first[id] = id
 kernel _Z6numberPjS_
     v_lshlrev_b32 v1, 2, v0

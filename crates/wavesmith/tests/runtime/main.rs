@@ -5,6 +5,9 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod hsa;
+mod machine;
+mod memory;
+mod reports;
 
 use std::fs;
 use std::sync::atomic::Ordering::SeqCst;
@@ -17,15 +20,25 @@ use wavesmith::{Hsail, Module, Options};
 
 const NUMBER: &str = "_Z6numberPjS_.kd";
 
-/// Inside `exec` this runs the program and never returns. Outside, it gives what `exec` wrote, and where it ran.
 fn exec(flags: &str, status: i32, program: impl FnOnce()) -> (Outcome, TempDir) {
+    exec_with(&format!("--mcpu gfx900 {flags}"), &[], status, program)
+}
+
+/// Inside `exec` this runs the program and never returns. Outside, it gives what `exec` wrote, and where it ran.
+fn exec_with(flags: &str, variables: &[(&str, &str)], status: i32, program: impl FnOnce()) -> (Outcome, TempDir) {
     if std::env::var_os("WAVESMITH_EXEC").is_some() {
         program();
         std::process::exit(0);
     }
     let (folder, test) = (tempdir().unwrap(), std::thread::current());
-    let call = wavesmith(&format!("exec --mcpu gfx900 {flags} --")).arg(std::env::current_exe().unwrap());
-    (call.arg("--exact").arg("--nocapture").arg(test.name().unwrap()).in_folder(folder.path()).exits(status), folder)
+    let mut call = wavesmith(&format!("exec {flags} --")).arg(std::env::current_exe().unwrap());
+    for (name, value) in variables {
+        call = call.env(name, value);
+    }
+    let outcome = call.arg("--exact").arg("--nocapture").arg(test.name().unwrap()).in_folder(folder.path()).exits(status);
+    // A failure inside would otherwise hide behind a status that the test expects.
+    assert!(!outcome.stderr.contains("panicked"), "{}", outcome.stderr);
+    (outcome, folder)
 }
 
 #[track_caller]
@@ -243,8 +256,8 @@ fn mistakes_get_the_statuses_of_the_headers() {
             ("hsa_amd_memory_fill", &[out, 0, 1], 0x1003),
             ("hsa_executable_freeze", &[gpu.executable, 0], 0x1012),
             ("hsa_executable_get_symbol_by_name", &[gpu.executable, absent, 0, out], 0x1013),
-            ("hsa_amd_ipc_memory_detach", &[out], 0x1000),
-            ("hsa_amd_ipc_memory_detach", &[out], 0x1000),
+            ("hsa_amd_interop_unmap_buffer", &[out], 0x1000),
+            ("hsa_amd_interop_unmap_buffer", &[out], 0x1000),
         ];
         mistakes.iter().for_each(|&(name, arguments, wanted)| assert_eq!(status(name, arguments), wanted, "{name}"));
 
@@ -260,7 +273,7 @@ fn mistakes_get_the_statuses_of_the_headers() {
         assert_eq!(status("hsa_executable_destroy", &[gpu.executable]), 0x1011);
     });
     assert_says(&outcome.stderr, &["is for gfx1030, but the GPU is gfx900:xnack-"]);
-    assert_eq!(outcome.stderr.matches("`hsa_amd_ipc_memory_detach` is not implemented").count(), 1);
+    assert_eq!(outcome.stderr.matches("`hsa_amd_interop_unmap_buffer` is not implemented").count(), 1);
 }
 
 #[test]
@@ -278,7 +291,28 @@ fn the_library_exports_only_its_interface() {
     let library = object::read::elf::ElfFile64::<object::Endianness>::parse(&*bytes).unwrap();
     let defined =
         library.dynamic_symbols().filter(|symbol| symbol.is_definition()).map(|symbol| symbol.name().unwrap());
-    let mut others: Vec<_> = defined.filter(|name| !name.starts_with("hsa_") && *name != "ROCR_1").collect();
-    others.sort_unstable();
-    assert_eq!(others, ["open", "popen"]);
+    // Whatever else it exports must stand in front of the C library, which then has the name too.
+    let is_libcs = |name: &str| {
+        let name = std::ffi::CString::new(name).unwrap();
+        // SAFETY: the name is a C string.
+        !unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }.is_null()
+    };
+    let is_own = |name: &str| name.starts_with("hsa_") || ["ROCR_1", "_amdgpu_r_debug"].contains(&name);
+    let others: Vec<_> = defined.filter(|name| !is_own(name) && !is_libcs(name) && !name.contains("xstat")).collect();
+    assert_eq!(others, [""; 0]);
+}
+
+#[test]
+fn a_wait_on_several_signals_passes_over_null_handles() {
+    exec("", 0, || {
+        gpu_agents();
+        let (signals, at_least, mut seen) = ([0, signal(4), signal(9)], [AT_LEAST as u32; 3], [7u64; 3]);
+        let mut wait = |name, values: [u64; 3]| {
+            let lists = [signals.as_ptr() as u64, at_least.as_ptr() as u64, values.as_ptr() as u64];
+            (status(name, &[&[3], &lists[..], &[1000, 0, seen.as_mut_ptr() as u64]].concat()), seen)
+        };
+        assert_eq!(wait("hsa_amd_signal_wait_any", [0, 5, 5]), (2, [9, 7, 7]));
+        assert_eq!(wait("hsa_amd_signal_wait_all", [0, 5, 5]).0, u32::MAX);
+        assert_eq!(wait("hsa_amd_signal_wait_all", [0, 4, 5]), (0, [0, 4, 9]));
+    });
 }

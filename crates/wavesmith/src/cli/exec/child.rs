@@ -3,12 +3,13 @@
 
 use std::ffi::{OsStr, OsString, c_int};
 use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
-use wavesmith::exec::Settings;
+use wavesmith::exec::{Machine, Settings};
 
 use crate::failure::{Failure, Outcome};
 use crate::output;
@@ -56,38 +57,58 @@ fn handle_signals(handler: usize) {
     }
 }
 
-/// Gives the status as a shell would.
-pub fn run(words: &[OsString], settings: &Settings, scratch: &Path) -> Outcome<u8> {
-    // Links make the library known to `dlopen` by AMD's names too. HIP may have a path of its own to AMD's, though, so
-    // it takes preloading to be sure. That goes by name, since `LD_PRELOAD` cannot hold a path with a space.
-    let library = library()?;
-    for link in [SONAME, SONAME.trim_end_matches(".1"), LIBRARY].map(|name| scratch.join(name)) {
-        std::os::unix::fs::symlink(&library, &link).map_err(|error| output::cannot_write(&link, error))?;
+pub struct Child<'a> {
+    pub words: &'a [OsString],
+    pub settings: &'a Settings,
+    pub scratch: &'a Path,
+    /// The value of [`Machine::FILES_VARIABLE`].
+    pub driver_files: &'a OsStr,
+    /// Whether its output goes to stderr, to leave stdout to JSON of ours.
+    pub yields_stdout: bool,
+}
+
+impl Child<'_> {
+    /// Gives the status as a shell would.
+    pub fn run(self) -> Outcome<u8> {
+        let Self { words, settings, scratch, driver_files, yields_stdout } = self;
+        // Links make the library known to `dlopen` by AMD's names too. HIP may have a path of its own to AMD's, though, so
+        // it takes preloading to be sure. That goes by name, since `LD_PRELOAD` cannot hold a path with a space.
+        let library = library()?;
+        for link in [SONAME, SONAME.trim_end_matches(".1"), LIBRARY].map(|name| scratch.join(name)) {
+            std::os::unix::fs::symlink(&library, &link).map_err(|error| output::cannot_write(&link, error))?;
+        }
+        let has_separator = library.as_os_str().as_encoded_bytes().iter().any(|byte| b" :".contains(byte));
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).env(Settings::VARIABLE, serde_json::to_string(settings).map_err(Failure::usage)?);
+        command.env("LD_LIBRARY_PATH", extended("LD_LIBRARY_PATH", scratch, true));
+        command.env(OsStr::from_bytes(Machine::FILES_VARIABLE.to_bytes()), driver_files);
+        if yields_stdout {
+            command.stdout(std::io::stderr());
+        }
+        // A sanitizer's library insists on being the first.
+        command.env(
+            "LD_PRELOAD",
+            extended("LD_PRELOAD", if has_separator { Path::new(LIBRARY) } else { &library }, false),
+        );
+
+        // A time-out that kills us outright must not leave the program running.
+        // SAFETY: `prctl` may be called between `fork` and `exec`.
+        unsafe {
+            command.pre_exec(|| {
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+                Ok(())
+            })
+        };
+
+        let mut child = command.spawn().map_err(|error| {
+            let status = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
+            Failure::passed_on(status, Some(Failure::input(format!("cannot run {}: {error}", words[0].display()))))
+        })?;
+        CHILD.store(child.id() as i32, SeqCst);
+        handle_signals(pass_on as *const () as usize);
+        let status = child.wait();
+        handle_signals(libc::SIG_DFL);
+        let status = status.map_err(Failure::input)?;
+        Ok(status.signal().map(|signal| 128 + signal).or(status.code()).unwrap_or(1) as u8)
     }
-    let has_separator = library.as_os_str().as_encoded_bytes().iter().any(|byte| b" :".contains(byte));
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).env(Settings::VARIABLE, serde_json::to_string(settings).map_err(Failure::usage)?);
-    command.env("LD_LIBRARY_PATH", extended("LD_LIBRARY_PATH", scratch, true));
-    // A sanitizer's library insists on being the first.
-    command.env("LD_PRELOAD", extended("LD_PRELOAD", if has_separator { Path::new(LIBRARY) } else { &library }, false));
-
-    // A time-out that kills us outright must not leave the program running.
-    // SAFETY: `prctl` may be called between `fork` and `exec`.
-    unsafe {
-        command.pre_exec(|| {
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-            Ok(())
-        })
-    };
-
-    let mut child = command.spawn().map_err(|error| {
-        let status = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
-        Failure::passed_on(status, Some(Failure::input(format!("cannot run {}: {error}", words[0].display()))))
-    })?;
-    CHILD.store(child.id() as i32, SeqCst);
-    handle_signals(pass_on as *const () as usize);
-    let status = child.wait();
-    handle_signals(libc::SIG_DFL);
-    let status = status.map_err(Failure::input)?;
-    Ok(status.signal().map(|signal| 128 + signal).or(status.code()).unwrap_or(1) as u8)
 }

@@ -2,27 +2,35 @@
 
 #[cfg(preload)]
 mod child;
+#[cfg(preload)]
+mod driver_files;
+#[cfg(preload)]
+mod session;
+#[cfg(preload)]
 mod statistics;
 
 use std::ffi::OsString;
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
-use wavesmith::exec::{Capture, Settings, Summary};
+use clap::builder::TypedValueParser;
+use wavesmith::exec::Machine;
 use wavesmith_emu::LaunchError;
-use wavesmith_isa::Feature;
+use wavesmith_isa::{Feature, Target};
 
 use crate::engine::Engine;
-use crate::failure::{Failure, Outcome, tell};
+use crate::failure::{Failure, Outcome};
 use crate::report::Report;
 use crate::{input, output};
 
 const EXAMPLES: &str = "\
-It exits with the program's status, or 128 + N if signal N ended that. A finding turns 0 into 1.
+It exits with the program's status, or 128 + N if signal N ended that. A finding turns 0 into 1, and so does
+a dispatch that could not be checked or captured.
 
 Examples:
   wavesmith exec -- ./vector_add
   wavesmith exec --mcpu gfx1030 --check -- ctest
+  wavesmith exec --mcpu gfx942 --gpus 2 -- sh -c 'cmake -B build && make -C build && ctest --test-dir build'
   wavesmith exec --capture saved --kernel reduce -- ./tests && wavesmith run saved/reduce.1/launch.json";
 
 #[derive(clap::Args)]
@@ -32,6 +40,14 @@ pub struct Exec {
     /// The GPU to be [default: one that the program has code for]
     #[arg(long, value_name = "TARGET")]
     mcpu: Option<String>,
+    /// How many GPUs there are
+    #[arg(long, value_name = "N", default_value = "1")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=Machine::MAX_GPUS.into()))]
+    gpus: u32,
+    /// How many compute units each has [default: as many as a real chip]
+    #[arg(long, value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=Machine::MAX_COMPUTE_UNITS.into()).try_map(NonZeroU32::try_from))]
+    compute_units: Option<NonZeroU32>,
     #[command(flatten)]
     engine: Engine,
     /// Check every kernel as it runs, and report the findings at the end
@@ -60,59 +76,34 @@ pub struct Exec {
 impl Exec {
     pub fn execute(self) -> Outcome {
         let target = self.mcpu.as_deref().map(gpu).transpose()?;
-        _ = self.report.checker()?;
-        self.stats.iter().flatten().try_for_each(|path| output::check(path))?;
-        let (capture, _staging) =
-            self.capture.as_deref().map(|folder| self.prepare_capture(folder)).transpose()?.unzip();
-        let scratch = tempfile::Builder::new().prefix("wavesmith-").tempdir();
-        let scratch = scratch.map_err(|error| output::cannot_write(&std::env::temp_dir(), error))?;
-        let (checks, counts) = (self.check, self.stats.is_some());
-        let journal = (checks || counts).then(|| scratch.path().into());
-        let Engine { jobs, translate: translation } = self.engine;
-        let settings = Settings { target, jobs, translation, checks, counts, journal, capture };
-
-        let status = child::run(&self.command, &settings, scratch.path())?;
-        let reported = self.report(scratch.path());
-        if status == 0 { reported } else { Err(Failure::passed_on(status, reported.err())) }
-    }
-
-    /// The staging folder is ours to remove, since the program may be killed while it writes there.
-    fn prepare_capture(&self, folder: &Path) -> Outcome<(Capture, TempDir)> {
-        let failed = |error| output::cannot_write(folder, error);
-        // The program may change its working folder.
-        let folder = std::fs::create_dir_all(folder).and_then(|()| std::path::absolute(folder)).map_err(failed)?;
-        let staging = tempfile::tempdir_in(&folder).map_err(failed)?;
-        let (kernel, dispatches) = (self.kernel.clone(), self.dispatch.clone());
-        Ok((Capture { folder, staging: staging.path().into(), kernel, dispatches }, staging))
-    }
-
-    fn report(&self, journal: &Path) -> Outcome {
-        let summary = Summary::read(journal);
-        let summary = summary.map_err(|error| Failure::input(format!("cannot read the program's reports: {error}")))?;
-        match &self.stats {
-            Some(Some(path)) => output::write(path, statistics::json(&summary.kernels).as_bytes())?,
-            Some(None) => tell(statistics::table(&summary.kernels)),
-            None => {}
+        let is_odd = self.compute_units.is_some_and(|units| units.get() % 2 == 1);
+        if is_odd && target.is_some_and(|target| target.has(Feature::WorkgroupProcessors)) {
+            return Err(Failure::usage("RDNA's compute units come in pairs, so `--compute-units` must be even"));
         }
-        if self.check { self.report.deliver(Path::new(&self.command[0]), &summary.findings) } else { Ok(()) }
+        _ = self.report.checker()?;
+        if self.report.takes_stdout() && self.stats_file() == Some(Path::new("-")) {
+            return Err(Failure::usage("the findings and `--stats -` cannot both go to stdout"));
+        }
+        self.stats_file().map_or(Ok(()), output::check)?;
+        self.run(target)
+    }
+
+    fn stats_file(&self) -> Option<&Path> {
+        self.stats.as_ref()?.as_deref()
+    }
+
+    #[cfg(not(preload))]
+    fn run(&self, _: Option<Target>) -> Outcome {
+        Err(Failure::usage("`exec` needs 64-bit Linux with glibc, as ROCm's programs do"))
     }
 }
 
-fn gpu(id: &str) -> Outcome<String> {
+fn gpu(id: &str) -> Outcome<Target> {
     match input::target(id)? {
         target if !target.has(Feature::Emulated) => Err(Failure::usage(LaunchError::Target(target.processor))),
         target if target.has(Feature::GenericTarget) => {
             Err(Failure::usage(format!("{id} is a family; name one GPU of it")))
         }
-        target => Ok(target.to_string()),
-    }
-}
-
-#[cfg(not(preload))]
-mod child {
-    use super::*;
-
-    pub fn run(_: &[OsString], _: &Settings, _: &Path) -> Outcome<u8> {
-        Err(Failure::usage("`exec` needs 64-bit Linux with glibc, as ROCm's programs do"))
+        target => Ok(target),
     }
 }

@@ -9,7 +9,7 @@ use crate::signal::Condition;
 use crate::status::{Result, Status};
 use crate::wait;
 
-pub struct Job {
+pub struct Task {
     /// Each must have been seen to hold, though not all at once.
     pub awaits: Vec<Condition>,
     /// It is given the value that met the last condition, and gives what to await before it runs again, if it is to.
@@ -17,30 +17,30 @@ pub struct Job {
 }
 
 struct Pending {
-    job: Job,
+    task: Task,
     seen: i64,
 }
 
 impl Pending {
     fn is_due(&mut self) -> bool {
-        self.job.awaits.retain(|condition| condition.met().inspect(|&value| self.seen = value).is_none());
-        self.job.awaits.is_empty()
+        self.task.awaits.retain(|condition| condition.met().inspect(|&value| self.seen = value).is_none());
+        self.task.awaits.is_empty()
     }
 }
 
-pub struct Agenda {
+pub struct WorkQueue {
     name: &'static str,
     pending: Arc<Mutex<VecDeque<Pending>>>,
-    /// Whether its thread could be started, once there has been a job.
+    /// Whether its thread could be started, once there has been a task.
     has_thread: OnceLock<bool>,
 }
 
-impl Agenda {
+impl WorkQueue {
     pub fn new(name: &'static str) -> Self {
         Self { name, pending: Arc::default(), has_thread: OnceLock::new() }
     }
 
-    pub fn add(&self, job: Job) -> Result {
+    pub fn add(&self, task: Task) -> Result {
         let start = || {
             let pending = self.pending.clone();
             // The program's handlers run here, and may count on as much stack as its own threads have.
@@ -51,7 +51,7 @@ impl Agenda {
                 .is_ok()
         };
         Status::OUT_OF_RESOURCES.unless(*self.has_thread.get_or_init(start))?;
-        self.pending.lock().push_back(Pending { job, seen: 0 });
+        self.pending.lock().push_back(Pending { task, seen: 0 });
         wait::notify();
         Ok(())
     }
@@ -70,9 +70,9 @@ fn serve(pending: &Arc<Mutex<VecDeque<Pending>>>) {
             pending.iter_mut().position(Pending::is_due).and_then(|first| pending.remove(first))
         };
         if let Some(mut due) = due
-            && let Some(again) = (due.job.run)(due.seen)
+            && let Some(again) = (due.task.run)(due.seen)
         {
-            due.job.awaits.push(again);
+            due.task.awaits.push(again);
             pending.lock().push_back(due);
         }
     }

@@ -1,0 +1,60 @@
+//! Shared virtual memory.
+
+use std::ffi::c_int;
+
+use super::signal::signals;
+use super::{Code, List, Pointer, call, guard};
+use crate::clock;
+use crate::memory::svm::{self, Pair};
+use crate::signal::{Condition, Signal};
+use crate::status::require;
+use crate::topology::Agent;
+use crate::work_queue::Task;
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_svm_attributes_set(pointer: Pointer, size: usize, pairs: List<Pair>, count: usize) -> Code {
+    call(|_| svm::set(&pointer.bytes(size)?, pairs.get(count)?))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_svm_attributes_get(pointer: Pointer, size: usize, pairs: *mut Pair, count: usize) -> Code {
+    call(|_| {
+        require(!pairs.is_null())?;
+        // SAFETY: the caller gave this length with this pointer, to be filled in.
+        svm::get(&pointer.bytes(size)?, unsafe { std::slice::from_raw_parts_mut(pairs, count) })
+    })
+}
+
+/// There is nothing to move, so it only keeps its place among the signals.
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_svm_prefetch_async(
+    pointer: Pointer,
+    size: usize,
+    agent: u64,
+    count: u32,
+    dependencies: List<u64>,
+    completion: u64,
+) -> Code {
+    call(|runtime| {
+        let awaits = signals(runtime, &dependencies, count)?.into_iter().map(Condition::zero).collect();
+        let completion = Signal::optional(completion)?;
+        svm::prefetched(&pointer.bytes(size)?, Agent::new(agent)?)?;
+        let run = Box::new(move |_| {
+            completion?.complete(clock::now());
+            None
+        });
+        runtime.copies.add(Task { awaits, run })
+    })
+}
+
+/// It stands in front of the C library's. Before version 7, HIP frees managed memory this way and tells only the
+/// operating system, which tells the driver.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn munmap(address: u64, size: usize) -> c_int {
+    guard(|| {
+        svm::forget(address..address.saturating_add(size as u64));
+        Ok(())
+    });
+    // SAFETY: the arguments are those of `munmap`.
+    unsafe { libc::syscall(libc::SYS_munmap, address, size) as c_int }
+}

@@ -1,0 +1,96 @@
+//! Copies, of a range of bytes or of a box of them.
+
+use parking_lot::RwLock;
+
+use super::{HostBytes, Rights};
+use crate::clock;
+use crate::gpu::Gpu;
+use crate::runtime::Runtime;
+use crate::signal::{Condition, Signal};
+use crate::status::{Result, Status};
+use crate::work_queue::Task;
+
+/// Read for the length of each copy. Moving a block to a backing writes it, or a copy into the block could be lost.
+pub(super) static COPYING: RwLock<()> = RwLock::new(());
+
+/// How far apart the rows of a box are, and its slices.
+#[derive(Clone, Copy, Default)]
+pub struct Strides {
+    pub row: usize,
+    pub slice: usize,
+}
+
+impl Strides {
+    pub fn offset(self, [byte, row, slice]: [usize; 3]) -> Option<usize> {
+        byte.checked_add(row.checked_mul(self.row)?)?.checked_add(slice.checked_mul(self.slice)?)
+    }
+
+    /// How many bytes lie from the start of a box to its end.
+    pub fn span(self, [width, rows, slices]: [usize; 3]) -> Option<usize> {
+        if [width, rows, slices].contains(&0) { Some(0) } else { self.offset([width, rows - 1, slices - 1]) }
+    }
+}
+
+impl Runtime {
+    /// The host's bytes for some that a copy or a fill names, which then stay allocated until it is over. Bytes that
+    /// start in the runtime's memory must end in it. Any others are taken to be the host's.
+    pub fn resolve(&self, named: HostBytes) -> Result<HostBytes> {
+        let refuse = |place: String| {
+            Status::INVALID_ARGUMENT.because(format_args!("a copy or fill of {} bytes starts {place}", named.size()))
+        };
+        if let Some(block) = self.allocations.holder(named.address()) {
+            let (mapped, offset) = (&block.mapped, (named.address() - block.mapped.address) as usize);
+            let overrun = || refuse(format!("at offset {offset} of {}, which has {} bytes", mapped.name, mapped.used));
+            return mapped.host.part(offset, named.size()).ok_or_else(overrun);
+        }
+        if let Some(place) = self.allocations.position_in_freed(named.address()) {
+            return Err(refuse(place));
+        }
+        Ok(self.virtual_memory.bytes(named.range())?.unwrap_or(named))
+    }
+
+    /// One of the GPUs that a copy names does the work, and so must have been allowed to reach both ends.
+    pub fn require_access(&self, gpus: &[&Gpu], ends: [u64; 2]) -> Result {
+        let blocks = ends.map(|address| self.allocations.holder(address));
+        let denied = |gpu: &Gpu| blocks.iter().flatten().find(|block| block.mapped.rights(gpu) == Rights::None);
+        let refusals: Option<Vec<_>> = gpus.iter().map(|gpu| Some((gpu, denied(gpu)?))).collect();
+        match refusals.as_deref() {
+            Some([(gpu, block), ..]) => Err(Status::INVALID_ARGUMENT
+                .because(format_args!("a copy uses {}, which {gpu} was never allowed to access", block.mapped.name))),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub struct Transfer {
+    pub to: (HostBytes, Strides),
+    pub from: (HostBytes, Strides),
+    /// In bytes, rows and slices.
+    pub shape: [usize; 3],
+}
+
+impl Transfer {
+    pub fn run(&self) {
+        let _copying = COPYING.read();
+        let [width, rows, slices] = self.shape;
+        for (slice, row) in (0..slices).flat_map(|slice| (0..rows).map(move |row| (slice, row))) {
+            let row_of = |(bytes, strides): &(HostBytes, Strides)| bytes.part(strides.offset([0, row, slice])?, width);
+            let Some((to, from)) = row_of(&self.to).zip(row_of(&self.from)) else { return };
+            to.copy_from(&from);
+        }
+    }
+
+    pub fn after(self, dependencies: Vec<Signal>, completion: Signal) -> Task {
+        let mut copy = Some(self);
+        let run = move |_| {
+            let started = clock::now();
+            // It lets go of the memory before the program hears that it may free it.
+            if let Some(copy) = copy.take() {
+                copy.run();
+            }
+            completion.complete(started);
+            None
+        };
+        Task { awaits: dependencies.into_iter().map(Condition::zero).collect(), run: Box::new(run) }
+    }
+}
