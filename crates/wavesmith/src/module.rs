@@ -85,7 +85,7 @@ impl Module {
     /// Reads a code object, or the only one that `options` allow in a host binary, an archive or an offload bundle.
     pub fn from_bytes(bytes: &[u8], options: &Options) -> Result<Self, Error> {
         let mut choice = Choice::default();
-        let skipped = Self::each_in_binary("<code object>", bytes, options, &mut |module| choice.offer(module))?;
+        let skipped = Self::each_in_binary("<code object>", bytes, None, options, &mut |module| choice.offer(module))?;
         choice.only(skipped)
     }
 
@@ -158,7 +158,8 @@ impl Module {
     ) -> Result<Vec<Diagnostic>, E> {
         let File { name, bytes, kind } = File::read(path)?;
         match kind {
-            Kind::Binary => return Self::each_in_binary(&name, &bytes, options, visit),
+            // A kpack archive would be outside the root.
+            Kind::Binary => return Self::each_in_binary(&name, &bytes, root.is_none().then_some(path), options, visit),
             Kind::Hsail => visit(Hsail::read(&name, bytes)?.finalize(options)?)?,
             Kind::Assembly => visit(Self::from_file(&Source::from_bytes(name, bytes), options, root)?)?,
         }
@@ -168,6 +169,7 @@ impl Module {
     fn each_in_binary<E: From<Error>>(
         name: &str,
         bytes: &[u8],
+        path: Option<&Path>,
         options: &Options,
         visit: &mut dyn FnMut(Self) -> Result<(), E>,
     ) -> Result<Vec<Diagnostic>, E> {
@@ -194,7 +196,7 @@ impl Module {
             }
             Ok::<_, E>(options.index == Some(index) && any_fits)
         };
-        let flow = container::for_each(bytes, |embedded| match take(embedded) {
+        let flow = container::for_each(bytes, path, |embedded| match take(embedded) {
             Ok(false) => ControlFlow::Continue(()),
             last => ControlFlow::Break(last),
         });

@@ -7,6 +7,7 @@ use std::fs;
 use common::wavesmith;
 use object::write::elf::{FileHeader, SectionHeader, Writer};
 use object::{Endianness, elf};
+use rmpv::Value;
 use tempfile::TempDir;
 use wavesmith::{ErrorKind, Module, Options};
 
@@ -42,6 +43,40 @@ fn compressed(version: u16, is_zstd: bool) -> Vec<u8> {
     let sizes = [16 + 2 * width + body.len(), plain.len()].map(|size| (size as u64).to_le_bytes()[..width].to_vec());
     let start = [&b"CCOB"[..], &version.to_le_bytes(), &u16::from(is_zstd).to_le_bytes()].concat();
     [start, sizes[usize::from(version == 1)..].concat(), vec![0; 8], body].concat()
+}
+
+fn map<const N: usize>(members: [(&str, Value); N]) -> Value {
+    Value::Map(members.map(|(key, value)| (key.into(), value)).into())
+}
+
+fn packed(value: &Value) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    rmpv::encode::write_value(&mut bytes, value).unwrap();
+    bytes
+}
+
+/// Each code object is given by its library and its target.
+fn kpack(contents: &[(&str, &str)], is_zstd: bool) -> Vec<u8> {
+    let mut body = if is_zstd { (contents.len() as u32).to_le_bytes().to_vec() } else { Vec::new() };
+    let (mut listed, mut blobs) = (Vec::new(), Vec::new());
+    for (ordinal, &(library, target)) in contents.iter().enumerate() {
+        let plain = code_object(target);
+        let facts = map([("type", "hsaco".into()), ("ordinal", ordinal.into()), ("original_size", plain.len().into())]);
+        listed.push((format!("{library}#{ordinal}").into(), map([(target, facts)])));
+        blobs.push(map([("offset", (64 + body.len()).into()), ("size", plain.len().into())]));
+        if is_zstd {
+            let frame = ruzstd::encoding::compress_to_vec(&*plain, ruzstd::encoding::CompressionLevel::Fastest);
+            body.extend([&(frame.len() as u32).to_le_bytes()[..], &frame].concat());
+        } else {
+            body.extend(plain);
+        }
+    }
+    let table = map([
+        ("compression_scheme", if is_zstd { "zstd-per-kernel" } else { "none" }.into()),
+        if is_zstd { ("zstd_offset", 64.into()) } else { ("blobs", blobs.into()) },
+        ("toc", Value::Map(listed)),
+    ]);
+    [&b"KPAK\x01\0\0\0"[..], &(64 + body.len() as u64).to_le_bytes(), &[0; 48], &body, &packed(&table)].concat()
 }
 
 /// An x86-64 object with one section.
@@ -166,4 +201,50 @@ fn a_damaged_container_never_panics() {
         }
     }
     assert!(refused > 300);
+}
+
+#[test]
+fn a_kpack_archive_is_read_by_itself_or_through_its_library() {
+    let reference = map([
+        ("kernel_name", "lib/liba.so".into()),
+        ("kpack_search_paths", vec![Value::from(".kpack/a_@GFXARCH@.kpack")].into()),
+    ]);
+    let folder = TempDir::new().unwrap();
+    let (library, archives) = (folder.path().join("liba.so"), folder.path().join(".kpack"));
+    fs::write(&library, host(".rocm_kpack_ref", &packed(&reference))).unwrap();
+    let run = |words: &str| wavesmith(words).in_folder(folder.path());
+    assert!(run("info liba.so").exits(1).stderr.contains("were not found: .kpack/a_@GFXARCH@.kpack"));
+
+    fs::create_dir(&archives).unwrap();
+    fs::write(
+        archives.join("a_gfx1100.kpack"),
+        kpack(&[("lib/liba.so.1", "gfx1101"), ("lib/liba.so", "gfx1100")], true),
+    )
+    .unwrap();
+    fs::write(archives.join("a_gfx900.kpack"), kpack(&[("lib/liba.so", TARGETS[0])], false)).unwrap();
+    run("extract liba.so -o own").succeeds();
+    run("extract .kpack/a_gfx1100.kpack -o all").succeeds();
+    assert_eq!(fs::read_dir(folder.path().join("own")).unwrap().count(), 2);
+    let extracted = [("own/0.gfx1100", "gfx1100"), ("own/1.gfx900:xnack-", TARGETS[0]), ("all/0.gfx1101", "gfx1101")];
+    for (name, target) in extracted {
+        assert_eq!(fs::read(folder.path().join(format!("{name}.hsaco"))).unwrap(), code_object(target), "{name}");
+    }
+    run("check liba.so").succeeds();
+    let targets = wavesmith_object::container::hip_targets(&fs::read(&library).unwrap(), &library);
+    assert_eq!(targets.iter().map(ToString::to_string).collect::<Vec<_>>(), ["gfx1100", TARGETS[0]]);
+}
+
+#[test]
+fn a_damaged_kpack_archive_never_panics() {
+    for is_zstd in [false, true] {
+        let whole = kpack(&[("a", "gfx1100")], is_zstd);
+        for at in (0..80).chain(whole.len() - 150..whole.len()) {
+            assert!(at < 8 || Module::from_bytes(&whole[..at], &Options::new()).is_err());
+            for byte in [0, 0xdd, 0xff] {
+                let mut damaged = whole.clone();
+                damaged[at] = byte;
+                _ = Module::from_bytes(&damaged, &Options::new());
+            }
+        }
+    }
 }

@@ -63,12 +63,8 @@ impl Loaded {
         Ok(Self { code, executable, gpu, base, size, unfrozen: Some((object, pages)).into(), frozen, program })
     }
 
-    /// Every variable must be defined by now.
+    /// Every variable that its data refer to must be defined by now.
     pub fn freeze(&self, address_of: impl Fn(&str) -> Option<u64>) -> Result {
-        if let Some(name) = self.code.imports.iter().find(|name| address_of(name).is_none()) {
-            return Err(Status::VARIABLE_UNDEFINED
-                .because(format_args!("the program needs `{name}`, which it does not define")));
-        }
         let mut unfrozen = self.unfrozen.lock();
         let Some((object, pages)) = &mut *unfrozen else { return Ok(()) };
         let image = Arc::get_mut(pages).ok_or(Status::ERROR)?.bytes_mut();

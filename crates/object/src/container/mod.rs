@@ -1,15 +1,19 @@
-//! Files that hold code objects: host programs and libraries, static archives, and offload bundles.
+//! Files that hold code objects: host programs and libraries, static archives, offload bundles and kpack archives.
 
 mod bundle;
 mod compressed;
+mod kpack;
 
+use std::io::{Cursor, Read, Seek};
 use std::ops::ControlFlow;
+use std::path::Path;
 
 use object::read::archive::ArchiveFile;
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object as _, ObjectSection as _};
 use wavesmith_isa::Target;
 
+use self::kpack::{Archive, Reference};
 use crate::{Error, Object, elf};
 
 /// An archive of host objects with compressed bundles is four deep.
@@ -52,18 +56,25 @@ pub fn is_container(bytes: &[u8]) -> bool {
     is_for_host
         || is_windows_program
         || compressed::starts(bytes)
+        || kpack::starts(bytes)
         || magics.iter().any(|magic| bytes.starts_with(magic))
 }
 
 /// Shows `visit` every code object in a file, in order, until it breaks off. A code object holds itself. Only one
 /// compressed bundle is inflated at a time.
-pub fn for_each<B>(bytes: &[u8], mut visit: impl FnMut(Embedded) -> ControlFlow<B>) -> Result<ControlFlow<B>, Error> {
+///
+/// A library's code objects may be in kpack archives. Those are opened only if its `path` is given.
+pub fn for_each<B>(
+    bytes: &[u8],
+    path: Option<&Path>,
+    mut visit: impl FnMut(Embedded) -> ControlFlow<B>,
+) -> Result<ControlFlow<B>, Error> {
     let mut flow = ControlFlow::Continue(());
     let mut visit = |embedded: Embedded| {
         flow = visit(embedded);
         flow.is_continue()
     };
-    let mut search = Search::new(&mut visit);
+    let mut search = Search { path, ..Search::new(&mut visit) };
     let outcome = search.file(bytes);
     let Search { found, saw_bitcode, .. } = search;
     if flow.is_continue() {
@@ -76,12 +87,21 @@ pub fn for_each<B>(bytes: &[u8], mut visit: impl FnMut(Embedded) -> ControlFlow<
     Ok(flow)
 }
 
-/// The targets that a HIP program or library was built for, which are those of its first bundle. This reads nothing
-/// else of a file that may have gigabytes.
-pub fn hip_targets(host: &[u8]) -> Vec<Target> {
+/// The targets that a HIP program or library was built for, which are those of its first bundle or of its kpack
+/// archives. This reads nothing else of a file that may have gigabytes.
+pub fn hip_targets(host: &[u8], path: &Path) -> Vec<Target> {
     let file = ElfFile64::<Endianness>::parse(host).ok();
-    let bundles = file.and_then(|file| file.section_by_name(FAT_BINARY)?.data().ok()).unwrap_or_default();
+    let section = |name| file.as_ref()?.section_by_name(name)?.data().ok();
     let mut targets = Vec::new();
+    if let Some(reference) = section(kpack::SECTION).and_then(|bytes| Reference::parse(bytes).ok()) {
+        let tables =
+            reference.archives(path).into_iter().filter_map(|(_, file)| Archive::new(file).ok()?.entries().ok());
+        for entry in tables.flatten().filter(|entry| entry.belongs_to(&reference.library)) {
+            targets.extend(entry.target_id.parse().ok().filter(|target| !targets.contains(target)));
+        }
+        return targets;
+    }
+    let bundles = section(FAT_BINARY).unwrap_or_default();
     let mut visit = |embedded: Embedded| {
         targets.extend(embedded.target());
         true
@@ -96,6 +116,7 @@ pub fn hip_targets(host: &[u8]) -> Vec<Target> {
 struct Search<'v> {
     /// Takes a code object, and says whether it wants more.
     visit: &'v mut dyn FnMut(Embedded) -> bool,
+    path: Option<&'v Path>,
     wants_more: bool,
     found: usize,
     depth: usize,
@@ -106,7 +127,16 @@ struct Search<'v> {
 
 impl<'v> Search<'v> {
     fn new(visit: &'v mut dyn FnMut(Embedded) -> bool) -> Self {
-        Self { visit, wants_more: true, found: 0, depth: 0, budget: MAX_INFLATED, false_starts: 0, saw_bitcode: false }
+        Self {
+            visit,
+            path: None,
+            wants_more: true,
+            found: 0,
+            depth: 0,
+            budget: MAX_INFLATED,
+            false_starts: 0,
+            saw_bitcode: false,
+        }
     }
 
     fn offer(&mut self, embedded: Embedded) {
@@ -121,6 +151,7 @@ impl<'v> Search<'v> {
         self.depth += 1;
         let outcome = match () {
             () if bytes.starts_with(&object::archive::MAGIC) => self.archive(bytes),
+            () if kpack::starts(bytes) => self.kpack(Cursor::new(bytes), None),
             () if Object::is_elf(bytes) && !is_container(bytes) => self.piece(bytes).map(drop),
             () if Object::is_elf(bytes) && bytes.get(4) == Some(&object::elf::ELFCLASS64.0) => self.host(bytes),
             () => self.pieces(bytes, bytes.starts_with(bundle::MAGIC) || compressed::starts(bytes)),
@@ -141,6 +172,9 @@ impl<'v> Search<'v> {
         if file.sections().next().is_none() {
             return self.pieces(bytes, false);
         }
+        if let Some(section) = file.section_by_name(kpack::SECTION) {
+            return self.follow(&Reference::parse(section.data().map_err(damaged)?)?);
+        }
         // Sections that overlap would be searched many times over.
         let mut room = bytes.len();
         for section in file.sections() {
@@ -149,6 +183,37 @@ impl<'v> Search<'v> {
             room = room.checked_sub(data.len()).ok_or_else(overlap)?;
             self.saw_bitcode |= section.name_bytes().is_ok_and(|name| name.starts_with(bundle::MAGIC));
             self.pieces(data, section.name() == Ok(FAT_BINARY))?;
+        }
+        Ok(())
+    }
+
+    fn follow(&mut self, reference: &Reference) -> Result<(), Error> {
+        let archives = self.path.map(|path| reference.archives(path)).unwrap_or_default();
+        if archives.is_empty() {
+            let names = reference.patterns.join(", ");
+            return Err(Error::Unsupported(format!(
+                "its code objects are in kpack archives that were not found: {names}"
+            )));
+        }
+        for (path, file) in archives {
+            let in_archive = |error| Error::Unsupported(format!("{}: {error}", path.display()));
+            self.kpack(file, Some(&reference.library)).map_err(in_archive)?;
+        }
+        Ok(())
+    }
+
+    /// Takes the code objects of one library, or else of all.
+    fn kpack(&mut self, source: impl Read + Seek, library: Option<&str>) -> Result<(), Error> {
+        let mut archive = Archive::new(source)?;
+        for entry in archive.entries()? {
+            if self.wants_more && library.is_none_or(|library| entry.belongs_to(library)) {
+                let too_large = || Error::Unsupported(format!("it holds more than {} GiB", MAX_INFLATED >> 30));
+                self.budget = self.budget.checked_sub(entry.size()).ok_or_else(too_large)?;
+                let bytes = archive.read(&entry)?;
+                if Object::is_elf(&bytes) && !is_container(&bytes) {
+                    self.offer(Embedded { bytes: &bytes, listed_as: Some(entry.target_id) });
+                }
+            }
         }
         Ok(())
     }

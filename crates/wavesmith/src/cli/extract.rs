@@ -13,7 +13,7 @@ use crate::{input, output};
 #[command(after_help = "Examples:\n  wavesmith extract librocrand.so -o objects\n  \
                         wavesmith extract vector_add --mcpu gfx90a -o objects")]
 pub struct Extract {
-    /// A host program or library, a static archive, or an offload bundle
+    /// A host program or library, a static archive, an offload bundle or a kpack archive
     #[arg(value_name = "IN")]
     path: PathBuf,
     /// The folder to write to, which is made if need be
@@ -40,7 +40,7 @@ impl Extract {
     fn write(&self, bytes: &[u8], target: Option<Target>) -> Outcome<String> {
         let failure = |why: &dyn std::fmt::Display| Failure::input(format!("{}: {why}", self.path.display()));
         let (mut batch, mut names, mut index) = (output::Batch::default(), String::new(), 0);
-        let flow = container::for_each(bytes, |embedded| {
+        let flow = container::for_each(bytes, Some(&self.path), |embedded| {
             let path = self.output.join(format!("{index}.{}.hsaco", embedded.target_id()));
             index += 1;
             if target.is_some_and(|asked| !embedded.target().is_ok_and(|target| asked.agrees_with(target))) {

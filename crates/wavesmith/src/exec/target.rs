@@ -23,7 +23,7 @@ impl FatBinary {
         let file = File::open(Some(&path).filter(|path| path.is_file())?).ok()?;
         // SAFETY: the file's code is running or is about to, so the user already counts on it not changing.
         let map = unsafe { Mmap::map(&file) }.ok()?;
-        let targets = container::hip_targets(&map);
+        let targets = container::hip_targets(&map, &path);
         (!targets.is_empty()).then_some(Self { path, targets })
     }
 

@@ -36,9 +36,16 @@ fn the_drivers_files_agree_with_the_runtime() {
             assert_eq!((property(node, "simd_count"), agent_info(agent, COMPUTE_UNIT_COUNT)), (416, 104));
             assert_eq!(property(node, "location_id"), agent_info(agent, BDFID));
             let bus = agent_info(agent, BDFID) >> 8;
-            let device = fs::canonicalize(format!("/sys/class/drm/renderD{}/device", property(node, "drm_render_minor")));
-            assert_eq!(device.unwrap().to_str().unwrap(), format!("/sys/devices/pci0000:{bus:02x}/0000:{bus:02x}:00.0"));
-            assert_eq!(fs::read_to_string(format!("/sys/bus/pci/devices/0000:{bus:02x}:00.0/vendor")).unwrap(), "0x1002\n");
+            let device =
+                fs::canonicalize(format!("/sys/class/drm/renderD{}/device", property(node, "drm_render_minor")));
+            assert_eq!(
+                device.unwrap().to_str().unwrap(),
+                format!("/sys/devices/pci0000:{bus:02x}/0000:{bus:02x}:00.0")
+            );
+            assert_eq!(
+                fs::read_to_string(format!("/sys/bus/pci/devices/0000:{bus:02x}:00.0/vendor")).unwrap(),
+                "0x1002\n"
+            );
         }
     });
 }
@@ -92,14 +99,20 @@ fn a_peer_reaches_memory_only_once_it_is_allowed_to() {
         assert_eq!(read(open), [0, 1, 2, 3]);
 
         let (copy, done) = (second.allocate(16), signal(1));
-        let copy_to = |from| status("hsa_amd_memory_async_copy", &[copy, second.agent, from, first.agent, 16, 0, 0, done]);
+        let copy_to =
+            |from| status("hsa_amd_memory_async_copy", &[copy, second.agent, from, first.agent, 16, 0, 0, done]);
         assert_eq!([closed, open].map(copy_to), [INVALID_ARGUMENT, 0]);
         assert_eq!((wait(done, EQUAL, 0), read(copy)), (0, [0, 1, 2, 3]));
         second.faults(NUMBER, 4, [closed, 0]);
     });
-    assert_says(&outcome.stderr, &["without access", "on GPU 0, which GPU 1 was never allowed to reach", "a copy uses"]);
-    let counts: serde_json::Value = serde_json::from_slice(&fs::read(folder.path().join("counts.json")).unwrap()).unwrap();
-    let mut rows: Vec<_> = counts["kernels"].as_array().unwrap().iter().map(|it| format!("{} {}", it["gpu"], it["dispatches"])).collect();
+    assert_says(
+        &outcome.stderr,
+        &["without access", "on GPU 0, which GPU 1 was never allowed to reach", "a copy uses"],
+    );
+    let counts: serde_json::Value =
+        serde_json::from_slice(&fs::read(folder.path().join("counts.json")).unwrap()).unwrap();
+    let mut rows: Vec<_> =
+        counts["kernels"].as_array().unwrap().iter().map(|it| format!("{} {}", it["gpu"], it["dispatches"])).collect();
     rows.sort();
     assert_eq!(rows, ["0 1", "1 2"]);
 }

@@ -35,7 +35,8 @@ fn exec_with(flags: &str, variables: &[(&str, &str)], status: i32, program: impl
     for (name, value) in variables {
         call = call.env(name, value);
     }
-    let outcome = call.arg("--exact").arg("--nocapture").arg(test.name().unwrap()).in_folder(folder.path()).exits(status);
+    let outcome =
+        call.arg("--exact").arg("--nocapture").arg(test.name().unwrap()).in_folder(folder.path()).exits(status);
     // A failure inside would otherwise hide behind a status that the test expects.
     assert!(!outcome.stderr.contains("panicked"), "{}", outcome.stderr);
     (outcome, folder)

@@ -53,7 +53,10 @@ fn a_host_pool_is_out_of_reach_until_access_is_allowed() {
         assert_eq!(read(open), [0, 1]);
         gpu.faults(NUMBER, 2, [closed, 0]);
     });
-    assert_says(&outcome.stderr, &["without access, at offset 0 of the host allocation", "hsa_amd_agents_allow_access"]);
+    assert_says(
+        &outcome.stderr,
+        &["without access, at offset 0 of the host allocation", "hsa_amd_agents_allow_access"],
+    );
 }
 
 #[test]
@@ -143,7 +146,10 @@ fn managed_memory_keeps_its_advice_and_its_size_until_it_is_unmapped() {
         assert_eq!(svm_attribute(address, PAGE, READ_MOSTLY), 0);
         gpu.faults("follow.kd", 1, [table, table]);
     });
-    assert_says(&outcome.stderr, &["at offset 4104 of the managed memory", "which has 4104 bytes", "reads 4 bytes out of"]);
+    assert_says(
+        &outcome.stderr,
+        &["at offset 4104 of the managed memory", "which has 4104 bytes", "reads 4 bytes out of"],
+    );
 }
 
 #[test]
@@ -183,7 +189,8 @@ fn processes_share_memory_and_signals() {
             assert_eq!(status("hsa_amd_ipc_memory_attach", &stale), INVALID_ARGUMENT);
             return store(get("hsa_amd_ipc_signal_attach", &[handles[1].as_ptr() as u64]), 0);
         }
-        let ([memory, freed], done) = ([16; 2].map(|size| gpu.allocate(size)), get("hsa_amd_signal_create", &[1, 0, 0, 2]));
+        let ([memory, freed], done) =
+            ([16; 2].map(|size| gpu.allocate(size)), get("hsa_amd_signal_create", &[1, 0, 0, 2]));
         write(memory, &[10u32, 20]);
         let mut handles = [[0u64; 4]; 3];
         ok("hsa_amd_ipc_memory_create", &[freed, 16, &raw mut handles[2] as u64]);

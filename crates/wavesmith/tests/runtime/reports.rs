@@ -84,7 +84,8 @@ fn findings_survive_a_time_out() {
 
 #[test]
 fn a_dispatch_that_its_queue_abandons_fails_the_check() {
-    let (outcome, _) = exec("--check --allow global-bounds", 1, || ok("hsa_queue_destroy", &[overflow_for_ever().queue]));
+    let (outcome, _) =
+        exec("--check --allow global-bounds", 1, || ok("hsa_queue_destroy", &[overflow_for_ever().queue]));
     assert_says(&outcome.stderr, &["0 dispatches checked, and 1 not"]);
 }
 
@@ -122,7 +123,9 @@ fn a_capture_of_nothing_says_so() {
 
 #[test]
 fn json_has_stdout_to_itself() {
-    for (flags, member) in [("--check --json", "checked_dispatches"), ("--check --sarif -", "runs"), ("--stats -", "waves")] {
+    for (flags, member) in
+        [("--check --json", "checked_dispatches"), ("--check --sarif -", "runs"), ("--stats -", "waves")]
+    {
         let outcome = wavesmith(&format!("exec {flags} -- echo passed")).succeeds();
         assert!(!serde_json::from_str::<serde_json::Value>(&outcome.stdout).unwrap()[member].is_null());
         assert_says(&outcome.stderr, &["passed"]);
