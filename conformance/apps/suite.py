@@ -71,8 +71,7 @@ def in_root(case: Case, command: list[str], options: argparse.Namespace, log: Pa
     enter = ["unshare", "--mount", *["--map-root-user"] * (os.geteuid() != 0), "sh", "-c", ROCM["ENTER"], "sh"]
     enter += map(str, [ROOT, WAVESMITH.parent, case.program.parent, HOME])
     with log.open("w") as output:
-        streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-        process = subprocess.Popen([*enter, *command], env=environment, start_new_session=True, **streams)
+        process = subprocess.Popen([*enter, *command], env=environment, start_new_session=True, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
     try:
         return process.wait(options.timeout)
     except subprocess.TimeoutExpired:

@@ -1,5 +1,6 @@
 //! The machine that `exec` makes believe: how many GPUs it has, how large they are, and where they are plugged in.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::Path;
 
@@ -20,6 +21,13 @@ pub struct Card {
     pub pci_bus: u8,
     /// The N of `/dev/dri/cardN`.
     pub drm_minor: u32,
+}
+
+/// What the file that stands for `/dev/dri/renderDN` holds.
+#[derive(Serialize, Deserialize)]
+pub struct RenderNode {
+    /// The start of the answer to each query of `DRM_IOCTL_AMDGPU_INFO` that has one. The rest of it is zeros.
+    pub amdgpu_info: BTreeMap<u32, Vec<u8>>,
 }
 
 impl Card {

@@ -21,7 +21,7 @@ use wavesmith_emu::{Limits, Memory, Stop};
 #[cfg(preload)]
 pub use self::journal::{Journal, Running};
 pub use self::launch_file::{Buffer, LaunchFile};
-pub use self::machine::{Card, Machine};
+pub use self::machine::{Card, Machine, RenderNode};
 pub use self::replay::Replay;
 #[cfg(preload)]
 pub use self::summary::{Collector, Summary, Totals};

@@ -11,7 +11,7 @@ use wavesmith::exec::Machine;
 
 /// Every argument and result here is an integer or a pointer, so one type passes them all on, variadic ones too. Spare
 /// arguments do no harm. A thread that is cancelled unwinds through the call.
-type Function = unsafe extern "C-unwind" fn(usize, usize, usize, usize, usize, usize) -> usize;
+pub type Function = unsafe extern "C-unwind" fn(usize, usize, usize, usize, usize, usize) -> usize;
 
 /// The folder that has the driver's files, and the paths that lead there.
 fn listing() -> Option<(&'static [u8], impl Iterator<Item = &'static [u8]>)> {
@@ -67,7 +67,7 @@ unsafe fn forward(function: Function, mut arguments: [usize; 6], path: usize) ->
 }
 
 /// The function that ours stands in front of. Those that the C library keeps only for old programs need a version.
-fn next(name: &CStr, cache: &AtomicPtr<c_void>) -> Function {
+pub fn find_next(name: &CStr, cache: &AtomicPtr<c_void>) -> Function {
     unsafe extern "C-unwind" fn absent(_: usize, _: usize, _: usize, _: usize, _: usize, _: usize) -> usize {
         // SAFETY: it is this thread's own.
         unsafe { *libc::__errno_location() = libc::ENOSYS };
@@ -91,14 +91,18 @@ fn next(name: &CStr, cache: &AtomicPtr<c_void>) -> Function {
 
 macro_rules! next {
     ($name:ident) => {{
+        use std::ffi::{CStr, c_void};
+        use std::sync::atomic::AtomicPtr;
+
         static CACHE: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
         const NAME: &CStr = match CStr::from_bytes_with_nul(concat!(stringify!($name), "\0").as_bytes()) {
             Ok(name) => name,
             Err(_) => unreachable!(),
         };
-        next(NAME, &CACHE)
+        $crate::driver::find_next(NAME, &CACHE)
     }};
 }
+pub(crate) use next;
 
 /// Defines functions whose path is the argument at a position. Each calls the next of its name, or the one after `=`,
 /// and hands the result to the function after `=>`.

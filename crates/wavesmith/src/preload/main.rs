@@ -7,6 +7,8 @@ mod capture;
 mod driver;
 #[cfg(preload)]
 mod engine;
+#[cfg(preload)]
+mod render_node;
 
 #[cfg(preload)]
 #[expect(unsafe_code, reason = "it is exported")]

@@ -7,7 +7,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use wavesmith::exec::{Card, Machine};
+use wavesmith::exec::{Card, Machine, RenderNode};
 use wavesmith_isa::{Chip, Target};
 
 const AMD: u64 = 0x1002;
@@ -110,6 +110,32 @@ pub fn write(root: &Path, machine: &Machine, target: Target) -> io::Result<OsStr
 
 fn node_of(card: Card) -> u64 {
     u64::from(card.index) + 1
+}
+
+/// The layouts are those of `amdgpu_drm.h`.
+fn answers(chip: Chip, memory: u64) -> RenderNode {
+    const VRAM_USAGE: u32 = 0x10;
+    const VRAM_GTT: u32 = 0x14;
+    const DEV_INFO: u32 = 0x16;
+    const MEMORY: u32 = 0x19;
+    let mut device = [0; 46];
+    device[0] = chip.pci_device.into();
+    device[5] = chip.shader_engines;
+    device[6] = chip.arrays_per_engine;
+    // Rates are in kHz. The first is the counter's.
+    device[7] = 100_000;
+    device[8] = chip.clock_mhz * 1000;
+    device[10] = chip.memory_clock_mhz * 1000;
+    device[12] = chip.compute_units;
+    device[45] = chip.memory_bus_bits;
+    let sizes = |sizes: &[u64]| bytemuck::cast_slice(sizes).to_vec();
+    let answers = [
+        (VRAM_USAGE, Vec::new()),
+        (VRAM_GTT, sizes(&[memory])),
+        (DEV_INFO, bytemuck::cast_slice::<u32, u8>(&device).to_vec()),
+        (MEMORY, sizes(&[memory, memory, 0, memory])),
+    ];
+    RenderNode { amdgpu_info: answers.into() }
 }
 
 impl Writer<'_> {
@@ -283,8 +309,11 @@ impl Writer<'_> {
             tree.files(&node, &[("dev", &format!("226:{minor}"))])?;
             symlink(format!("../../../{address}"), tree.place(&format!("{node}/device"))?)?;
             tree.entrance(format!("/sys/class/drm/{name}{minor}"), &node)?;
-            tree.device(format!("/dev/dri/{name}{minor}"))?;
         }
+        tree.device(format!("/dev/dri/card{}", card.drm_minor))?;
+        let render_node = format!("/dev/dri/renderD{}", card.render_minor());
+        fs::write(tree.place(&render_node)?, serde_json::to_vec(&answers(chip, self.memory))?)?;
+        tree.entrances.push(render_node);
         tree.entrances.push(root_port);
         Ok(())
     }
