@@ -42,6 +42,8 @@ pub(crate) struct Context<'m> {
     pub lds: Vec<u8>,
     pub barrier: Barrier,
     pub workspace: Workspace,
+    /// A step has met something that translated code has no short way for.
+    pub was_irregular: bool,
     pub fault: Option<(Cause, Option<usize>)>,
 }
 
@@ -75,7 +77,7 @@ impl Barrier {
 impl<'m> Context<'m> {
     pub fn new(memory: View<'m>) -> Self {
         let (lds, barrier, workspace, fault) = Default::default();
-        Self { memory, lds, barrier, workspace, fault }
+        Self { was_irregular: false, memory, lds, barrier, workspace, fault }
     }
 
     #[cold]

@@ -33,11 +33,13 @@ impl Vgpr {
     pub const FIRST_AGPR: Self = Self(256);
     /// Holds each lane's number.
     pub const LANE_NUMBERS: Self = Self(512);
+    /// This and the next hold, for each lane, the mask of the lanes below it.
+    pub const LANES_BELOW: Self = Self(513);
     /// Two for each source of a step: see [`Wave::stage`].
-    const FIRST_STAGE: Self = Self(513);
+    const FIRST_STAGE: Self = Self(515);
     /// These carry values between the steps of one instruction.
-    pub const FIRST_TEMPORARY: Self = Self(521);
-    pub const COUNT: usize = 568;
+    pub const FIRST_TEMPORARY: Self = Self(523);
+    pub const COUNT: usize = 570;
 
     #[inline(always)]
     pub fn plus(self, offset: u16) -> Self {
@@ -212,6 +214,10 @@ impl Wave {
             next_turn: 0,
         };
         *wave[Vgpr::LANE_NUMBERS].lanes_mut() = std::array::from_fn(|lane| lane as u32);
+        for dword in 0..2 {
+            let below = |lane: usize| (((1u64 << lane) - 1) >> (32 * dword)) as u32;
+            *wave[Vgpr::LANES_BELOW.plus(dword)].lanes_mut() = std::array::from_fn(below);
+        }
         wave
     }
 

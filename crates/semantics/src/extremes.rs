@@ -3,7 +3,7 @@
 use crate::{Results, Value};
 
 /// The bits of a float.
-pub(crate) trait Encoded: Value + Results + Ord + 'static {
+pub(crate) trait Encoded: Value + Results + Ord + Send + Sync + 'static {
     const INFINITY: Self;
     const QUIET_NAN: Self;
     const SIGN: Self;

@@ -6,7 +6,7 @@
 use crate::half::sum_to_odd;
 use crate::{Half, Results, Value};
 
-pub trait Float: Value + Results + PartialOrd + 'static {
+pub trait Float: Value + Results + PartialOrd + Send + Sync + 'static {
     const BITS: u32;
     const MIN_NORMAL: f64;
 

@@ -1,10 +1,6 @@
 //! Half precision, computed in f32.
 
-use half::f16;
-
 /// An f16 operand widened to f32, or an f32 that gives the right f16 result when it is rounded to nearest.
-///
-/// Conversion is left to the caller, who can do a whole register in one host instruction.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub struct Half(pub f32);
 
@@ -17,9 +13,15 @@ pub fn widen(word: u32) -> u32 {
     (word & 0x8000) << 16 | if magnitude < 0x400 { denormal } else { rebiased | u32::from(magnitude > 0x7c00) << 22 }
 }
 
-/// The f16 nearest to an f32, in the low half of a word.
+/// The f16 nearest to an f32, in the low half of a word. A NaN is quieted. It has no branches either.
+#[inline(always)]
 pub fn narrow(word: u32) -> u32 {
-    f16::from_f32_const(f32::from_bits(word)).to_bits().into()
+    let magnitude = word & 0x7fff_ffff;
+    let normal = (magnitude + 0xfff + (magnitude >> 13 & 1)).wrapping_sub((127 - 15) << 23) >> 13;
+    // Next to a half, an f32's last bit is worth as much as a denormal f16's.
+    let denormal = (f32::from_bits(magnitude) + 0.5).to_bits().wrapping_sub(0.5f32.to_bits());
+    let number = if magnitude < (127 - 14) << 23 { denormal } else { normal.min(0x7c00) };
+    word >> 16 & 0x8000 | if magnitude > 0xff << 23 { 0x7e00 | magnitude >> 13 & 0x3ff } else { number }
 }
 
 /// `a + b` rounded to odd: if the sum is inexact its last bit is set. Rounding that again to f16 is then the same as

@@ -1,81 +1,134 @@
 //! Integer and bit operations that take more than an operator to say.
 
-/// A carry worked out with comparisons, which vectorises where `overflowing_add` does not.
+use crate::word::Sign::{Signed, Unsigned};
+use crate::word::{Bit, Bits, Condition, Pair, Sign, Word};
+
 #[inline(always)]
-pub fn add_with_carry(a: u32, b: u32, carry: bool) -> (u32, bool) {
-    let partial = a.wrapping_add(b);
-    let sum = partial.wrapping_add(carry.into());
-    (sum, carries(a, b, sum))
+pub fn add_and_carry<T: Bits>(a: Word<T>, b: Word<T>) -> (Word<T>, Bit<T>) {
+    let sum = a + b;
+    (sum, sum.is_below(a))
 }
 
 #[inline(always)]
-fn carries(a: u32, b: u32, sum: u32) -> bool {
-    ((a & b | (a | b) & !sum) as i32) < 0
+pub fn add_with_carry<T: Bits>(a: Word<T>, b: Word<T>, carry: Bit<T>) -> (Word<T>, Bit<T>) {
+    let (partial, first_carry) = add_and_carry(a, b);
+    let sum = carry.select(partial + 1, partial);
+    (sum, first_carry | sum.is_below(partial))
 }
 
 #[inline(always)]
-pub fn sub_with_borrow(a: u32, b: u32, borrow: bool) -> (u32, bool) {
-    let (difference, carry) = add_with_carry(a, !b, !borrow);
-    (difference, !carry)
-}
-
-/// 64-bit operations work on the two registers as they lie, since hosts are slow to join and split lanes.
-#[inline(always)]
-pub fn add_pairs([a_low, a_high]: [u32; 2], [b_low, b_high]: [u32; 2]) -> ([u32; 2], bool) {
-    let (low, carry) = add_with_carry(a_low, b_low, false);
-    let (high, carry) = add_with_carry(a_high, b_high, carry);
-    ([low, high], carry)
+pub fn sub_and_borrow<T: Bits>(a: Word<T>, b: Word<T>) -> (Word<T>, Bit<T>) {
+    (a - b, a.is_below(b))
 }
 
 #[inline(always)]
-pub fn shift_pair_left([low, high]: [u32; 2], count: u32) -> [u32; 2] {
-    // Of the two terms that come from the low half, all but one are shifted to nothing.
-    let count = count & 63;
-    let carried = low.unbounded_shr(32u32.wrapping_sub(count)) | low.unbounded_shl(count.wrapping_sub(32));
-    [low.unbounded_shl(count), high.unbounded_shl(count) | carried]
+pub fn sub_with_borrow<T: Bits>(a: Word<T>, b: Word<T>, borrow: Bit<T>) -> (Word<T>, Bit<T>) {
+    let (partial, first_borrow) = sub_and_borrow(a, b);
+    (borrow.select(partial - 1, partial), first_borrow | borrow & partial.equals(0))
 }
 
 #[inline(always)]
-pub fn mul_hi_u32(a: u32, b: u32) -> u32 {
-    ((u64::from(a) * u64::from(b)) >> 32) as u32
+pub fn add_pairs<T: Bits>(a: Pair<T>, b: Pair<T>) -> (Pair<T>, Bit<T>) {
+    let (low, carry) = add_and_carry(a.low, b.low);
+    let (high, carry) = add_with_carry(a.high, b.high, carry);
+    (Pair { low, high }, carry)
 }
 
 #[inline(always)]
-pub fn mul_hi_i32(a: i32, b: i32) -> i32 {
-    ((i64::from(a) * i64::from(b)) >> 32) as i32
+pub fn sub_pairs<T: Bits>(a: Pair<T>, b: Pair<T>) -> Pair<T> {
+    let (low, borrow) = sub_and_borrow(a.low, b.low);
+    Pair { low, high: sub_with_borrow(a.high, b.high, borrow).0 }
+}
+
+/// All 64 bits of the product.
+#[inline(always)]
+pub fn multiply<T: Bits>(a: Word<T>, b: Word<T>, sign: Sign) -> Pair<T> {
+    Pair { low: a * b, high: a.mul_high(b, sign) }
+}
+
+/// The low word of a pair that is shifted right by the low five bits of `count`.
+#[inline(always)]
+pub fn funnel<T: Bits>(high: Word<T>, low: Word<T>, count: Word<T>) -> Word<T> {
+    // In two steps, so that a count of 0 shifts it all out.
+    low >> count | high << 1 << !count
 }
 
 #[inline(always)]
-pub fn u24(value: u32) -> u32 {
-    value & 0xff_ffff
+pub fn shift_pair_left<T: Bits>(Pair { low, high }: Pair<T>, count: Word<T>) -> Pair<T> {
+    let near = Pair { low: low << count, high: high << count | low >> 1 >> !count };
+    let far = Pair { low: Word::of(0), high: near.low };
+    (count & 32).equals(0).select_pair(near, far)
 }
 
 #[inline(always)]
-pub fn i24(value: i32) -> i32 {
-    value << 8 >> 8
+pub fn shift_pair_right<T: Bits>(Pair { low, high }: Pair<T>, count: Word<T>, sign: Sign) -> Pair<T> {
+    let near = Pair { low: funnel(high, low, count), high: high.shift_right(count, sign) };
+    let fill = if sign == Signed { high.shift_right(31, sign) } else { Word::of(0) };
+    let far = Pair { low: near.high, high: fill };
+    (count & 32).equals(0).select_pair(near, far)
+}
+
+#[inline(always)]
+pub fn compare_pairs<T: Bits>(a: Pair<T>, b: Pair<T>, sign: Sign, condition: Condition) -> Bit<T> {
+    let by_high = a.high.compare(b.high, sign, Condition(condition.0 & Condition::UNEQUAL.0));
+    by_high | a.high.equals(b.high) & a.low.compare(b.low, Unsigned, condition)
+}
+
+/// As many ones as the low five bits of `width` say.
+#[inline(always)]
+pub fn low_ones<T: Bits>(width: Word<T>) -> Word<T> {
+    (Word::of(1) << width) - 1
 }
 
 /// The `width` bits of `value` that start at `offset`. Both counts wrap at 32, so a width of 32 gives 0.
 #[inline(always)]
-pub fn bfe_u32(value: u32, offset: u32, width: u32) -> u32 {
-    (value >> (offset & 31)) & ((1 << (width & 31)) - 1)
+pub fn bit_field<T: Bits>(value: Word<T>, offset: Word<T>, width: Word<T>, sign: Sign) -> Word<T> {
+    let shifted = value.shift_right(offset, sign);
+    if sign == Unsigned {
+        return shifted & low_ones(width);
+    }
+    let spare = Word::of(0) - width;
+    (width & 31).equals(0).select(0, (shifted << spare).shift_right(spare, sign))
+}
+
+/// The scalar unit's bit field: `field` has the offset in its low bits, and a 7-bit width from bit 16.
+#[inline(always)]
+pub fn scalar_field<T: Bits>(value: Word<T>, field: Word<T>, sign: Sign) -> Word<T> {
+    let width = field.field(16, 7, Unsigned);
+    width.is_below(32).select(bit_field(value, field, width, sign), value.shift_right(field, sign))
+}
+
+/// The same in 64 bits. `value` has been extended to 128, with its sign if the result is to have one.
+pub fn wide_scalar_field(value: i128, field: u32, sign: Sign) -> u64 {
+    let shifted = value >> (field & 63);
+    match (field >> 16 & 0x7f).min(64) {
+        0 => 0,
+        width if sign == Signed => (shifted << (128 - width) >> (128 - width)) as u64,
+        width => (shifted & ((1 << width) - 1)) as u64,
+    }
 }
 
 #[inline(always)]
-pub fn bfe_i32(value: i32, offset: u32, width: u32) -> i32 {
-    let spare = width.wrapping_neg() & 31;
-    if width & 31 == 0 { 0 } else { value >> (offset & 31) << spare >> spare }
+pub fn count_ones<T: Bits>(word: Word<T>) -> Word<T> {
+    let in_pairs = word - (word >> 1 & 0x5555_5555);
+    let in_nibbles = (in_pairs & 0x3333_3333) + (in_pairs >> 2 & 0x3333_3333);
+    let in_bytes = (in_nibbles + (in_nibbles >> 4)) & 0x0f0f_0f0f;
+    (in_bytes * 0x0101_0101) >> 24
 }
 
-/// The scalar unit's bit field: `field` has the offset in its low bits and a 7-bit width from bit 16. `value` has
-/// been extended to 128 bits, with its sign if the result is to have one.
-pub fn scalar_field(value: i128, field: u32, bits: u32, signed: bool) -> u64 {
-    let (shifted, width) = (value >> (field & (bits - 1)), (field >> 16 & 0x7f).min(bits));
-    match width {
-        0 => 0,
-        _ if signed => (shifted << (128 - width) >> (128 - width)) as u64,
-        _ => (shifted & ((1 << width) - 1)) as u64,
-    }
+/// The number of zeros above the highest one, or -1 if there is no one.
+#[inline(always)]
+pub fn leading_zeros<T: Bits>(word: Word<T>) -> Word<T> {
+    // With the bit below the highest cleared, converting cannot round up to the next power of two.
+    let exponent = (word & !(word >> 1)).to_float() >> 23;
+    let zeros = (Word::of(127 + 31) - exponent).max(0, Signed);
+    word.equals(0).select(-1, zeros)
+}
+
+/// The number of zeros below the lowest one, or -1 if there is no one.
+#[inline(always)]
+pub fn trailing_zeros<T: Bits>(word: Word<T>) -> Word<T> {
+    word.equals(0).select(-1, count_ones(!word & (word - 1)))
 }
 
 /// A count of zeros, or -1 if there was nothing but zeros.
@@ -84,22 +137,30 @@ pub fn found(count: u32, bits: u32) -> u32 {
     if count == bits { u32::MAX } else { count }
 }
 
-/// Each byte of `selectors` picks a byte of the two values, the sign of one of their halves, or a constant.
 #[inline(always)]
-pub fn permute_bytes(high: u32, low: u32, selectors: u32) -> u32 {
-    let byte = |shift: u32| {
-        let selector = selectors >> shift & 0xff;
-        let index = if selector < 8 { selector } else { 2 * (selector & 3) + 1 };
-        let picked = if index < 4 { low } else { high } >> (8 * (index & 3)) & 0xff;
-        let constant = if selector == 12 || selector < 12 && picked < 0x80 { 0 } else { 0xff };
-        (if selector < 8 { picked } else { constant }) << shift
-    };
-    byte(0) | byte(8) | byte(16) | byte(24)
+pub fn reverse_bits<T: Bits>(word: Word<T>) -> Word<T> {
+    let swap = |word: Word<T>, distance: u32, low: u32| (word & low) << distance | word >> distance & low;
+    swap(swap(swap(word, 1, 0x5555_5555), 2, 0x3333_3333), 4, 0x0f0f_0f0f).pick_bytes(0x0001_0203)
+}
+
+/// Each byte of `selectors` picks a byte of the two values (0 to 7), the sign of one of their halves (8 to 11), zeros
+/// (12) or ones.
+#[inline(always)]
+pub fn permute_bytes<T: Bits>(high: Word<T>, low: Word<T>, selectors: Word<T>) -> Word<T> {
+    const ONES: u32 = 0x0101_0101;
+    const TOPS: u32 = 0x8080_8080;
+    // These work on the top bit of each byte.
+    let at_least = |least: u32| (((selectors & !TOPS) + (0x80 - least) * ONES) | selectors) & TOPS;
+    let fill = |tops: Word<T>| (tops - (tops >> 7)) | tops;
+    let pick = |word: Word<T>, is_skipped: Word<T>| word.pick_bytes(selectors & (3 * ONES) | is_skipped);
+    let outside = |first: u32, end: u32| at_least(first) ^ TOPS | at_least(end);
+    let signs = fill((low.pick_bytes(0x8080_0301_u32) | high.pick_bytes(0x0301_8080)) & TOPS);
+    pick(low, at_least(4)) | pick(high, outside(4, 8)) | pick(signs, outside(8, 12)) | fill(at_least(13))
 }
 
 #[inline(always)]
-pub fn median<T: Ord + Copy>(a: T, b: T, c: T) -> T {
-    a.min(b).max(a.max(b).min(c))
+pub fn median<T: Bits>(a: Word<T>, b: Word<T>, c: Word<T>, sign: Sign) -> Word<T> {
+    a.min(b, sign).max(a.max(b, sign).min(c, sign), sign)
 }
 
 /// Every group of four bits with any bit set becomes all ones.
@@ -108,31 +169,24 @@ pub fn whole_quads(mask: u64) -> u64 {
     (any & 0x1111_1111_1111_1111) * 15
 }
 
-/// A comparison that is true for the outcomes in `condition`: 1 for less, 2 equal, 4 greater and 8 unordered.
-#[inline(always)]
-pub fn comparison<T: PartialOrd>(condition: u8) -> impl Fn(T, T) -> bool + Copy {
-    let [if_less, if_equal, if_greater, if_unordered] = [1, 2, 4, 8].map(|outcome| condition & outcome != 0);
-    move |a, b| {
-        let (less, equal, greater) = (a < b, a == b, a > b);
-        less & if_less | equal & if_equal | greater & if_greater | !(less | equal | greater) & if_unordered
-    }
-}
-
 /// One bit for each group of four, which says whether any of them is set.
 pub fn quad_mask(mask: u64) -> u64 {
     (0..16).map(|quad| u64::from(mask >> (4 * quad) & 15 != 0) << quad).sum()
 }
 
+/// The bits of `if_set` where `mask` has ones, and of `if_clear` elsewhere.
+#[inline(always)]
+pub fn blend<T: Bits>(mask: Word<T>, if_set: Word<T>, if_clear: Word<T>) -> Word<T> {
+    mask & if_set | !mask & if_clear
+}
+
 /// The function of three bits with this truth table, on each bit of the words.
 #[inline(always)]
-pub fn by_truth_table(table: u8) -> impl Fn(u32, u32, u32) -> u32 + Copy {
-    let rows: [u32; 8] = std::array::from_fn(|row| u32::from(table >> row & 1).wrapping_neg());
-    move |a, b, c| {
-        let pick = |bits: u32, if_clear: u32, if_set: u32| !bits & if_clear | bits & if_set;
-        let by_last_two =
-            |row: usize| pick(b, pick(c, rows[row], rows[row + 1]), pick(c, rows[row + 2], rows[row + 3]));
-        pick(a, by_last_two(0), by_last_two(4))
-    }
+pub fn by_truth_table<T: Bits>(table: u8, a: Word<T>, b: Word<T>, c: Word<T>) -> Word<T> {
+    let row = |row: u8| Word::of(u32::from(table >> row & 1).wrapping_neg());
+    let by_last_two =
+        |first: u8| blend(b, blend(c, row(first + 3), row(first + 2)), blend(c, row(first + 1), row(first)));
+    blend(a, by_last_two(4), by_last_two(0))
 }
 
 /// A step of the shift register that stochastic rounding draws on.

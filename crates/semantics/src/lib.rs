@@ -2,13 +2,15 @@
 //!
 //! An operation is a pure function of plain values. Fetching operands, applying modifiers, flushing denormals and
 //! obeying `exec` are someone else's job, done once for all of them. A user of this crate hands a [`Visitor`] to
-//! [`ops`], and gets the function with its own type, so that a loop around it can be inlined and vectorised.
+//! [`ops`], and gets the function with its own type, so that a loop around it can be inlined and vectorised. The common
+//! ones are each a [`formula!`], which the visitor can also have as data.
 
 pub mod atomic;
 pub mod channels;
 mod division;
 mod extremes;
 pub mod float;
+mod formula;
 mod geometry;
 pub mod half;
 mod integer;
@@ -17,7 +19,9 @@ mod mode;
 pub mod ops;
 pub mod soft;
 mod value;
+pub mod word;
 
+pub use formula::{Completed, Expression, Formula, Node, Partial};
 pub use half::Half;
 pub use mode::{Denormals, Mode, Rounding};
-pub use value::{LaneFn, Results, Value, Visitor, Width};
+pub use value::{Function, LaneFn, Outcome, Results, Sources, Value, Values, Visitor, Width};

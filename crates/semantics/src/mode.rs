@@ -1,6 +1,6 @@
 //! The mode register, which says how a wave's floats round and whether they keep denormals.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Rounding {
     NearestEven,
     Up,

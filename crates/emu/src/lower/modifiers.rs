@@ -3,7 +3,8 @@
 use wavesmith_isa::lanes::{Select, Unused};
 use wavesmith_isa::{Data, Feature, Modifier, Number, Slot, SourceModifiers, Trait};
 use wavesmith_semantics::Mode;
-use wavesmith_semantics::float::{Float, clamp, flush_bits};
+use wavesmith_semantics::ops::Adjustment;
+use wavesmith_semantics::word::Sign;
 
 use super::Lowering;
 use crate::wave::{Source, Vgpr};
@@ -25,11 +26,8 @@ impl Lowering {
         };
         let (low, width) = part.extent();
         if width < 32 && (low > 0 || width < ty.total_bits()) {
-            let (above, spare) = (32 - low - width, 32 - width);
-            source = match sext {
-                true => self.map(source, move |word: i32| word << above >> spare),
-                false => self.map(source, move |word: u32| word << above >> spare),
-            };
+            let sign = if sext { Sign::Signed } else { Sign::Unsigned };
+            source = self.adjust(source, Adjustment::Extract { low, width, sign });
         }
 
         let source = self.change_sign(source, ty, abs, neg);
@@ -42,10 +40,10 @@ impl Lowering {
         let (kept, flipped) = (if abs { !sign } else { !0 }, if neg { sign } else { 0 });
         match ty.total_bits() {
             _ if !abs && !neg => source,
-            ..=32 => self.map(source, move |word: u32| word & kept ^ flipped),
+            ..=32 => self.adjust(source, Adjustment::Mask { kept, flipped }),
             64 => {
                 let (kept_low, flipped_low) = if ty.count == 2 { (kept, flipped) } else { (!0, 0) };
-                self.map(source, move |[low, high]: [u32; 2]| [low & kept_low ^ flipped_low, high & kept ^ flipped])
+                self.adjust(source, Adjustment::MaskPair { kept: [kept_low, kept], flipped: [flipped_low, flipped] })
             }
             _ => source,
         }
@@ -60,9 +58,7 @@ impl Lowering {
         if !Self::follows_mode(ty) || !self.mode.denormals(ty.bits.into()).flush_sources {
             return source;
         }
-        let flushed = self.temporary_vectors();
-        self.flush(source, flushed, ty);
-        Source::vector(flushed)
+        self.adjust(source, Adjustment::Flush { bits: ty.bits })
     }
 
     /// Applies `omod`, `clamp` and the mode to a result, in place.
@@ -72,14 +68,17 @@ impl Lowering {
         let heeds_omod = !self.inst.target().has(Feature::IeeeModeBit) || flushes && !self.mode.has(Mode::IEEE);
         let factor = [None, Some(2.0), Some(4.0), Some(0.5)][self.inst.modifier(Modifier::Omod) as usize];
         let factor = factor.filter(|_| heeds_omod && ty.count == 1);
-        match (ty.bits, ty.count) {
-            (16, 1) => self.scale_and_clamp::<wavesmith_semantics::Half>(value, factor),
-            (16, _) => self.clamp_both_halves(value),
-            (32, _) => self.scale_and_clamp::<f32>(value, factor),
-            _ => self.scale_and_clamp::<f64>(value, factor),
+        let (result, bits) = ([Source::vector(value)], ty.bits);
+        if let Some(factor) = factor {
+            self.adjust_into(value, &result, Adjustment::Scale { bits, factor });
+        }
+        match self.inst.flag(Modifier::Clamp) {
+            true if ty.count == 2 => self.adjust_halves(value, Adjustment::Clamp { bits }),
+            true => self.adjust_into(value, &result, Adjustment::Clamp { bits }),
+            false => {}
         }
         if flushes || factor.is_some() {
-            self.flush(Source::vector(value), value, ty);
+            self.adjust_into(value, &result, Adjustment::Flush { bits });
         }
     }
 
@@ -97,42 +96,10 @@ impl Lowering {
     /// Puts the low bits of `value` in a part of `destination`.
     pub(super) fn insert(&mut self, value: Vgpr, destination: Vgpr, part: Select, unused: Unused) {
         let (low, width) = part.extent();
-        let (spare, field) = (32 - width, u32::MAX >> (32 - width) << low);
+        let field = u32::MAX >> (32 - width) << low;
         let taken = if unused == Unused::SignExtend { u32::MAX } else { field };
         let kept = if unused == Unused::Preserve { !field } else { 0 };
         let sources = [Source::vector(value), Source::vector(destination)];
-        self.map_into(destination, &sources, move |new: i32, old: u32| {
-            (new << spare >> spare << low) as u32 & taken | old & kept
-        });
-    }
-
-    fn flush(&mut self, source: Source, value: Vgpr, ty: Data) {
-        match ty.bits {
-            16 => self.map_into(value, &[source], |word: u32| {
-                flush_bits(word & 0xffff, 0x8000, 0x7c00) | flush_bits(word >> 16, 0x8000, 0x7c00) << 16
-            }),
-            32 => self.map_into(value, &[source], |word: u32| flush_bits(word, 1 << 31, 0xff << 23)),
-            _ => {
-                self.map_into(
-                    value,
-                    &[source],
-                    |[low, high]: [u32; 2]| {
-                        if high & 0x7ff << 20 == 0 { [0, high & 1 << 31] } else { [low, high] }
-                    },
-                )
-            }
-        }
-    }
-
-    fn scale_and_clamp<F: Float>(&mut self, value: Vgpr, factor: Option<f64>) {
-        if let Some(factor) = factor {
-            // Adding zero turns -0 into +0, as hardware does.
-            let scale = move |result: F| result.mul(F::from_f64(factor)).add(F::from_f64(0.0));
-            self.map_into(value, &[Source::vector(value)], scale);
-        }
-        if self.inst.flag(Modifier::Clamp) {
-            let nan_to_zero = self.mode.has(Mode::DX10_CLAMP);
-            self.map_into(value, &[Source::vector(value)], move |result: F| clamp(result, nan_to_zero));
-        }
+        self.adjust_into(destination, &sources, Adjustment::Insert { low, width, taken, kept });
     }
 }

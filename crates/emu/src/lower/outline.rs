@@ -7,9 +7,9 @@ use super::Lowering;
 use super::memory::is_coherent;
 use crate::access::Linear;
 use crate::fault::Intent;
-use crate::lanewise::Pick;
 use crate::vectors::VectorUnit;
 use crate::wave::{Scalar, Sgpr, Source, Vgpr};
+use wavesmith_semantics::ops::Pick;
 
 /// The registers of an arithmetic instruction.
 #[derive(Clone, Copy)]

@@ -3,11 +3,12 @@
 use std::marker::PhantomData;
 
 use wavesmith_isa::{Data, Modifier, Number, Op, Operand, Slot, SourceModifiers};
-use wavesmith_semantics::float::clamp;
-use wavesmith_semantics::{Half, LaneFn, Mode, Visitor, ops};
+use wavesmith_semantics::ops::{Adjustment, Pick};
+use wavesmith_semantics::word::Sign;
+use wavesmith_semantics::{LaneFn, Visitor, ops};
 
 use super::{Lowered, Lowering, NO_SEMANTICS};
-use crate::lanewise::{Packed, Pick};
+use crate::lanewise::Packed;
 use crate::step::Step;
 use crate::vectors::VectorUnit;
 use crate::wave::{Scalar, Sgpr, Source, Vgpr};
@@ -55,13 +56,11 @@ impl Lowering {
         Ok(())
     }
 
-    pub(super) fn clamp_both_halves(&mut self, value: Vgpr) {
-        if self.inst.flag(Modifier::Clamp) {
-            let (picks, nan_to_zero) =
-                ([0, 16].map(|shift| [Pick { shift, flip: 0 }; 3]), self.mode.has(Mode::DX10_CLAMP));
-            let operands = PackedOperands { unit: self.unit, sources: [Source::vector(value); 3], picks, value };
-            self.steps.push(operands.visit(move |half: Half| clamp(half, nan_to_zero)));
-        }
+    /// Adjusts each half of a register, in place.
+    pub(super) fn adjust_halves(&mut self, value: Vgpr, adjustment: Adjustment) {
+        let picks = [0, 16].map(|shift| [Pick { shift, flip: 0 }; 3]);
+        let operands = PackedOperands { unit: self.unit, sources: [Source::vector(value); 3], picks, value };
+        self.steps.push(ops::adjustment(adjustment, self.mode, operands));
     }
 
     /// Two instructions on dwords, of which the first must not overwrite a source of the second.
@@ -103,19 +102,18 @@ impl Lowering {
                 *source = Source::uniform(Scalar::constant(inline.bits(F32)));
             }
             if is_half && is_high {
-                *source = self.map(*source, |word: u32| word >> 16);
+                *source = self.adjust(*source, Adjustment::Extract { low: 16, width: 16, sign: Sign::Unsigned });
             }
             *source = self.flush_source(*source, if is_half { F16 } else { F32 });
             if is_half {
-                *source = self.map(*source, |half: Half| half.0);
+                *source = self.adjust(*source, Adjustment::Widen);
             }
             let SourceModifiers { abs, neg, .. } = self.inst.source_modifiers(field);
             *source = self.change_sign(*source, F32, abs, neg);
         }
         self.apply(sources, value, Sgpr::SINK)?;
         if self.data_type(Slot::Dst(0)) == Some(F16) {
-            let narrowed = ops::narrowing(self.mode, self.operands(&[Source::vector(value)], value));
-            self.steps.push(narrowed);
+            self.adjust_into(value, &[Source::vector(value)], Adjustment::Narrow);
         }
         Ok(())
     }
@@ -124,11 +122,10 @@ impl Lowering {
         let (factors, [low, high]) =
             (self.data_type(Slot::Src(0)).ok_or(NO_SEMANTICS)?, [false, true].map(|high| self.picks(high)));
         for index in (0..2).filter(|_| factors.bits == 16) {
-            let (low, high) = (low[index], high[index]);
-            let flip = if factors.is_float() { low.flip | high.flip << 16 } else { 0 };
-            if (low.shift, high.shift, flip) != (0, 16, 0) {
-                let arrange = move |word: u32| (word >> low.shift & 0xffff | word >> high.shift << 16) ^ flip;
-                sources[index] = self.map(sources[index], arrange);
+            let flip = |pick: Pick| Pick { flip: if factors.is_float() { pick.flip } else { 0 }, ..pick };
+            let picks = [flip(low[index]), flip(high[index])];
+            if picks != [0, 16].map(|shift| Pick { shift, flip: 0 }) {
+                sources[index] = self.adjust(sources[index], Adjustment::Arrange(picks));
             }
         }
         if self.data_type(Slot::Src(2)) == Some(F32) {

@@ -1,7 +1,7 @@
 //! Scalar arithmetic.
 
 use wavesmith_isa::{Data, Op, Slot};
-use wavesmith_semantics::{LaneFn, Results, Value, Visitor, Width, ops};
+use wavesmith_semantics::{LaneFn, Value, Visitor, Width, ops};
 
 use super::{Lowered, Lowering, NO_SEMANTICS};
 use crate::step::{Flow, Step};
@@ -26,18 +26,21 @@ struct Operands {
 }
 
 #[inline(always)]
-fn read<T: Value>(wave: &Wave, source: Scalar) -> T {
-    let (low, high) = if T::WIDTH == Width::Double { wave.double(source).to_words() } else { (wave.word(source), 0) };
-    T::from_words(low, high)
+fn read(wave: &Wave, width: Width, source: Scalar) -> [u32; 2] {
+    match width {
+        Width::None => [0, 0],
+        Width::Bit => (wave.word(source) != 0).to_words(),
+        Width::Word => [wave.word(source), 0],
+        Width::Double => wave.double(source).to_words(),
+    }
 }
 
 #[inline(always)]
-fn write<T: Value>(wave: &mut Wave, register: Sgpr, value: T) {
-    let (low, high) = value.to_words();
-    match T::WIDTH {
+fn write(wave: &mut Wave, width: Width, register: Sgpr, [low, high]: [u32; 2]) {
+    match width {
         Width::None => {}
         Width::Bit => wave[Sgpr::SCC] = low & 1,
-        Width::Half | Width::Word => wave[register] = low,
+        Width::Word => wave[register] = low,
         Width::Double => wave.set_pair(register, u64::from_words(low, high)),
     }
 }
@@ -48,10 +51,11 @@ impl Visitor for Operands {
     fn visit<S: 'static, F: LaneFn<S>>(self, function: F) -> Step {
         let Self { sources: [a, b, c], results } = self;
         Box::new(move |wave, _| {
-            let (x, y, z) = function.call(read(wave, a), read(wave, b), read(wave, c), Value::from_words(0, 0)).split();
-            write(wave, results[0], x);
-            write(wave, results[1], y);
-            write(wave, results[2], z);
+            let [of_a, of_b, of_c, _] = F::SOURCES;
+            let values = function.call([read(wave, of_a, a), read(wave, of_b, b), read(wave, of_c, c), [0, 0]]);
+            for index in 0..3 {
+                write(wave, F::RESULTS[index], results[index], values[index]);
+            }
             Flow::Next
         })
     }

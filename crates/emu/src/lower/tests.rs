@@ -4,8 +4,7 @@ use wavesmith_isa::{
     Builder, Feature, File, Form, Inline, Inst, Modifier, Operand, Processor, Reg, Slot, SourceModifiers, Special,
     Target, Trait, Type,
 };
-use wavesmith_semantics::half::{narrow, widen};
-use wavesmith_semantics::{LaneFn, Mode, Results, Value, Visitor, Width, ops};
+use wavesmith_semantics::{LaneFn, Mode, Value, Visitor, Width, ops};
 
 use super::lower;
 use crate::step::{Context, Flow};
@@ -81,28 +80,19 @@ struct OneLane {
     vcc: bool,
 }
 
-impl OneLane {
-    fn source<T: Value>(self, index: usize) -> T {
-        let (low, high) = self.words[index];
-        match T::WIDTH {
-            Width::Bit => T::from_words(self.vcc.into(), 0),
-            Width::Half => T::from_words(widen(low), 0),
-            _ => T::from_words(low, high),
-        }
-    }
-}
-
 impl Visitor for OneLane {
     /// The dwords of the value, and the lane's bit of the mask.
     type Output = (Vec<u32>, Option<bool>);
 
     fn visit<S, F: LaneFn<S>>(self, function: F) -> Self::Output {
-        let (first, second, _) = function.call(self.source(0), self.source(1), self.source(2), self.source(3)).split();
-        let ((low, high), flag) = (first.to_words(), second.to_words().0 != 0);
-        let flag = (<F::Out as Results>::Y::WIDTH == Width::Bit).then_some(flag);
-        match <F::Out as Results>::X::WIDTH {
+        let source = |index: usize| match F::SOURCES[index] {
+            Width::Bit => self.vcc.to_words(),
+            _ => self.words[index].into(),
+        };
+        let [[low, high], [flag, _], _] = function.call(std::array::from_fn(source));
+        let flag = (F::RESULTS[1] == Width::Bit).then_some(flag != 0);
+        match F::RESULTS[0] {
             Width::Bit => (vec![], Some(low != 0)),
-            Width::Half => (vec![narrow(low)], flag),
             Width::Double => (vec![low, high], flag),
             _ => (vec![low], flag),
         }
@@ -156,7 +146,7 @@ fn check(inst: &Inst, unit: VectorUnit, random: &mut fastrand::Rng) -> bool {
         }
         let words = [0, 1, 2, 3].map(|index| match inst.operand(Slot::Src(index)).and_then(Operand::reg) {
             Some(reg) if reg.is_vector() => (old(reg.index.into()), old(usize::from(reg.index) + 1)),
-            _ => (lane as u32, 0),
+            _ => ((1u64 << lane) - 1).to_words().into(),
         });
         let one_lane =
             |shift: u32| OneLane { words: words.map(|(low, high)| (low >> shift, high)), vcc: vcc >> lane & 1 == 1 };

@@ -4,6 +4,8 @@ use std::marker::PhantomData;
 
 use wavesmith_isa::lanes::{Select, Unused};
 use wavesmith_isa::{Op, Slot, Trait};
+use wavesmith_semantics::ops::Adjustment;
+use wavesmith_semantics::word::Sign;
 use wavesmith_semantics::{LaneFn, Visitor, ops};
 
 use super::{Lowered, Lowering, NO_SEMANTICS};
@@ -101,7 +103,7 @@ impl Lowering {
             (sources[0], saved_exec) = (moved, Some(saved));
         }
         if matches!(self.inst.op(), Op::VMbcntLoU32B32 | Op::VMbcntHiU32B32) {
-            sources[2] = Source::vector(Vgpr::LANE_NUMBERS);
+            sources[2] = Source::vector(Vgpr::LANES_BELOW);
         }
 
         let [mask, copy] = self.mask_results();
@@ -173,7 +175,8 @@ impl Lowering {
                 part => part,
             };
             let (held, low) = (self.temporary_vectors(), part.extent().0);
-            self.map_into(held, &[Source::vector(register)], move |word: u32| word >> low);
+            let extract = Adjustment::Extract { low, width: 32 - low, sign: Sign::Unsigned };
+            self.adjust_into(held, &[Source::vector(register)], extract);
             (register, part, held)
         });
         for ((register, part, _), (.., held)) in sides.into_iter().zip(sides.into_iter().rev()) {
@@ -199,7 +202,19 @@ impl Lowering {
         Source::vector(value)
     }
 
+    /// Puts an adjustment of some sources in the active lanes of `value`.
+    pub(super) fn adjust_into(&mut self, value: Vgpr, sources: &[Source], adjustment: Adjustment) {
+        self.steps.push(ops::adjustment(adjustment, self.mode, self.operands(sources, value)));
+    }
+
+    /// The same, into a temporary.
+    pub(super) fn adjust(&mut self, source: Source, adjustment: Adjustment) -> Source {
+        let value = self.temporary_vectors();
+        self.adjust_into(value, &[source], adjustment);
+        Source::vector(value)
+    }
+
     pub(super) fn copy(&mut self, value: Vgpr, source: Source) {
-        self.map_into(value, &[source], |word: u32| word);
+        self.adjust_into(value, &[source], Adjustment::Copy);
     }
 }

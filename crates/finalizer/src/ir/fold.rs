@@ -1,7 +1,7 @@
 //! What can be known of a result at compile time: all of it, or that some of its bits are zeros.
 
 use wavesmith_isa as isa;
-use wavesmith_semantics::{LaneFn, Mode, Results, Value as _, Visitor, Width, ops};
+use wavesmith_semantics::{LaneFn, Mode, Value as _, Visitor, ops};
 
 use super::*;
 use crate::isa::Isa;
@@ -39,28 +39,23 @@ pub fn evaluate(isa: Isa, op: Op, args: &[u64], operand_words: u8) -> Option<u64
 fn evaluate_native(isa: Isa, Native { op, outcomes, needs }: Native, args: &[u64]) -> Option<u64> {
     let mode = u32::from(needs.applied_to(ModeBits::USUAL));
     let form = isa.forms(op).iter().find(|form| form.condition() == outcomes.0)?;
-    let is_plain = mode & Mode::DENORMAL_BITS == Mode::DENORMAL_BITS && !form.is(isa::Trait::Packed);
+    let is_f16 = |ty: isa::Data| ty.is_float() && ty.bits == 16;
+    let has_f16 = form.operands().iter().filter_map(|field| field.ty.data()).any(is_f16);
+    let is_plain = !has_f16 && mode & Mode::DENORMAL_BITS == Mode::DENORMAL_BITS && !form.is(isa::Trait::Packed);
     let inst = *isa::Builder::new(form, isa.target).draft();
-    is_plain.then(|| ops::vector(&inst, Mode(mode | Mode::IEEE), Evaluation(args))?)?
+    is_plain.then(|| ops::vector(&inst, Mode(mode | Mode::IEEE), Evaluation(args)))?
 }
 
 #[derive(Clone, Copy)]
 struct Evaluation<'a>(&'a [u64]);
 
-impl Evaluation<'_> {
-    fn source<T: wavesmith_semantics::Value>(self, index: usize) -> Option<T> {
-        let bits = self.0.get(index).copied().unwrap_or(0);
-        (T::WIDTH != Width::Half).then(|| T::from_words(bits as u32, (bits >> 32) as u32))
-    }
-}
-
 impl Visitor for Evaluation<'_> {
-    type Output = Option<u64>;
+    type Output = u64;
 
-    fn visit<Sources: 'static, F: LaneFn<Sources>>(self, function: F) -> Option<u64> {
-        let (result, ..) = function.call(self.source(0)?, self.source(1)?, self.source(2)?, self.source(3)?).split();
-        let (low, high) = result.to_words();
-        (<F::Out as Results>::X::WIDTH != Width::Half).then_some(u64::from_words(low, high))
+    fn visit<Signature: 'static, F: LaneFn<Signature>>(self, function: F) -> u64 {
+        let sources = std::array::from_fn(|index| self.0.get(index).copied().unwrap_or(0).to_words());
+        let [[low, high], ..] = function.call(sources);
+        u64::from_words(low, high)
     }
 }
 

@@ -5,9 +5,9 @@ use wavesmith_isa::{Inst, Op};
 use super::rounder;
 use crate::float::{Float, cosine, fraction, is_of_class, reciprocal_root, sine, split};
 use crate::geometry::piece_of_two_over_pi;
-use crate::integer::comparison;
 use crate::soft::Rounder;
-use crate::{Half, Mode, Visitor, division};
+use crate::word::Condition;
+use crate::{Half, Mode, Visitor, division, formula};
 
 /// What an operation does, whatever its width.
 #[derive(Clone, Copy)]
@@ -107,7 +107,14 @@ fn of_width<F: Float, V: Visitor>(kind: Kind, inst: &Inst, mode: Mode, v: V) -> 
     let rounder = rounder(mode, F::BITS);
     match kind {
         Kind::Basic(operation) => arithmetic::<F, V>(operation, rounder, v),
-        Kind::Compare => v.visit(comparison::<F>(inst.form().condition())),
+        Kind::Compare => {
+            let condition = Condition(inst.form().condition());
+            match F::BITS {
+                16 => v.visit(formula!(|a, b| a.widen().float_compare(b.widen(), condition))),
+                32 => v.visit(formula!(|a, b| a.float_compare(b, condition))),
+                _ => v.visit(move |a: f64, b: f64| condition.holds(a, b)),
+            }
+        }
         Kind::Scale => v.visit(move |a: F, power: i32| {
             F::from_f64(rounder.scale(a.to_f64(), if F::BITS == 16 { (power as i16).into() } else { power }))
         }),
@@ -128,6 +135,16 @@ pub(super) fn approximate<F: Float>(function: fn(f64) -> f64, a: F) -> F {
 
 /// The host's own instructions in the usual mode, and integer arithmetic in any other.
 pub(super) fn arithmetic<F: Float, V: Visitor>(operation: Arithmetic, rounder: Rounder, v: V) -> V::Output {
+    if F::BITS == 32 && rounder.is_usual() {
+        let nan = |_: f32| f32::from_f64(f64::NAN);
+        return match operation {
+            Arithmetic::Add => v.visit(formula!(|a, b| a.float_add(b).unless_nan()).otherwise(nan)),
+            Arithmetic::Sub => v.visit(formula!(|a, b| a.float_sub(b).unless_nan()).otherwise(nan)),
+            Arithmetic::SubReversed => v.visit(formula!(|a, b| b.float_sub(a).unless_nan()).otherwise(nan)),
+            Arithmetic::Mul => v.visit(formula!(|a, b| a.float_mul(b).unless_nan()).otherwise(nan)),
+            Arithmetic::Fma => v.visit(formula!(|a, b, c| a.float_fma(b, c).unless_nan()).otherwise(nan)),
+        };
+    }
     let exactly: fn(Rounder, f64, f64) -> f64 = match (operation, rounder.is_usual()) {
         (Arithmetic::Add, true) => return v.visit(F::add),
         (Arithmetic::Sub, true) => return v.visit(|a: F, b: F| a.add(b.neg())),

@@ -2,6 +2,7 @@
 //! signature, implied ones included, and likewise its results. Each lookup gives `None` for an operation that has no
 //! function here.
 
+mod adjust;
 mod convert;
 mod extreme;
 mod float;
@@ -13,6 +14,7 @@ mod scalar;
 mod sums;
 mod wide;
 
+pub use adjust::{Adjustment, Pick, adjustment};
 pub use packed::packed;
 pub use scalar::scalar;
 use wavesmith_isa::{Inst, Modifier, Slot};
@@ -32,11 +34,6 @@ pub fn vector<V: Visitor + Copy>(inst: &Inst, mode: Mode, visitor: V) -> Option<
         .or_else(|| legacy::legacy(inst.op(), mode, visitor))
         .or_else(|| sums::dot(inst, visitor))
         .or_else(|| sums::differences(inst, visitor))
-}
-
-/// From f32 to f16, which is how an instruction of mixed precision ends.
-pub fn narrowing<V: Visitor>(mode: Mode, visitor: V) -> V::Output {
-    convert::rounded::<f32, crate::Half, V>(mode, visitor)
 }
 
 /// On integer arithmetic, `clamp` makes it another function.

@@ -2,8 +2,11 @@
 
 use wavesmith_isa::Op;
 
-use crate::Visitor;
-use crate::integer::{add_with_carry, i24, sub_with_borrow, u24};
+use super::integer::low_24;
+use crate::integer::{add_with_carry, sub_with_borrow};
+use crate::word::Sign::{Signed, Unsigned};
+use crate::word::{Bit, Bits, Word};
+use crate::{Visitor, formula};
 
 #[inline(always)]
 fn to_u32(exact: u64) -> u32 {
@@ -16,28 +19,44 @@ fn to_i32(exact: i64) -> i32 {
 }
 
 #[inline(always)]
-fn floored((difference, borrow): (u32, bool)) -> (u32, bool) {
-    (if borrow { 0 } else { difference }, borrow)
+fn u24(value: u32) -> u32 {
+    low_24(Word(value), Unsigned).0
+}
+
+#[inline(always)]
+fn i24(value: i32) -> i32 {
+    low_24(Word(value as u32), Signed).0 as i32
+}
+
+#[inline(always)]
+fn floored<T: Bits>((difference, borrow): (Word<T>, Bit<T>)) -> (Word<T>, Bit<T>) {
+    (borrow.select(0, difference), borrow)
+}
+
+/// An exact result in the range of a 16-bit number.
+#[inline(always)]
+fn to_i16<T: Bits>(exact: Word<T>) -> Word<T> {
+    exact.max(-0x8000, Signed).min(0x7fff, Signed) & 0xffff
 }
 
 /// `None` for an operation that `clamp` does not change.
 pub(super) fn saturating<V: Visitor>(op: Op, v: V) -> Option<V::Output> {
     use Op::*;
     Some(match op {
-        VAddU32 => v.visit(u32::saturating_add),
+        VAddU32 => v.visit(formula!(|a, b| a + b.min(!a, Unsigned))),
         VAddI32 => v.visit(i32::saturating_add),
-        VSubU32 => v.visit(u32::saturating_sub),
+        VSubU32 => v.visit(formula!(|a, b| a - b.min(a, Unsigned))),
         VSubI32 => v.visit(i32::saturating_sub),
         VSubrevU32 => v.visit(|a: u32, b: u32| b.saturating_sub(a)),
         VAddCoU32 => v.visit(|a: u32, b: u32| (a.saturating_add(b), a > !b)),
         VSubCoU32 => v.visit(|a: u32, b: u32| (a.saturating_sub(b), a < b)),
         VSubrevCoU32 => v.visit(|a: u32, b: u32| (b.saturating_sub(a), b < a)),
-        VAddCoCiU32 => v.visit(|a: u32, b: u32, carry: bool| {
+        VAddCoCiU32 => v.visit(formula!(|a, b, carry: Bit| {
             let (sum, carry) = add_with_carry(a, b, carry);
-            (if carry { u32::MAX } else { sum }, carry)
-        }),
-        VSubCoCiU32 => v.visit(|a: u32, b: u32, borrow: bool| floored(sub_with_borrow(a, b, borrow))),
-        VSubrevCoCiU32 => v.visit(|a: u32, b: u32, borrow: bool| floored(sub_with_borrow(b, a, borrow))),
+            (carry.select(u32::MAX, sum), carry)
+        })),
+        VSubCoCiU32 => v.visit(formula!(|a, b, borrow: Bit| floored(sub_with_borrow(a, b, borrow)))),
+        VSubrevCoCiU32 => v.visit(formula!(|a, b, borrow: Bit| floored(sub_with_borrow(b, a, borrow)))),
 
         VMulU32U24 => v.visit(|a: u32, b: u32| u24(a).saturating_mul(u24(b))),
         VMulI32I24 => v.visit(|a: i32, b: i32| i24(a).saturating_mul(i24(b))),
@@ -61,14 +80,12 @@ pub(super) fn of_halves<V: Visitor>(op: Op, v: V) -> Option<V::Output> {
     use Op::*;
     Some(match op {
         VAddU16 | VPkAddU16 => v.visit(u16::saturating_add),
-        VAddI16 | VPkAddI16 => v.visit(i16::saturating_add),
+        VAddI16 | VPkAddI16 => v.visit(formula!(|a, b| to_i16(a.half(Signed) + b.half(Signed)))),
         VSubU16 | VPkSubU16 => v.visit(u16::saturating_sub),
-        VSubI16 | VPkSubI16 => v.visit(i16::saturating_sub),
+        VSubI16 | VPkSubI16 => v.visit(formula!(|a, b| to_i16(a.half(Signed) - b.half(Signed)))),
         VSubrevU16 => v.visit(|a: u16, b: u16| b.saturating_sub(a)),
         VMadU16 | VPkMadU16 => v.visit(|a: u16, b: u16, c: u16| a.saturating_mul(b).saturating_add(c)),
-        VMadI16 | VPkMadI16 => {
-            v.visit(|a: i16, b: i16, c: i16| (i32::from(a) * i32::from(b) + i32::from(c)).clamp(-0x8000, 0x7fff) as i16)
-        }
+        VMadI16 | VPkMadI16 => v.visit(formula!(|a, b, c| to_i16(a.half(Signed) * b.half(Signed) + c.half(Signed)))),
         _ => return None,
     })
 }

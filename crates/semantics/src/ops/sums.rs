@@ -5,7 +5,8 @@ use wavesmith_isa::{Element, Inst, Modifier, Op, Trait};
 use crate::float::Float;
 use crate::half::widen;
 use crate::minifloat::{nearest_bf16, value_of};
-use crate::{Half, Visitor};
+use crate::word::Sign;
+use crate::{Half, Visitor, formula};
 
 pub(super) fn dot<V: Visitor>(inst: &Inst, v: V) -> Option<V::Output> {
     use Element::*;
@@ -22,6 +23,10 @@ pub(super) fn dot<V: Visitor>(inst: &Inst, v: V) -> Option<V::Output> {
             (0..4).fold(c, |sum, byte| value_of(first, a >> (8 * byte)).fma(value_of(second, b >> (8 * byte)), sum))
         }),
         (_, Signed(4) | Unsigned(4)) => integers::<4, V>(inst, [result, first, second], v),
+        (_, Signed(8) | Unsigned(8)) if !inst.flag(Modifier::Clamp) => {
+            let [of_a, of_b] = [first, second].map(|it| if it == Signed(8) { Sign::Signed } else { Sign::Unsigned });
+            v.visit(formula!(|a, b, c| a.dot_bytes(b, c, of_a, of_b)))
+        }
         (_, Signed(8) | Unsigned(8)) => integers::<8, V>(inst, [result, first, second], v),
         _ => integers::<16, V>(inst, [result, first, second], v),
     })

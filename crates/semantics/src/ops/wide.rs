@@ -11,7 +11,7 @@ use crate::minifloat::{Minifloat, block_scale, value_of};
 pub type Dwords = [u32; 32];
 
 /// From the sources, it fills in a result that starts as zeros.
-pub type WideFn = Box<dyn Fn(&[Dwords; 3], &mut Dwords)>;
+pub type WideFn = Box<dyn Fn(&[Dwords; 3], &mut Dwords) + Send + Sync>;
 
 /// The dword that starts at this bit.
 fn bits_at(dwords: &Dwords, bit: usize) -> u32 {

@@ -4,10 +4,10 @@ use wavesmith_isa::Op;
 use wavesmith_semantics::Rounding;
 
 use super::{Meaning, Outcome, Sources};
-use crate::lanewise::Pick;
 use crate::translate::graph::Binary::*;
 use crate::translate::graph::{Id, Node, Unary};
 use crate::translate::shape::SIGN;
+use wavesmith_semantics::ops::Pick;
 
 impl Meaning<'_> {
     pub(super) fn float(&mut self, op: Op, a: Id, b: Id, c: Id) -> Option<Id> {

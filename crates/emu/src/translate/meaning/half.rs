@@ -4,10 +4,10 @@ use wavesmith_isa::Op;
 use wavesmith_semantics::{Mode, Rounding};
 
 use super::{Meaning, Outcome, Sources};
-use crate::lanewise::Pick;
 use crate::translate::graph::Binary::*;
 use crate::translate::graph::{Id, OCTET, Unary};
 use crate::translate::shape::SIGN;
+use wavesmith_semantics::ops::Pick;
 
 const NOT_EQUAL: u8 = 5;
 

@@ -166,7 +166,7 @@ impl Meaning<'_> {
                 return Some(([Some(low), Some(high)], None));
             }
             VLshlAddU64 => {
-                let shifted = self.wide_shift(a, self.graph.as_constant(b[0])? & 7);
+                let shifted = self.wide_shift(a, self.graph.as_constant(b[0]).filter(|&count| count < 5)?);
                 return Some(self.wide_sum(shifted, c));
             }
             VMadU64U32 => {
