@@ -47,6 +47,12 @@ pub enum Cause {
     Hostcall(u32),
     /// The checks have shown that the wave will go round a loop for ever.
     Spinning,
+    /// The workgroups that the GPU holds at once, which are `resident` of all the `groups`, wait for each other or for
+    /// those that cannot start.
+    GridWaitsOnItself {
+        resident: u64,
+        groups: u64,
+    },
 }
 
 impl Cause {

@@ -1,45 +1,41 @@
 //! The emulator.
 //!
-//! A [`Program`] is loaded into a [`Memory`], and a [`Dispatch`] runs one of its kernels. `schedule` deals workgroups
-//! out to threads and lets waves take turns. `code` makes a `block` when a wave first reaches it, and `lower` turns each
-//! instruction into steps, each of which does its work for the whole wave. Hot code goes to `translate`. `observe` takes
-//! the same steps under someone's eye, such as that of `check`, or through `spectate` that of a trace or a profile.
-//! `session` runs them for a debugger.
+//! A [`Program`] is loaded into a [`Memory`], and a [`Dispatch`] runs one of its kernels. Each folder uses only those
+//! above it in this list.
+//!
+//! - `vectors`: the host's vector unit.
+//! - `memory`: the device's address space.
+//! - `state`: a wave, and what else its instructions can reach.
+//! - `micro`: micro-operations, which are what an instruction does, as data.
+//! - `product`: the handlers of matrix products.
+//! - `lower`: from an instruction to micro-operations.
+//! - `interpret`: from a micro-operation to a step that runs it.
+//! - `code`: a program's blocks, their translation to host code, and the loop that runs a wave through them.
+//! - `launch`: a dispatch, and the registers and memory that its waves start with.
+//! - `observe`: watching a run, as the checks, a trace and a profile do.
+//! - `schedule`: whose turn it is, on which thread, and the debugger's way in.
 
-mod access;
-mod block;
-mod check;
-mod clearing;
+pub mod clock;
 mod code;
-mod data_share;
-mod dispatch;
 mod fault;
-mod inspect;
-mod lanewise;
-mod liveness;
+mod interpret;
+mod launch;
 mod lower;
 mod memory;
+mod micro;
 mod observe;
-mod printf;
 mod product;
-mod program;
 mod schedule;
-mod session;
-mod spectate;
-mod start;
-mod step;
-mod translate;
+mod state;
 mod vectors;
-mod wave;
 
-pub use access::Action;
-pub use dispatch::{
-    Dispatch, Entry, Event, FindingListener, Grid, LaunchError, Limits, Packet, Progress, Statistics, Stop, Translation,
-};
+pub use code::{Program, Translation, TranslationCounts, UndefinedSymbol};
 pub use fault::{Cause, Fault, Intent};
-pub use inspect::{Contact, Place, WaveId, WaveView};
+pub use launch::{
+    Dispatch, Entry, Event, FindingListener, Grid, LaunchError, Limits, Packet, Progress, Statistics, Stop,
+};
 pub use memory::{Mapping, Memory, Neighbour, PRIVATE_APERTURE, Pager, SHARED_APERTURE, Signal};
-pub use program::Program;
-pub use session::{Session, WaveState};
-pub use spectate::{Audience, Sequel, Spectator};
+pub use micro::Action;
+pub use observe::{Audience, Contact, Place, Sequel, Spectator, WaveId, WaveView};
+pub use schedule::{Session, WaveState};
 pub use vectors::VectorUnit;

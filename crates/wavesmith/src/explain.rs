@@ -98,6 +98,10 @@ fn describe(fault: &Fault, kernel: Kernel, memory: &Memory) -> String {
             format!("the kernel calls service {service} of the host, and only `printf` is there")
         }
         Cause::Spinning => "a wave spins, and nothing is left that could end that".into(),
+        Cause::GridWaitsOnItself { resident, groups } => format!(
+            "the grid waits on itself: this GPU holds {resident} of its {groups} workgroups at once, and they all spin \
+             while the rest cannot start"
+        ),
         Cause::Halted => "a wave halted itself, and nothing can wake it".into(),
     };
     let lane = fault.lane.map(|(lane, item)| format!(", lane {lane} (work-item {})", triple(item))).unwrap_or_default();

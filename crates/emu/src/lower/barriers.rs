@@ -3,8 +3,8 @@
 use wavesmith_isa::{Op, Operand, Slot};
 
 use super::{Lowered, Lowering, NO_SEMANTICS, Unimplemented};
-use crate::step::Flow;
-use crate::wave::Sgpr;
+use crate::state::Flow;
+use crate::state::Sgpr;
 
 /// The number of the workgroup's own barrier. Number -2 is the trap handler's, and 0 is none: a kernel that uses
 /// either does nothing.

@@ -4,8 +4,8 @@ use wavesmith_isa::{Op, Slot, Trait};
 
 use super::{Lowered, Lowering, Unimplemented};
 use crate::fault::Cause;
-use crate::step::Flow;
-use crate::wave::{Scalar, Sgpr, Wave};
+use crate::micro::{Condition, MicroOp};
+use crate::state::{Flow, Scalar, Sgpr};
 
 /// The trap that `llvm.debugtrap` becomes, which does nothing without a debugger.
 const DEBUG_TRAP: u16 = 3;
@@ -32,13 +32,13 @@ impl Lowering {
             // No debugger is attached.
             SCbranchCdbgsys | SCbranchCdbguser | SCbranchCdbgsysOrUser | SCbranchCdbgsysAndUser => {}
 
-            SBranch => self.branch(|_| true),
-            SCbranchScc0 => self.branch(|wave| wave[Sgpr::SCC] == 0),
-            SCbranchScc1 => self.branch(|wave| wave[Sgpr::SCC] != 0),
-            SCbranchVccz => self.branch(|wave| wave.mask(Sgpr::VCC) == 0),
-            SCbranchVccnz => self.branch(|wave| wave.mask(Sgpr::VCC) != 0),
-            SCbranchExecz => self.branch(|wave| wave.exec() == 0),
-            SCbranchExecnz => self.branch(|wave| wave.exec() != 0),
+            SBranch => self.branch(Condition::Always),
+            SCbranchScc0 => self.branch(Condition::Scc(false)),
+            SCbranchScc1 => self.branch(Condition::Scc(true)),
+            SCbranchVccz => self.branch(Condition::AnyLane(Sgpr::VCC, false)),
+            SCbranchVccnz => self.branch(Condition::AnyLane(Sgpr::VCC, true)),
+            SCbranchExecz => self.branch(Condition::AnyLane(Sgpr::EXEC, false)),
+            SCbranchExecnz => self.branch(Condition::AnyLane(Sgpr::EXEC, true)),
             SGetpcB64 => {
                 let result = self.scalar_result(Slot::Dst(0));
                 self.effect(move |wave| wave.set_pair(result, next));
@@ -79,13 +79,9 @@ impl Lowering {
         Ok(())
     }
 
-    /// A branch that is not taken stays in its block.
-    fn branch(&mut self, is_taken: impl Fn(&Wave) -> bool + 'static) {
+    fn branch(&mut self, condition: Condition) {
         let destination = self.inst.branch_target(self.address).expect("a branch has a label");
-        self.step(move |wave, _| {
-            wave.pc = destination;
-            if is_taken(wave) { Flow::Jump } else { Flow::Next }
-        });
+        self.ops.push(MicroOp::Branch { condition, destination });
     }
 
     pub(super) fn pause(&mut self, flow: Flow) {

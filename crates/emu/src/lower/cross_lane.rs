@@ -4,8 +4,9 @@ use wavesmith_isa::lanes::DppControl;
 use wavesmith_isa::{Modifier, Op, Slot, Trait, WaveSize, swizzle};
 
 use super::{Lowered, Lowering, NO_SEMANTICS, Unimplemented};
+use crate::micro::{LaneFunction, MicroOp, Origin, Origins, Permute};
+use crate::state::{MAX_LANES, Sgpr, Source, Vgpr, Wave};
 use crate::vectors::lanes_of;
-use crate::wave::{MAX_LANES, Sgpr, Source, Wave};
 
 /// Whether it can reach lanes that are off, with no modifier that says so.
 pub(crate) fn crosses_lanes(op: Op) -> bool {
@@ -31,109 +32,104 @@ impl Lowering {
         Ok(())
     }
 
-    /// DPP. Gives the moved source, and where it saved `exec`: it switches off the lanes that must not write.
-    pub(super) fn move_between_lanes(&mut self, source: Source) -> Lowered<(Source, Sgpr)> {
+    /// DPP. It switches off the lanes that must not write. Gives the moved source, and where it saved `exec` if it did.
+    pub(super) fn move_between_lanes(&mut self, source: Source) -> Lowered<(Source, Option<Sgpr>)> {
         let inst = self.inst;
-        let (origins, enabled): ([Option<u16>; MAX_LANES], u64) = if inst.is(Trait::Dpp8) {
+        let (origins, enabled) = if inst.is(Trait::Dpp8) {
             let picks = inst.modifier(Modifier::Dpp8);
-            (std::array::from_fn(|lane| Some(lane as u16 & !7 | (picks >> (3 * (lane % 8))) as u16 & 7)), u64::MAX)
+            (std::array::from_fn(|lane| lane as u8 & !7 | (picks >> (3 * (lane % 8))) as u8 & 7), u64::MAX)
         } else {
             let control = DppControl::decode(inst.modifier(Modifier::DppCtrl) as u16, inst.target());
             let control = control.ok_or(Unimplemented(Some("this `dpp_ctrl`")))?;
-            let (rows, banks) = (inst.modifier(Modifier::RowMask), inst.modifier(Modifier::BankMask));
-            let enabled =
-                (0..MAX_LANES).map(|lane| ((rows >> (lane / 16) & banks >> (lane / 4 % 4) & 1) as u64) << lane);
-            (std::array::from_fn(|lane| control.source(lane as u16)), enabled.sum())
+            let [rows, banks] = [Modifier::RowMask, Modifier::BankMask].map(|mask| inst.modifier(mask));
+            let is_enabled = |lane: usize| (rows >> (lane / 16) & banks >> (lane / 4 % 4) & 1) as u64;
+            let origin = |lane: usize| control.source(lane as u16).map_or(Origins::NONE, |origin| origin as u8);
+            (std::array::from_fn(origin), (0..MAX_LANES).map(|lane| is_enabled(lane) << lane).sum())
         };
-        let reads_zero = inst.flag(Modifier::BoundCtrl) || inst.is(Trait::Dpp8);
-        let always_valid = if inst.flag(Modifier::Fi) { u64::MAX } else { 0 };
-        let (moved, saved) = (self.temporary_vectors(), self.temporary_scalars());
-        self.effect(move |wave| {
-            let (exec, mut writers) = (wave.exec(), 0);
-            for lane in lanes_of(exec & enabled) {
-                let origin = origins[lane].filter(|origin| (exec | always_valid) >> origin & 1 == 1);
-                let value = origin.map_or(0, |origin| wave.lane_pair(&source, origin.into()));
-                (wave[moved].lanes_mut()[lane], wave[moved.plus(1)].lanes_mut()[lane]) =
-                    (value as u32, (value >> 32) as u32);
-                writers |= u64::from(origin.is_some() || reads_zero) << lane;
-            }
-            wave.set_mask(saved, exec);
-            wave.set_mask(Sgpr::EXEC, writers);
-        });
+        let fills_with_zero = inst.flag(Modifier::BoundCtrl) || inst.is(Trait::Dpp8);
+        let saved = (!fills_with_zero || enabled != u64::MAX).then(|| self.temporary_scalars());
+        if let Some(saved) = saved {
+            self.copy_mask(Sgpr::EXEC, saved);
+        }
+        let moved = self.temporary_vectors();
+        let permute = Permute {
+            source,
+            origins: Origins::Fixed(origins),
+            enabled,
+            reads_inactive: inst.flag(Modifier::Fi),
+            fills_with_zero,
+            value: moved,
+            written: if saved.is_some() { Sgpr::EXEC } else { Sgpr::SINK },
+        };
+        if self.data_type(Slot::Src(0)).is_some_and(|ty| ty.total_bits() > 32) {
+            let high = Permute { source: source.high(), value: moved.plus(1), written: Sgpr::SINK, ..permute.clone() };
+            self.ops.push(MicroOp::Permute(high));
+        }
+        self.ops.push(MicroOp::Permute(permute));
         Ok((Source::vector(moved), saved))
     }
 
-    /// Each active lane gets the source of the lane that `origin` names. One that may not be read gives `fallback`,
-    /// or with none leaves the destination alone.
-    fn gather(
-        &mut self,
-        source: Source,
-        reads_inactive: bool,
-        fallback: Option<u32>,
-        origin: impl Fn(&Wave, usize) -> usize + 'static,
-    ) -> Lowered {
-        let result = self.destination()?;
-        self.effect(move |wave| {
-            let (exec, mut moved) = (wave.exec(), wave[result]);
-            for lane in lanes_of(exec) {
-                let (origin, own) = (origin(wave, lane), &mut moved.lanes_mut()[lane]);
-                *own = if reads_inactive || exec >> origin & 1 == 1 {
-                    wave.lane(&source, origin)
-                } else {
-                    fallback.unwrap_or(*own)
-                };
-            }
-            wave[result] = moved;
-        });
+    /// Into the instruction's destination.
+    fn gather(&mut self, source: Source, origins: Origins, reads_inactive: bool, fills_with_zero: bool) -> Lowered {
+        let value = self.destination()?;
+        let permute =
+            Permute { source, origins, enabled: u64::MAX, reads_inactive, fills_with_zero, value, written: Sgpr::SINK };
+        self.ops.push(MicroOp::Permute(permute));
         Ok(())
+    }
+
+    /// The register in which each lane is told its origin.
+    fn origins(&mut self, origin: Origin, [first, second]: [Source; 2]) -> Vgpr {
+        let origins = self.temporary_vectors();
+        self.map_into(origins, &[Source::vector(Vgpr::LANE_NUMBERS), first, second], LaneFunction::Origin(origin));
+        origins
     }
 
     /// `ds_bpermute_b32` pulls from the lane that each address names, and `ds_permute_b32` pushes to it.
     pub(super) fn permute(&mut self) -> Lowered {
-        let (address, data) = (self.source(Slot::Addr(0))?, self.source(Slot::Src(0))?);
-        let (offset, within) =
-            (self.inst.modifier(Modifier::Offset) as usize, self.inst.target().permute_lanes() as usize - 1);
-        let other = move |wave: &Wave, lane: usize| {
-            lane & !within | ((wave.lane(&address, lane) as usize + offset) / 4) & within
-        };
+        let address = self.source(Slot::Addr(0))?;
+        let data = self.source(Slot::Src(0))?;
+        let offset = self.inst.modifier(Modifier::Offset) as u32;
+        let lanes = self.inst.target().permute_lanes().into();
+        let others = self.origins(Origin::Addressed { offset, lanes }, [address, Source::ZERO]);
         if self.inst.op() != Op::DsPermuteB32 {
-            return self.gather(data, self.inst.op() == Op::DsBpermuteFiB32, Some(0), other);
+            return self.gather(data, Origins::InRegister(others), self.inst.op() == Op::DsBpermuteFiB32, true);
         }
         let result = self.destination()?;
         self.effect(move |wave| {
             let mut moved = [0; MAX_LANES];
-            lanes_of(wave.exec()).for_each(|lane| moved[other(wave, lane)] = wave.lane(&data, lane));
+            for lane in lanes_of(wave.exec()) {
+                moved[wave[others].lanes()[lane] as usize % MAX_LANES] = wave.lane(&data, lane);
+            }
             lanes_of(wave.exec()).for_each(|lane| wave[result].lanes_mut()[lane] = moved[lane]);
         });
         Ok(())
     }
 
     pub(super) fn swizzle(&mut self) -> Lowered {
-        let (data, pattern) = (self.source(Slot::Addr(0))?, self.inst.modifier(Modifier::Offset));
-        let origins: [u8; MAX_LANES] =
-            std::array::from_fn(|lane| swizzle::source(pattern, lane, self.inst.target()) as u8);
-        self.gather(data, false, Some(0), move |_, lane| origins[lane].into())
+        let data = self.source(Slot::Addr(0))?;
+        let pattern = self.inst.modifier(Modifier::Offset);
+        let origins = std::array::from_fn(|lane| swizzle::source(pattern, lane, self.inst.target()) as u8);
+        self.gather(data, Origins::Fixed(origins), false, true)
     }
 
     /// Each lane reads from its own row of 16, or with a `crossing` of 16 from the neighbouring row.
-    pub(super) fn permute_rows(&mut self, crossing: usize) -> Lowered {
-        let (data, low, high) = (self.source(Slot::Src(0))?, self.source(Slot::Src(1))?, self.source(Slot::Src(2))?);
-        let flags = self.inst.modifier(Modifier::OpSel);
+    pub(super) fn permute_rows(&mut self, crossing: u32) -> Lowered {
+        let data = self.source(Slot::Src(0))?;
+        let selectors = [self.source(Slot::Src(1))?, self.source(Slot::Src(2))?];
         let is_per_lane = matches!(self.inst.op(), Op::VPermlane16VarB32 | Op::VPermlanex16VarB32);
-        self.gather(data, flags & 1 == 1, (flags & 2 == 2).then_some(0), move |wave, lane| {
-            let (selectors, shift) =
-                if is_per_lane { (&low, 0) } else { (if lane & 8 == 0 { &low } else { &high }, 4 * (lane % 8)) };
-            (lane & !15 ^ crossing) | (wave.lane(selectors, lane) >> shift & 15) as usize
-        })
+        let origin = if is_per_lane { Origin::LowNibble { crossing } } else { Origin::Nibble { crossing } };
+        let origins = self.origins(origin, selectors);
+        let flags = self.inst.modifier(Modifier::OpSel);
+        self.gather(data, Origins::InRegister(origins), flags & 1 == 1, flags & 2 == 2)
     }
 
     pub(super) fn swap_halves_of_wave(&mut self) -> Lowered {
         let data = self.source(Slot::Src(0))?;
         if self.inst.target().wave_size == WaveSize::Wave32 {
-            Ok(())
-        } else {
-            self.gather(data, true, None, |_, lane| lane ^ 32)
+            return Ok(());
         }
+        self.gather(data, Origins::Fixed(std::array::from_fn(|lane| lane as u8 ^ 32)), true, false)
     }
 
     /// The odd rows of the destination change places with the even rows of the source.

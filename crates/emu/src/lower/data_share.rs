@@ -1,17 +1,18 @@
 //! LDS and GDS: how they are addressed, and the instructions that only they have.
 
-use std::cell::Cell;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use wavesmith_isa::{Feature, Modifier, Op, Slot, Trait};
 use wavesmith_semantics::atomic;
+use wavesmith_semantics::ops::Adjustment;
 
 use super::{Lowered, Lowering, NO_SEMANTICS, Unimplemented};
-use crate::access::{Access, Action, Gds, Lds, Locate, Space, Spot, Touch};
 use crate::fault::Intent;
-use crate::step::{Context, Flow};
+use crate::micro::{Access, Action, Gds, Lds, Locate, Space, Spot, Touch};
+use crate::state::{Context, Flow};
+use crate::state::{Register, Scalar, Sgpr, Source, Vgpr, Wave};
 use crate::vectors::lanes_of;
-use crate::wave::{Register, Scalar, Sgpr, Source, Vgpr, Wave};
 
 /// The atomic that an instruction with both operands in memory amounts to.
 #[rustfmt::skip]
@@ -39,7 +40,7 @@ fn between_addresses(op: Op) -> Option<(Op, usize)> {
 
 /// Replaces the value at an address and gives the old one, which out of bounds is zero.
 fn update_at(
-    space: &impl Space,
+    space: &Space,
     wave: &mut Wave,
     context: &mut Context,
     (address, size): (u32, usize),
@@ -76,38 +77,32 @@ impl Lowering {
             _ => {}
         }
         if self.inst.flag(Modifier::Gds) {
-            return self.shared_access(Gds { address, offset, is_bounded: true, hint: Cell::new(0) });
+            return self.shared_access(Space::Gds(Gds { address, offset, is_bounded: true }));
         }
         let is_bounded = self.inst.target().has(Feature::M0BoundsLds) && !matches!(op, DsAppend | DsConsume);
         let limit = if is_bounded { Scalar::register(Sgpr::M0) } else { Lds::UNLIMITED };
         let is_whole = self.inst.target().has(Feature::WholeLdsLoads) && !self.inst.is(Trait::Atomic);
         let loaded = self.data_type(Slot::Dst(0)).map(|ty| u32::from(ty.bits) / 8);
-        self.shared_access(Lds { address, offset, limit, whole: loaded.filter(|&size| is_whole && size > 4) })
+        let whole = loaded.filter(|&size| is_whole && size > 4);
+        self.shared_access(Space::Lds(Lds { address, offset, limit, whole }))
     }
 
     /// Some bits of `m0`, plus a stride for each lane.
     pub(super) fn lane_addresses(&mut self, stride: u32, base_mask: u32) -> Source {
-        let (addresses, sources) = (
-            self.temporary_vectors(),
-            [Source::vector(Vgpr::LANE_NUMBERS), Source::uniform(Scalar::register(Sgpr::M0))],
-        );
-        self.map_into(addresses, &sources, move |lane: u32, m0: u32| {
-            lane.wrapping_mul(stride).wrapping_add(m0 & base_mask)
-        });
+        let addresses = self.temporary_vectors();
+        let sources = [Source::vector(Vgpr::LANE_NUMBERS), Source::uniform(Scalar::register(Sgpr::M0))];
+        self.adjust_into(addresses, &sources, Adjustment::LaneAddress { stride, base_mask });
         Source::vector(addresses)
     }
 
-    fn shared_access(&mut self, space: impl Space) -> Lowered {
+    fn shared_access(&mut self, space: Space) -> Lowered {
         let (op, offset) = (self.inst.op(), self.inst.modifier(Modifier::Offset) as u32);
         if let Op::DsAppend | Op::DsConsume = op {
             let (result, base_mask) = (self.destination()?, if self.inst.flag(Modifier::Gds) { 0 } else { 0xffff });
             let counter = move |wave: &Wave| ((wave[Sgpr::M0] & base_mask) + offset) & !3;
-            self.describe(|| {
-                let mut access = Access::varying(Action::Atomic, &space, move |wave, _| (counter(wave), 4));
-                access.address.push(Register::Scalar(Sgpr::M0));
-                access.moving(Register::Vector(result), 4)
-            });
-            self.step(move |wave, context| {
+            let mut access = Access::varying(Action::Atomic, &space, move |wave, _| (counter(wave), 4));
+            access.address.push(Register::Scalar(Sgpr::M0));
+            self.memory_step(vec![access.moving(Register::Vector(result), 4)], move |wave, context| {
                 let (lanes, address) = (i64::from(wave.exec().count_ones()), counter(wave));
                 let change = if op == Op::DsAppend { lanes } else { -lanes };
                 let old = update_at(&space, wave, context, (address, 4), |old| old.wrapping_add_signed(change));
@@ -125,14 +120,11 @@ impl Lowering {
             let (own, distance) = if offset >> 15 == 1 { (word & 0x1_ffff, word) } else { (word, offset << 17) };
             [own.wrapping_add_signed((distance as i32 >> 17) * 4), own].map(|at| at & !(size as u32 - 1))
         };
-        for (side, action) in [Action::Load, Action::Atomic].into_iter().enumerate() {
+        let access = |side: usize, action| {
             let reach = move |wave: &Wave, lane| (addresses(wave, lane)[side], size as u32);
-            self.describe(|| Access {
-                address: address.registers(1).collect(),
-                ..Access::varying(action, &space, reach)
-            });
-        }
-        self.step(move |wave, context| {
+            Access { address: address.registers(1).collect(), ..Access::varying(action, &space, reach) }
+        };
+        self.memory_step(vec![access(0, Action::Load), access(1, Action::Atomic)], move |wave, context| {
             for lane in lanes_of(wave.exec()) {
                 let [other, own] = addresses(wave, lane);
                 let data = update_at(&space, wave, context, (other, size), |old| old);
@@ -147,14 +139,11 @@ impl Lowering {
     fn wave_sync(&mut self) -> Lowered {
         let (op, address, data) = (self.inst.op(), self.address, self.source(Slot::Src(0))?);
         let offset = self.inst.modifier(Modifier::Offset) as usize;
-        self.describe(|| {
-            let locate: Locate = Box::new(|_, _, _, touches| {
-                touches.push(Touch { spot: Spot::WaveSync, size: 1, lane: 0, dword: 0 });
-                1
-            });
-            Access::new(Action::Atomic, Vec::new(), locate)
+        let locate: Locate = Arc::new(|_, _, _, touches| {
+            touches.push(Touch { spot: Spot::WaveSync, size: 1, lane: 0, dword: 0 });
+            1
         });
-        self.step(move |wave, context| {
+        self.memory_step(vec![Access::new(Action::Atomic, Vec::new(), locate)], move |wave, context| {
             let mut resources = context.memory.data_share().resources();
             let number = ((wave[Sgpr::M0] >> 16) as usize + offset) % resources.len();
             let (resource, value) = (&mut resources[number], first_active(wave, &data).unwrap_or(0));
@@ -193,11 +182,11 @@ impl Lowering {
         if offset >> 13 != 0 {
             return Err(Unimplemented(Some("wrapping, or more than one dword,")));
         }
-        let gds = Gds { address: Source::ZERO, offset: 0, is_bounded: false, hint: Cell::new(0) };
-        self.describe(|| Access::of(Action::Atomic, &gds, offset & 0xfc, 4).moving(Register::Vector(result), 4));
-        self.step(move |wave, context| {
+        let gds = Space::Gds(Gds { address: Source::ZERO, offset: 0, is_bounded: false });
+        let access = Access::of(Action::Atomic, &gds, offset & 0xfc, 4).moving(Register::Vector(result), 4);
+        self.memory_step(vec![access], move |wave, context| {
             let turn = &context.memory.data_share().turn;
-            if turn.load(SeqCst) < wave.turn {
+            if turn.load(SeqCst) < wave.id {
                 wave.pc = address;
                 return Flow::Yield;
             }
@@ -205,7 +194,7 @@ impl Lowering {
             let old = update_at(&gds, wave, context, (offset & 0xfc, 4), |old| if swaps { value } else { old + value });
             broadcast(wave, result, old as u32);
             if releases {
-                turn.fetch_max(wave.next_turn, SeqCst);
+                turn.fetch_max(wave.next_id, SeqCst);
             }
             Flow::Next
         });

@@ -4,8 +4,8 @@ use wavesmith_isa::{Op, Slot};
 use wavesmith_semantics::Mode;
 
 use super::{Lowered, Lowering, NO_SEMANTICS};
-use crate::step::Flow;
-use crate::wave::{Scalar, Sgpr, Wave};
+use crate::state::Flow;
+use crate::state::{Scalar, Sgpr, Wave};
 
 const DEEPER: u32 = 1 << Mode::FORK_DEPTH_SHIFT;
 

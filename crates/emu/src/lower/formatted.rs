@@ -6,11 +6,11 @@ use wavesmith_semantics::channels::Channels;
 use wavesmith_semantics::half::{narrow, widen};
 
 use super::{Lowered, Lowering, NO_SEMANTICS};
-use crate::access::{Access, Action, Buffer, Layout, Space};
 use crate::fault::Intent;
-use crate::step::Flow;
+use crate::micro::{Access, Action, Buffer, Layout, Space};
+use crate::state::Flow;
+use crate::state::{Register, Vgpr, Wave};
 use crate::vectors::lanes_of;
-use crate::wave::{Register, Vgpr, Wave};
 
 /// The selector of the first channel. Those below it are the numbers 0 and 1.
 const X: u8 = 4;
@@ -82,17 +82,18 @@ impl Lowering {
         let own_format =
             self.inst.form().modifier(Modifier::Format).map(|field| self.inst.read_modifier(field) as usize);
         let formats: Vec<_> = BufferFormat::all(target).map(Channels::of).collect();
-        self.describe(|| {
-            let (own, formats) = (buffer.clone(), formats.clone());
+        let space = Space::Buffer(buffer);
+        let access = {
+            let formats = formats.clone();
             let reach = move |wave: &Wave, _| {
-                let channels = formats.get(own_format.unwrap_or(own.descriptor(wave).format_code()));
+                let channels = formats.get(own_format.unwrap_or(buffer.descriptor(wave).format_code()));
                 (0, channels.copied().flatten().map_or(0, |channels| channels.size() as u32))
             };
-            let access = Access::varying(if stores { Action::Store } else { Action::Load }, &buffer, reach);
+            let access = Access::varying(if stores { Action::Store } else { Action::Load }, &space, reach);
             let (given, taken) = if stores { (registers.bits(false), vec![]) } else { (vec![], registers.bits(true)) };
             Access { given, taken, layout: Layout::Converted, ..access }
-        });
-        self.step(move |wave, context| {
+        };
+        self.memory_step(vec![access], move |wave, context| {
             let descriptor = buffer.descriptor(wave);
             let selectors = if own_format.is_some() { [X, X + 1, X + 2, X + 3] } else { descriptor.selectors() };
             // With an invalid format a buffer is as if it were empty.
@@ -111,7 +112,7 @@ impl Lowering {
                         }
                     }
                     let (size, intent) = (channels.size(), if stores { Intent::Write } else { Intent::Read });
-                    match buffer.lane(wave, context, lane, 0, size, intent) {
+                    match space.lane(wave, context, lane, 0, size, intent) {
                         Ok(Some(window)) if stores => {
                             (0..size)
                                 .zip(channels.pack(values).to_le_bytes())

@@ -5,9 +5,10 @@ use wavesmith_isa::{Op, Slot};
 use wavesmith_semantics::Mode;
 
 use super::{Lowered, Lowering, NO_SEMANTICS, Unimplemented};
+use crate::clock;
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE, WAVE_SCRATCH};
-use crate::step::Flow;
-use crate::wave::{Sgpr, Wave};
+use crate::state::Flow;
+use crate::state::{Sgpr, Wave};
 
 const GET_REALTIME: u16 = 131;
 /// The wave's queue, and its place on the chip. There is one of each.
@@ -48,7 +49,8 @@ impl Lowering {
             }
             SGetregB32 => {
                 let register = bits.meaning(self.inst.target()).ok_or(NO_SUCH_REGISTER)?;
-                self.effect(move |wave| wave[result] = (read(wave, register) & bits.mask()) >> bits.offset);
+                let megahertz = self.megahertz();
+                self.effect(move |wave| wave[result] = (read(wave, register, megahertz) & bits.mask()) >> bits.offset);
             }
             SSendmsgRtnB32 | SSendmsgRtnB64 => {
                 let (is_clock, is_wide) = (immediate == GET_REALTIME, self.inst.op() == SSendmsgRtnB64);
@@ -56,7 +58,7 @@ impl Lowering {
                     return Err(Unimplemented(Some("this message")));
                 }
                 self.effect(move |wave| {
-                    let answer = if is_clock { wave.clock() } else { 0 };
+                    let answer = if is_clock { clock::now() } else { 0 };
                     if is_wide { wave.set_pair(result, answer) } else { wave[result] = answer as u32 }
                 });
             }
@@ -65,8 +67,13 @@ impl Lowering {
         Ok(())
     }
 
+    /// The rate of the chip's shader clock.
+    pub(super) fn megahertz(&self) -> u32 {
+        self.inst.target().processor.chip().expect("an emulated processor has a chip").clock_mhz
+    }
+
     /// The rest of the block was lowered for the old mode, so a real change leaves it.
-    fn set_mode(&mut self, mask: u32, value: impl Fn(&Wave) -> u32 + 'static) {
+    fn set_mode(&mut self, mask: u32, value: impl Fn(&Wave) -> u32 + Send + Sync + 'static) {
         let (next, old) = (self.next_address(), self.mode.0);
         self.step(move |wave, _| {
             let new = old & !mask | value(wave) << mask.trailing_zeros() & mask;
@@ -76,7 +83,7 @@ impl Lowering {
     }
 }
 
-fn read(wave: &Wave, register: HardwareRegister) -> u32 {
+fn read(wave: &Wave, register: HardwareRegister, megahertz: u32) -> u32 {
     const IS_VALID: u32 = 1 << 16;
     match register {
         HardwareRegister::Mode => wave[Sgpr::MODE],
@@ -86,6 +93,6 @@ fn read(wave: &Wave, register: HardwareRegister) -> u32 {
         HardwareRegister::Whereabouts | HardwareRegister::Outstanding | HardwareRegister::Scheduling => 0,
         HardwareRegister::Apertures => (SHARED_APERTURE >> 32 | PRIVATE_APERTURE >> 48) as u32,
         HardwareRegister::ScratchBase(dword) => (WAVE_SCRATCH >> (32 * dword)) as u32,
-        HardwareRegister::Cycles { low, mask } => (wave.clock() >> low) as u32 & mask,
+        HardwareRegister::Cycles { low, mask } => (clock::cycles(megahertz) >> low) as u32 & mask,
     }
 }

@@ -4,7 +4,7 @@ use wavesmith_isa::{Data, Element, Modifier, Operand, Slot};
 
 use super::{Lowered, Lowering, NO_SEMANTICS};
 use crate::product::{Matrices, Multiply, MultiplyDoubles};
-use crate::wave::{Scalar, Source};
+use crate::state::{Scalar, Source};
 
 impl Lowering {
     pub(super) fn matrix_product(&mut self) -> Lowered {
@@ -24,7 +24,7 @@ impl Lowering {
             result,
         };
         let (flushes, saturates) = (self.mode.denormals(32).flush_sources, self.inst.flag(Modifier::Clamp));
-        self.steps.push(match product.result {
+        self.call(match product.result {
             Element::F64 => self.unit.compile(MultiplyDoubles::new(product, matrices)),
             _ => self.unit.compile_widest(Multiply::new(product, matrices, flushes, saturates)),
         });

@@ -1,18 +1,17 @@
 //! Vector memory instructions.
 
-use std::cell::Cell;
-use std::marker::PhantomData;
 use std::sync::atomic::{Ordering, fence};
 
 use wavesmith_isa::lanes::{Select, Unused};
 use wavesmith_isa::{Inst, Modifier, Op, Operand, Slot, Trait};
 use wavesmith_semantics::atomic;
+use wavesmith_semantics::ops::Adjustment;
+use wavesmith_semantics::word::Sign;
 
-use super::{Lowered, Lowering, NO_SEMANTICS, Outline, PlainTransfer};
-use crate::access::{Access, Action, Atomic, Buffer, Global, Layout, Parts, Scratch, Space, Transfer};
+use super::{Lowered, Lowering, NO_SEMANTICS};
 use crate::fault::Intent;
-use crate::memory::Element;
-use crate::wave::{Register, Scalar, Source, Vgpr};
+use crate::micro::{Atomic, Buffer, Global, MicroOp, Run, Scratch, Space, Transfer};
+use crate::state::{Scalar, Source, Vgpr};
 
 #[derive(Clone, Copy)]
 pub(super) enum Size {
@@ -46,14 +45,6 @@ fn shape(op: Op) -> Option<(Size, Select)> {
     })
 }
 
-fn layout_of<E: Element>() -> Layout {
-    if size_of::<E>() < 4 && E::truncate(u32::MAX).extend() == u32::MAX {
-        Layout::SignExtended
-    } else {
-        Layout::Verbatim
-    }
-}
-
 /// Whether an access goes past the nearest cache, as one does that talks to other workgroups.
 pub(super) fn is_coherent(inst: &Inst) -> bool {
     [Modifier::Glc, Modifier::Sc0, Modifier::Sc1, Modifier::Scope].into_iter().any(|bit| inst.flag(bit))
@@ -68,7 +59,7 @@ impl Lowering {
         let (inst, offset) = (self.inst, self.inst.modifier(Modifier::Offset));
         let address = match (inst.op(), self.source(Slot::Addr(0))?) {
             // It takes many steps, of which any may overwrite the address.
-            (LoadBlock, address) => self.map(address, |pair: [u32; 2]| pair),
+            (LoadBlock, address) => self.adjust(address, Adjustment::MaskPair { kept: [!0; 2], flipped: [0; 2] }),
             (_, address) => address,
         };
         match inst.op() {
@@ -85,13 +76,14 @@ impl Lowering {
             _ if inst.is(Trait::Buffer) => self.buffer(address),
             _ if inst.is(Trait::Scratch) => {
                 let base = self.scalar(Slot::Base)?;
-                self.access(Scratch { base, address, offset })
+                self.access(Space::Scratch(Scratch { base, address, offset }))
             }
             _ => {
                 let has_base = inst.operand(Slot::Base).and_then(Operand::reg).is_some();
                 let low = if inst.is(Trait::LaneAddress) { self.lane_addresses(4, 0) } else { address };
                 let (base, high) = (self.scalar(Slot::Base)?, if has_base { Source::ZERO } else { address.high() });
-                self.access(Global { base, offset, low, high, is_flat: inst.is(Trait::Flat), hint: Cell::new(0) })
+                let is_flat = inst.is(Trait::Flat);
+                self.access(Space::Global(Global { base, offset, low, high, is_flat, site: self.site() }))
             }
         }
     }
@@ -108,10 +100,10 @@ impl Lowering {
             offset: inst.modifier(Modifier::Offset) as u32,
             pointer: inst.flag(Modifier::Addr64).then_some(address),
             is_formatted: inst.is(Trait::Formatted),
-            hint: Cell::new(0),
+            site: self.site(),
         };
         if !inst.is(Trait::Formatted) {
-            self.access(buffer)?;
+            self.access(Space::Buffer(buffer))?;
         } else if inst.flag(Modifier::Lds) {
             let data = self.temporary_vectors();
             self.formatted(buffer, Some(data))?;
@@ -127,7 +119,7 @@ impl Lowering {
         Ok(())
     }
 
-    pub(super) fn access(&mut self, space: impl Space) -> Lowered {
+    pub(super) fn access(&mut self, space: Space) -> Lowered {
         use Op::*;
         let data = if self.inst.is(Trait::Store) { Slot::Src(0) } else { Slot::Dst(0) };
         let (shape, dwords) = (shape(self.inst.op()), self.data_type(data).map_or(1, |ty| ty.bits.div_ceil(32)));
@@ -152,7 +144,7 @@ impl Lowering {
         [Modifier::Offset0, Modifier::Offset1].map(|offset| self.inst.modifier(offset) as u32 * unit)
     }
 
-    fn own_registers(&mut self, space: impl Space, (size, part): (Size, Select), slot: Slot, dwords: u16) -> Lowered {
+    fn own_registers(&mut self, space: Space, (size, part): (Size, Select), slot: Slot, dwords: u16) -> Lowered {
         let named = self.vector_register(slot).ok_or(NO_SEMANTICS)?;
         let data = if part == Select::Dword { named } else { self.temporary_vectors() };
         let (second, offsets) =
@@ -160,7 +152,8 @@ impl Lowering {
         let runs = &[(data, offsets[0]), (second, offsets[1])][..if self.inst.is(Trait::Pair) { 2 } else { 1 }];
         if self.inst.is(Trait::Store) {
             if data != named {
-                self.map_into(data, &[Source::vector(named)], |word: u32| word >> 16);
+                let high_half = Adjustment::Extract { low: 16, width: 16, sign: Sign::Unsigned };
+                self.adjust_into(data, &[Source::vector(named)], high_half);
             }
             self.store(space, size, runs, dwords);
         } else {
@@ -173,47 +166,31 @@ impl Lowering {
         Ok(())
     }
 
-    pub(super) fn load(&mut self, space: impl Space, size: Size, runs: &Runs, dwords: u16) {
-        match size {
-            Size::U8 => self.transfer::<u8, false>(space, runs, dwords),
-            Size::I8 => self.transfer::<i8, false>(space, runs, dwords),
-            Size::U16 => self.transfer::<u16, false>(space, runs, dwords),
-            Size::I16 => self.transfer::<i16, false>(space, runs, dwords),
-            Size::Dwords => self.transfer::<u32, false>(space, runs, dwords),
+    pub(super) fn load(&mut self, space: Space, size: Size, runs: &Runs, dwords: u16) {
+        self.ops.push(MicroOp::Transfer(self.transfer(space, Intent::Read, size, runs, dwords)));
+    }
+
+    pub(super) fn store(&mut self, space: Space, size: Size, runs: &Runs, dwords: u16) {
+        self.ops.push(MicroOp::Transfer(self.transfer(space, Intent::Write, size, runs, dwords)));
+    }
+
+    pub(super) fn transfer(&self, space: Space, intent: Intent, size: Size, runs: &Runs, dwords: u16) -> Transfer {
+        Transfer {
+            space,
+            intent,
+            runs: runs.iter().map(|&(first, offset)| Run { first, offset }).collect(),
+            size: match size {
+                Size::U8 | Size::I8 => 1,
+                Size::U16 | Size::I16 => 2,
+                Size::Dwords => 4 * u32::from(dwords),
+            },
+            is_signed: intent == Intent::Read && matches!(size, Size::I8 | Size::I16),
+            is_coherent: is_coherent(&self.inst),
+            enabling_bit: None,
         }
     }
 
-    pub(super) fn store(&mut self, space: impl Space, size: Size, runs: &Runs, dwords: u16) {
-        match size {
-            Size::U8 | Size::I8 => self.transfer::<u8, true>(space, runs, dwords),
-            Size::U16 | Size::I16 => self.transfer::<u16, true>(space, runs, dwords),
-            Size::Dwords => self.transfer::<u32, true>(space, runs, dwords),
-        }
-    }
-
-    fn transfer<E: Element, const STORES: bool>(&mut self, space: impl Space, runs: &Runs, dwords: u16) {
-        let mut parts = Parts::default();
-        for &(first, offset) in runs {
-            self.describe(|| {
-                let size = size_of::<E>() as u32 * u32::from(dwords);
-                let access = Access::of(if STORES { Action::Store } else { Action::Load }, &space, offset, size);
-                Access { layout: layout_of::<E>(), ..access.moving(Register::Vector(first), size) }
-            });
-            (0..dwords).for_each(|dword| parts.push(first.plus(dword), offset + 4 * u32::from(dword), size_of::<E>()));
-        }
-        if let Some(space) = space.linear() {
-            let (size, is_signed) = (size_of::<E>() as u32, layout_of::<E>() == Layout::SignExtended);
-            let intent = if STORES { Intent::Write } else { Intent::Read };
-            self.outline =
-                Outline::Transfer(PlainTransfer { space, runs: runs.into(), dwords, size, is_signed, intent });
-        }
-        // On most targets an atomic store looks like any other.
-        let may_be_atomic = runs.len() == 1 && matches!(dwords, 2 | 4) && (STORES || is_coherent(&self.inst));
-        let transfer = Transfer::<_, E, STORES> { space, parts, may_be_atomic, element: PhantomData };
-        self.steps.push(self.unit.compile(transfer));
-    }
-
-    fn atomic(&mut self, space: impl Space) -> Lowered {
+    fn atomic(&mut self, space: Space) -> Lowered {
         let update = atomic::update(self.inst.op(), &self.inst, self.mode).ok_or(NO_SEMANTICS)?;
         let ty = self.data_type(Slot::Src(0)).ok_or(NO_SEMANTICS)?;
         let (dwords, first, result) =
@@ -227,22 +204,14 @@ impl Lowering {
         let op = self.inst.op();
         let atomic = Atomic { space, within: 0, update, op, is_wide: dwords == 2, operands: [first, second], result };
         if !self.inst.is(Trait::Pair) {
-            self.describe(|| atomic.described());
-            self.step(move |wave, context| atomic.run(wave, context));
+            self.ops.push(MicroOp::Atomic(atomic));
             return Ok(());
         }
         // Two exchanges, whose results wait until both have read their registers.
         let held = self.temporary_quad();
         for (number, (within, data)) in (0..).zip(self.pair_offsets(dwords).into_iter().zip([first, second])) {
-            let atomic = Atomic {
-                space: atomic.space.clone(),
-                within,
-                operands: [data; 2],
-                result: Some(held.plus(number * dwords)),
-                ..atomic
-            };
-            self.describe(|| atomic.described());
-            self.step(move |wave, context| atomic.run(wave, context));
+            let atomic = Atomic { within, operands: [data; 2], result: Some(held.plus(number * dwords)), ..atomic };
+            self.ops.push(MicroOp::Atomic(atomic));
         }
         let result = self.destination()?;
         (0..2 * dwords).for_each(|dword| self.copy(result.plus(dword), Source::vector(held.plus(dword))));

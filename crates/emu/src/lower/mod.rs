@@ -1,13 +1,11 @@
-//! Turns an instruction into steps.
+//! Turns an instruction into micro-operations.
 //!
 //! Everything that can be decided before it runs is decided here: which registers, which modifiers, which float mode.
-//! A plain instruction becomes one step. Modifiers become further steps before and after it, which pass values
+//! A plain instruction becomes one micro-operation. Modifiers become further ones before and after it, which pass values
 //! through temporary registers, so that no handler pays for a feature that its instruction does not use.
 
 mod barriers;
 mod control;
-#[cfg(test)]
-mod coverage;
 mod cross_lane;
 mod data_share;
 mod divergence;
@@ -16,30 +14,25 @@ mod hardware;
 mod matrix;
 mod memory;
 mod modifiers;
-mod observed;
 mod operands;
-mod outline;
 mod packed;
 mod relative;
 mod scalar;
 mod scalar_memory;
-#[cfg(test)]
-pub(crate) mod tests;
 mod tiles;
 mod vector;
+
+use std::sync::Arc;
 
 use wavesmith_isa::{Inst, Slot, Trait};
 use wavesmith_semantics::Mode;
 
 pub(crate) use self::cross_lane::crosses_lanes;
-pub(crate) use self::observed::Instruction;
 pub(crate) use self::operands::registers;
-pub(crate) use self::outline::{Outline, PlainOperands, PlainScalarLoad, PlainTransfer};
-use crate::access::Access;
 use crate::fault::Cause;
-use crate::step::{Context, Flow, Step};
+use crate::micro::{Access, Action, MicroOp};
+use crate::state::{Context, Flow, Register, Sgpr, Site, Source, Step, Vgpr, Wave};
 use crate::vectors::VectorUnit;
-use crate::wave::{Sgpr, Vgpr, Wave};
 
 /// The emulator lacks the instruction, or the named aspect of it.
 pub(crate) struct Unimplemented(pub Option<&'static str>);
@@ -48,10 +41,34 @@ type Lowered<T = ()> = Result<T, Unimplemented>;
 
 const NO_SEMANTICS: Unimplemented = Unimplemented(None);
 
-/// The steps of an instruction at `address`, for waves in the given mode.
-pub(crate) fn lower(inst: &Inst, address: u64, mode: Mode, unit: VectorUnit) -> Lowered<Vec<Step>> {
+/// What an instruction does.
+pub(crate) struct Meaning {
+    pub ops: Vec<MicroOp>,
+    /// The first temporary register of each kind that they leave alone.
+    free_vector: Vgpr,
+    free_scalar: Sgpr,
+}
+
+impl Meaning {
+    /// The registers that carry values from one micro-operation to another.
+    pub fn temporaries(&self) -> impl Iterator<Item = Register> {
+        let vectors = (Vgpr::FIRST_TEMPORARY.0..self.free_vector.0).map(Vgpr).map(Register::Vector);
+        vectors.chain((Sgpr::FIRST_TEMPORARY.0..self.free_scalar.0).map(Sgpr).map(Register::Scalar))
+    }
+}
+
+/// For an instruction at `address`, and waves in the given mode.
+pub(crate) fn lower(inst: &Inst, address: u64, mode: Mode, unit: VectorUnit) -> Lowered<Meaning> {
     let mut lowering = Lowering::new(inst, address, mode, unit);
-    lowering.whole().map(|()| lowering.steps)
+    lowering.whole()?;
+    let Lowering { ops, free_vector, free_scalar, .. } = lowering;
+    Ok(Meaning { ops, free_vector, free_scalar })
+}
+
+/// An operand before any modifier, unless it takes a micro-operation to read.
+pub(crate) fn plain_source(inst: &Inst, slot: Slot) -> Option<Source> {
+    let mut lowering = Lowering::new(inst, 0, Mode::default(), VectorUnit::BASELINE);
+    lowering.source(slot).ok().filter(|_| lowering.ops.is_empty())
 }
 
 /// Whether the instruction can reach VGPRs that it does not name.
@@ -64,11 +81,7 @@ struct Lowering {
     address: u64,
     mode: Mode,
     unit: VectorUnit,
-    steps: Vec<Step>,
-    /// `None` unless the run is observed.
-    accesses: Option<Vec<(usize, Access)>>,
-    /// What the last step does, if that is simple to say.
-    outline: Outline,
+    ops: Vec<MicroOp>,
     /// Temporaries that take the place of operands.
     stand_ins: Vec<(Slot, Vgpr)>,
     free_vector: Vgpr,
@@ -77,56 +90,79 @@ struct Lowering {
 
 impl Lowering {
     fn new(inst: &Inst, address: u64, mode: Mode, unit: VectorUnit) -> Self {
-        let (free_vector, free_scalar) = (Vgpr::FIRST_TEMPORARY, Sgpr::FIRST_TEMPORARY);
-        let (steps, accesses, stand_ins) = Default::default();
         Self {
             inst: *inst,
             address,
             mode,
             unit,
-            steps,
-            accesses,
-            outline: Outline::Other,
-            stand_ins,
-            free_vector,
-            free_scalar,
+            ops: Vec::new(),
+            stand_ins: Vec::new(),
+            free_vector: Vgpr::FIRST_TEMPORARY,
+            free_scalar: Sgpr::FIRST_TEMPORARY,
         }
     }
 
     fn whole(&mut self) -> Lowered {
-        match () {
-            () if self.inst.is(Trait::Smem) => self.scalar_memory(),
-            () if self.inst.is(Trait::Scalar) => self.control(),
-            () if self.mode.has(Mode::SKIPS_VECTORS) => Ok(()),
-            () if self.inst.is(Trait::Vmem) => self.vector_memory(),
-            () if indexes_vgprs(&self.inst, self.mode) => self.relative_vectors(),
-            () => self.vector(),
+        if self.inst.is(Trait::Smem) {
+            self.scalar_memory()
+        } else if self.inst.is(Trait::Scalar) {
+            self.control()
+        } else if self.mode.has(Mode::SKIPS_VECTORS) {
+            Ok(())
+        } else if self.inst.is(Trait::Vmem) {
+            self.vector_memory()
+        } else if indexes_vgprs(&self.inst, self.mode) {
+            self.relative_vectors()
+        } else {
+            self.vector()
         }
     }
 
+    /// Adds a step that has been compiled, and that reaches no memory.
+    fn call(&mut self, step: Step) {
+        self.ops.push(MicroOp::Call { step, accesses: Vec::new() });
+    }
+
     /// Adds a step that may leave the block.
-    fn step(&mut self, step: impl Fn(&mut Wave, &mut Context) -> Flow + 'static) {
-        self.steps.push(Box::new(step));
+    fn step(&mut self, step: impl Fn(&mut Wave, &mut Context) -> Flow + Send + Sync + 'static) {
+        self.call(Arc::new(step));
+    }
+
+    /// Adds a step that reaches memory in these ways.
+    fn memory_step(
+        &mut self,
+        accesses: Vec<Access>,
+        step: impl Fn(&mut Wave, &mut Context) -> Flow + Send + Sync + 'static,
+    ) {
+        let writes = accesses.iter().any(|access| access.action != Action::Load);
+        let step: Step = Arc::new(move |wave, context| {
+            let flow = step(wave, context);
+            // One that yields is waiting, and has done nothing yet.
+            context.has_written |= writes && flow == Flow::Next;
+            flow
+        });
+        self.ops.push(MicroOp::Call { step, accesses });
     }
 
     /// Adds a step that only changes the wave's registers.
-    fn effect(&mut self, effect: impl Fn(&mut Wave) + 'static) {
+    fn effect(&mut self, effect: impl Fn(&mut Wave) + Send + Sync + 'static) {
         self.step(move |wave, _| {
             effect(wave);
             Flow::Next
         });
     }
 
-    /// Adds a step that may fault, with no lane to blame.
-    fn attempt(&mut self, attempt: impl Fn(&mut Wave, &mut Context) -> Result<(), Cause> + 'static) {
-        self.step(move |wave, context| {
-            attempt(wave, context).map_or_else(|cause| context.fail(cause, None), |()| Flow::Next)
-        });
+    fn fault(&mut self, cause: Cause) -> Lowered {
+        self.step(move |_, context| context.fail(cause.clone(), None));
+        Ok(())
     }
 
-    fn fault(&mut self, cause: Cause) -> Lowered {
-        self.attempt(move |_, _| Err(cause.clone()));
-        Ok(())
+    fn copy_mask(&mut self, from: Sgpr, to: Sgpr) {
+        self.ops.push(MicroOp::CopyMask { from, to });
+    }
+
+    fn site(&self) -> Site {
+        Site::at(self.address)
     }
 
     fn next_address(&self) -> u64 {

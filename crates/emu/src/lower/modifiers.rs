@@ -7,7 +7,7 @@ use wavesmith_semantics::ops::Adjustment;
 use wavesmith_semantics::word::Sign;
 
 use super::Lowering;
-use crate::wave::{Source, Vgpr};
+use crate::state::{Source, Vgpr};
 
 impl Lowering {
     pub(super) fn writes_part(&self) -> bool {

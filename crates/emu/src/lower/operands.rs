@@ -4,7 +4,7 @@ use wavesmith_isa::{Data, File, Number, Operand, Reg, Slot, Special, Target, Tra
 
 use super::{Lowered, Lowering, NO_SEMANTICS, Unimplemented};
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
-use crate::wave::{Register, Scalar, Sgpr, Source, Vgpr};
+use crate::state::{Register, Scalar, Sgpr, Source, Vgpr};
 
 const MASK: Data = Data { number: Number::Bits, bits: 64, count: 1 };
 

@@ -1,37 +1,15 @@
 //! Instructions whose operands hold two numbers, of which `op_sel` and `op_sel_hi` choose.
 
-use std::marker::PhantomData;
-
 use wavesmith_isa::{Data, Modifier, Number, Op, Operand, Slot, SourceModifiers};
 use wavesmith_semantics::ops::{Adjustment, Pick};
 use wavesmith_semantics::word::Sign;
-use wavesmith_semantics::{LaneFn, Visitor, ops};
 
 use super::{Lowered, Lowering, NO_SEMANTICS};
-use crate::lanewise::Packed;
-use crate::step::Step;
-use crate::vectors::VectorUnit;
-use crate::wave::{Scalar, Sgpr, Source, Vgpr};
+use crate::micro::{MicroOp, PackedFunction};
+use crate::state::{Scalar, Sgpr, Source, Vgpr};
 
 const F16: Data = Data { number: Number::Float, bits: 16, count: 1 };
 const F32: Data = Data { bits: 32, ..F16 };
-
-#[derive(Clone, Copy)]
-struct PackedOperands {
-    unit: VectorUnit,
-    sources: [Source; 3],
-    picks: [[Pick; 3]; 2],
-    value: Vgpr,
-}
-
-impl Visitor for PackedOperands {
-    type Output = Step;
-
-    fn visit<S: 'static, F: LaneFn<S>>(self, function: F) -> Step {
-        let Self { unit, sources, picks, value } = self;
-        unit.compile(Packed { function, sources, picks, value, signature: PhantomData })
-    }
-}
 
 impl Lowering {
     /// Whether the low or high result takes the high part of a source, and whether it negates it.
@@ -50,17 +28,16 @@ impl Lowering {
 
     pub(super) fn packed_halves(&mut self, [a, b, c, _]: [Source; 4], value: Vgpr) -> Lowered {
         let picks = [false, true].map(|for_high| self.picks(for_high));
-        let step =
-            ops::packed(&self.inst, self.mode, PackedOperands { unit: self.unit, sources: [a, b, c], picks, value });
-        self.steps.push(step.ok_or(NO_SEMANTICS)?);
+        let function = PackedFunction::Instruction(self.inst, self.mode);
+        self.ops.push(MicroOp::Packed { function, sources: [a, b, c], picks, value });
         Ok(())
     }
 
     /// Adjusts each half of a register, in place.
     pub(super) fn adjust_halves(&mut self, value: Vgpr, adjustment: Adjustment) {
         let picks = [0, 16].map(|shift| [Pick { shift, flip: 0 }; 3]);
-        let operands = PackedOperands { unit: self.unit, sources: [Source::vector(value); 3], picks, value };
-        self.steps.push(ops::adjustment(adjustment, self.mode, operands));
+        let function = PackedFunction::Adjustment(adjustment, self.mode);
+        self.ops.push(MicroOp::Packed { function, sources: [Source::vector(value); 3], picks, value });
     }
 
     /// Two instructions on dwords, of which the first must not overwrite a source of the second.

@@ -3,7 +3,7 @@
 use wavesmith_isa::{File, Op, Operand, Slot, Trait};
 
 use super::{Lowered, Lowering, NO_SEMANTICS, Unimplemented};
-use crate::wave::{Sgpr, Vgpr, Wave};
+use crate::state::{Sgpr, Vgpr, Wave};
 
 /// The bits of `m0` that are added to a register's number, if its `enable` bit is set too.
 #[derive(Clone, Copy, Default)]

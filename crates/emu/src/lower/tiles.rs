@@ -4,21 +4,22 @@ use wavesmith_isa::{Modifier, Op, Slot, Trait, WaveSize};
 
 use super::memory::Size;
 use super::{Lowered, Lowering, NO_SEMANTICS};
-use crate::access::{Lds, Space};
-use crate::step::Flow;
+use crate::fault::Intent;
+use crate::micro::{Lds, MicroOp, Space, Transfer};
+use crate::state::{MAX_LANES, Sgpr};
 use crate::vectors::lanes_of;
-use crate::wave::{MAX_LANES, Register, Sgpr, Wave};
 
 impl Lowering {
     /// From `m0` on, each lane has a dword, or four if it needs more.
-    pub(super) fn own_places_in_lds(&mut self, dwords: u16) -> Lds {
+    pub(super) fn own_places_in_lds(&mut self, dwords: u16) -> Space {
         let base_mask = self.inst.target().lds_size().next_power_of_two() - 1;
         let address = self.lane_addresses(if dwords == 1 { 4 } else { 16 }, base_mask);
-        Lds { address, offset: self.inst.modifier(Modifier::Offset) as u32, limit: Lds::UNLIMITED, whole: None }
+        let offset = self.inst.modifier(Modifier::Offset) as u32;
+        Space::Lds(Lds { address, offset, limit: Lds::UNLIMITED, whole: None })
     }
 
     /// Each lane's data pass through registers, to or from its own place in LDS. Bytes and halves fill a dword there.
-    pub(super) fn through_lds(&mut self, space: impl Space, size: Option<Size>, dwords: u16) -> Lowered {
+    pub(super) fn through_lds(&mut self, space: Space, size: Option<Size>, dwords: u16) -> Lowered {
         let (data, lds) = (self.temporary_quad(), self.own_places_in_lds(dwords));
         if self.inst.op() == Op::BufferStoreLdsDword {
             self.load(lds, Size::Dwords, &[(data, 0)], 1);
@@ -31,7 +32,7 @@ impl Lowering {
     }
 
     /// A group of lanes loads rows that are as long as the group is, and each lane gets a column.
-    pub(super) fn transposed(&mut self, space: impl Space, bits: usize) -> Lowered {
+    pub(super) fn transposed(&mut self, space: Space, bits: usize) -> Lowered {
         let (rows, result) = (self.temporary_quad(), self.destination()?);
         let dwords = self.data_type(Slot::Dst(0)).ok_or(NO_SEMANTICS)?.bits / 32;
         let (loaded, group) = (32 * usize::from(dwords) / bits, if self.inst.is(Trait::Ds) { 16 } else { 8 });
@@ -64,29 +65,13 @@ impl Lowering {
     }
 
     /// Up to 32 registers, of which `m0` has a bit for each.
-    pub(super) fn block(&mut self, space: impl Space) -> Lowered {
+    pub(super) fn block(&mut self, space: Space) -> Lowered {
         let stores = self.inst.is(Trait::Store);
         let first = self.vector_register(if stores { Slot::Src(0) } else { Slot::Dst(0) }).ok_or(NO_SEMANTICS)?;
+        let intent = if stores { Intent::Write } else { Intent::Read };
         for dword in 0..32 {
-            let run = [(first.plus(dword), 4 * u32::from(dword))];
-            if stores {
-                self.store(space.clone(), Size::Dwords, &run, 1)
-            } else {
-                self.load(space.clone(), Size::Dwords, &run, 1)
-            }
-            let is_chosen = move |wave: &Wave| wave[Sgpr::M0] >> dword & 1 == 1;
-            let transfer = self.steps.pop().expect("it was just added");
-            if let Some((_, mut access)) = self.accesses.as_mut().and_then(Vec::pop) {
-                access.address.push(Register::Scalar(Sgpr::M0));
-                let locate = access.locate;
-                access.locate = Box::new(
-                    move |wave, context, detail, touches| {
-                        if is_chosen(wave) { locate(wave, context, detail, touches) } else { 0 }
-                    },
-                );
-                self.describe(|| access);
-            }
-            self.step(move |wave, context| if is_chosen(wave) { transfer(wave, context) } else { Flow::Next });
+            let transfer = self.transfer(space, intent, Size::Dwords, &[(first.plus(dword), 4 * u32::from(dword))], 1);
+            self.ops.push(MicroOp::Transfer(Transfer { enabling_bit: Some(dword), ..transfer }));
         }
         Ok(())
     }

@@ -1,37 +1,16 @@
 //! Vector arithmetic.
 
-use std::marker::PhantomData;
-
 use wavesmith_isa::lanes::{Select, Unused};
 use wavesmith_isa::{Op, Slot, Trait};
+use wavesmith_semantics::ops;
 use wavesmith_semantics::ops::Adjustment;
 use wavesmith_semantics::word::Sign;
-use wavesmith_semantics::{LaneFn, Visitor, ops};
 
 use super::{Lowered, Lowering, NO_SEMANTICS};
 use crate::fault::Cause;
-use crate::lanewise::Lanewise;
-use crate::step::Step;
-use crate::vectors::{VectorUnit, lanes_of};
-use crate::wave::{Scalar, Sgpr, Source, Vgpr};
-
-/// Builds the step that runs a lane function on these operands.
-#[derive(Clone, Copy)]
-pub(super) struct Operands {
-    unit: VectorUnit,
-    sources: [Source; 4],
-    value: Vgpr,
-    mask: Sgpr,
-}
-
-impl Visitor for Operands {
-    type Output = Step;
-
-    fn visit<S: 'static, F: LaneFn<S>>(self, function: F) -> Step {
-        let Self { unit, sources, value, mask } = self;
-        unit.compile(Lanewise { function, sources, value, mask, signature: PhantomData })
-    }
-}
+use crate::micro::{LaneFunction, MicroOp};
+use crate::state::{Scalar, Sgpr, Source, Vgpr};
+use crate::vectors::lanes_of;
 
 impl Lowering {
     pub(super) fn vector(&mut self) -> Lowered {
@@ -100,7 +79,8 @@ impl Lowering {
         let mut saved_exec = None;
         if self.inst.is(Trait::Dpp) || self.inst.is(Trait::Dpp8) {
             let (moved, saved) = self.move_between_lanes(sources[0])?;
-            (sources[0], saved_exec) = (moved, Some(saved));
+            sources[0] = moved;
+            saved_exec = saved;
         }
         if matches!(self.inst.op(), Op::VMbcntLoU32B32 | Op::VMbcntHiU32B32) {
             sources[2] = Source::vector(Vgpr::LANES_BELOW);
@@ -114,10 +94,10 @@ impl Lowering {
         }
 
         if let (Some(mask), Some(copy)) = (mask, copy) {
-            self.effect(move |wave| wave.set_mask(copy, wave.mask(mask)));
+            self.copy_mask(mask, copy);
         }
         if let Some(saved) = saved_exec.filter(|_| ![mask, copy].contains(&Some(Sgpr::EXEC))) {
-            self.effect(move |wave| wave.set_mask(Sgpr::EXEC, wave.mask(saved)));
+            self.copy_mask(saved, Sgpr::EXEC);
         }
         Ok(())
     }
@@ -143,10 +123,14 @@ impl Lowering {
         }
     }
 
-    /// Adds the step that runs the instruction's own lane function.
+    /// Applies the instruction's own lane function. Whether it has one shows only when that is visited.
     pub(super) fn apply(&mut self, sources: [Source; 4], value: Vgpr, mask: Sgpr) -> Lowered {
-        let step = ops::vector(&self.inst, self.mode, Operands { unit: self.unit, sources, value, mask });
-        self.steps.push(step.ok_or(NO_SEMANTICS)?);
+        self.ops.push(MicroOp::Lanes {
+            function: LaneFunction::Instruction(self.inst, self.mode),
+            sources,
+            value,
+            mask,
+        });
         Ok(())
     }
 
@@ -185,26 +169,15 @@ impl Lowering {
         Ok(())
     }
 
-    pub(super) fn operands(&self, sources: &[Source], value: Vgpr) -> Operands {
+    /// Puts a function of some sources in the active lanes of `value`.
+    pub(super) fn map_into(&mut self, value: Vgpr, sources: &[Source], function: LaneFunction) {
         let sources = std::array::from_fn(|index| sources.get(index).copied().unwrap_or(Source::ZERO));
-        Operands { unit: self.unit, sources, value, mask: Sgpr::SINK }
-    }
-
-    /// Adds a step that puts a function of some sources in the active lanes of `value`.
-    pub(super) fn map_into<S: 'static>(&mut self, value: Vgpr, sources: &[Source], function: impl LaneFn<S>) {
-        self.steps.push(self.operands(sources, value).visit(function));
-    }
-
-    /// The same, into a temporary.
-    pub(super) fn map<S: 'static>(&mut self, source: Source, function: impl LaneFn<S>) -> Source {
-        let value = self.temporary_vectors();
-        self.map_into(value, &[source], function);
-        Source::vector(value)
+        self.ops.push(MicroOp::Lanes { function, sources, value, mask: Sgpr::SINK });
     }
 
     /// Puts an adjustment of some sources in the active lanes of `value`.
     pub(super) fn adjust_into(&mut self, value: Vgpr, sources: &[Source], adjustment: Adjustment) {
-        self.steps.push(ops::adjustment(adjustment, self.mode, self.operands(sources, value)));
+        self.map_into(value, sources, LaneFunction::Adjustment(adjustment, self.mode));
     }
 
     /// The same, into a temporary.

@@ -1,8 +1,8 @@
 //! The device's address space. A kernel is untrusted, and reaches host memory only through the allocations here.
 #![expect(unsafe_code, reason = "threads share emulated memory through raw pointers")]
 
+mod data_share;
 mod signal;
-mod vector_file;
 mod view;
 mod window;
 
@@ -13,11 +13,10 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
+pub(crate) use self::data_share::{DataShare, GDS_SIZE};
 pub use self::signal::Signal;
-pub(crate) use self::vector_file::VectorFile;
 pub(crate) use self::view::View;
-pub(crate) use self::window::{Element, PREFETCH_DISTANCE, Window};
-use crate::data_share::DataShare;
+pub(crate) use self::window::{Dwords, Element, Quad, Reach, Window};
 
 /// Flat addresses in the 4 GiB from here mean the workgroup's LDS.
 pub const SHARED_APERTURE: u64 = 0x1_0000_0000_0000;
@@ -41,8 +40,6 @@ pub(crate) struct Region {
     pub used: usize,
     host: NonNull<u8>,
     pub writable: bool,
-    /// Not even the host can write it.
-    pub is_constant: bool,
 }
 
 impl Region {
@@ -51,14 +48,8 @@ impl Region {
         address.wrapping_sub(self.address) < self.size as u64
     }
 
-    /// For generated code, which must do its own checks.
-    pub fn host_address(&self) -> u64 {
+    fn host_address(&self) -> u64 {
         self.host.as_ptr().expose_provenance() as u64
-    }
-
-    /// All that generated code takes from it.
-    pub fn identity(&self) -> [u64; 4] {
-        [self.address, self.size as u64, self.host_address(), self.writable.into()]
     }
 
     /// An empty region still has its address to itself.
@@ -186,7 +177,7 @@ impl<'host> Memory<'host> {
         // An address that is aligned for an atomic on the device must be so on the host.
         let skew = if bytes.is_empty() { 0 } else { bytes.addr().get() as u64 % 8 };
         let (address, size) = (self.free_address() + skew, bytes.len());
-        self.add(name, Region { address, size, used: size, host: bytes.cast(), writable, is_constant: false }, None)
+        self.add(name, Region { address, size, used: size, host: bytes.cast(), writable }, None)
     }
 
     /// Lends a buffer at a chosen address, unless something else is there.
@@ -205,14 +196,7 @@ impl<'host> Memory<'host> {
     /// The memory must stay valid, for writing too if it is writable, until it is unmapped or this is dropped.
     #[must_use]
     pub unsafe fn map(&self, Mapping { name, address, host, used, writable }: Mapping) -> bool {
-        let region = Region {
-            address,
-            size: host.len(),
-            used: used.min(host.len()),
-            host: host.cast(),
-            writable,
-            is_constant: false,
-        };
+        let region = Region { address, size: host.len(), used: used.min(host.len()), host: host.cast(), writable };
         address.saturating_add(host.len() as u64) < SHARED_APERTURE
             && self.insert(Allocation { region, name, reach: Mapping::REACH as u64, owned: None })
     }
@@ -245,11 +229,7 @@ impl<'host> Memory<'host> {
         let mut words = vec![0u64; size.div_ceil(8)];
         bytemuck::cast_slice_mut(&mut words)[..contents.len()].copy_from_slice(contents);
         let owned = NonNull::from(Box::leak(words.into_boxed_slice()));
-        self.add(
-            name.into(),
-            Region { address, size, used: size, host: owned.cast(), writable, is_constant: !writable },
-            Some(owned),
-        )
+        self.add(name.into(), Region { address, size, used: size, host: owned.cast(), writable }, Some(owned))
     }
 
     fn add(&self, name: String, region: Region, owned: Option<NonNull<[u64]>>) -> u64 {

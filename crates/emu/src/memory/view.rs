@@ -5,8 +5,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Allocation, Memory, Region, Window};
-use crate::data_share::{DataShare, GDS_SIZE};
+use super::{Allocation, DataShare, GDS_SIZE, Memory, Region, Window};
 use crate::fault::{Cause, Intent};
 
 /// The allocations that one thread has met, which it reads without a lock.

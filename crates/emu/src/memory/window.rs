@@ -6,18 +6,19 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use bytemuck::{Pod, cast};
+use wide::f32x4;
 
 use crate::fault::Intent;
 use crate::vectors::{CHUNK, Chunk, Vectors, lanes_of};
 
 /// Waves that stream through memory follow each other, but too slowly for the host's prefetcher to run ahead of them.
-pub(crate) const PREFETCH_DISTANCE: usize = 1024;
+const PREFETCH_DISTANCE: usize = 1024;
 
 /// Sixteen bytes that the host moves with one instruction.
 #[cfg(target_arch = "x86_64")]
-type Quad = std::arch::x86_64::__m128i;
+pub(crate) type Quad = std::arch::x86_64::__m128i;
 #[cfg(not(target_arch = "x86_64"))]
-type Quad = u128;
+pub(crate) type Quad = u128;
 
 /// What one lane moves between memory and one register.
 pub(crate) trait Element: Pod {
@@ -93,8 +94,14 @@ impl<'a> Window<'a> {
         self.size
     }
 
+    /// For generated code, which does its own checks.
     #[inline(always)]
-    pub fn prefetch_ahead(self, unit: impl Vectors, offset: usize) {
+    pub fn as_ptr(self) -> *const [u8] {
+        std::ptr::slice_from_raw_parts(self.start.as_ptr(), self.size)
+    }
+
+    #[inline(always)]
+    fn prefetch_ahead(self, unit: impl Vectors, offset: usize) {
         if self.is_shared {
             unit.prefetch(self.start.as_ptr().wrapping_add(offset + PREFETCH_DISTANCE));
         }
@@ -118,37 +125,16 @@ impl<'a> Window<'a> {
         unsafe { self.pointer::<T>(offset, true).write_unaligned(value) }
     }
 
-    /// Two dwords or four. If they are aligned, another thread's store comes before all of them or after all.
     #[inline(always)]
-    pub fn read_whole(self, offset: usize, dwords: usize) -> [u32; 4] {
-        match dwords {
-            2 => cast([self.read_once::<u64>(offset), 0]),
-            _ => cast(self.read_once::<Quad>(offset)),
-        }
-    }
-
-    /// The first two of the values or all four. If they are aligned, no thread sees some of them without the rest.
-    #[inline(always)]
-    pub fn write_whole(self, offset: usize, dwords: usize, values: [u32; 4]) {
-        match dwords {
-            2 => self.write_once::<u64>(offset, cast([values[0], values[1]])),
-            _ => self.write_once::<Quad>(offset, cast(values)),
-        }
-    }
-
-    /// The compiler may split an access unless it is volatile, and Rust has no atomic of 16 bytes.
-    #[inline(always)]
-    fn read_once<T: Pod>(self, offset: usize) -> T {
-        let pointer = self.pointer::<T>(offset, false);
-        // SAFETY: as for `read`, and it is aligned.
-        if pointer.is_aligned() { unsafe { pointer.read_volatile() } } else { self.read(offset) }
+    pub fn read_dwords<T: Dwords>(self, offset: usize) -> [u32; 4] {
+        // SAFETY: as for `read`.
+        unsafe { read_once(self.pointer::<T>(offset, false)) }.widen()
     }
 
     #[inline(always)]
-    fn write_once<T: Pod>(self, offset: usize, value: T) {
-        let pointer = self.pointer::<T>(offset, true);
-        // SAFETY: as for `write`, and it is aligned.
-        if pointer.is_aligned() { unsafe { pointer.write_volatile(value) } } else { self.write(offset, value) }
+    pub fn write_dwords<T: Dwords>(self, offset: usize, dwords: [u32; 4]) {
+        // SAFETY: as for `write`.
+        unsafe { write_once(self.pointer(offset, true), T::narrow(dwords)) }
     }
 
     /// Replaces all of a window of 4 or 8 bytes in one step, and gives the old value. `None` if it is misaligned.
@@ -172,114 +158,154 @@ impl<'a> Window<'a> {
         }
     }
 
-    /// Checks once that every active lane can reach `span` bytes from its offset. `span` covers one element at least.
+    /// Checks once that every active lane can reach `span` bytes from its offset. `size` is that of an element.
     #[inline(always)]
-    pub fn reach<E: Element, V: Vectors>(
-        self,
-        unit: V,
-        offsets: Chunk,
-        active: u16,
-        span: u32,
-    ) -> Option<Reach<'a, E>> {
+    pub fn reach(self, unit: impl Vectors, offsets: Chunk, active: u16, size: u32, span: u32) -> Option<Reach<'a>> {
         let last = u32::try_from(self.size).ok()?.checked_sub(span)?;
         let first = offsets.lanes()[0];
-        let mut from_first = unit.sub(offsets, unit.splat(first));
-        let steps = Chunk::of(|lane| (lane * size_of::<E>()) as u32);
-        let (pattern, is_within) = if active == u16::MAX && unit.is_zero(unit.xor(from_first, steps)) {
-            (
-                Pattern::Consecutive(first as usize),
-                u64::from(first) + u64::from(steps.lanes()[CHUNK - 1]) <= last.into(),
-            )
-        } else {
-            let mask = unit.spread(active);
-            from_first = unit.and(from_first, mask);
-            if unit.is_zero(from_first) {
-                (Pattern::Uniform(first as usize), first <= last)
-            } else {
-                // Inactive lanes are pointed at the start, so that loads need not tell them apart.
-                let (offsets, last) = (unit.and(offsets, mask), unit.splat(last));
-                (Pattern::Scattered(offsets), unit.is_zero(unit.xor(unit.max(offsets, last), last)))
-            }
-        };
-        if let Pattern::Consecutive(first) = pattern {
-            self.prefetch_ahead(unit, first);
+        let steps = Chunk::of(|lane| lane as u32 * size);
+        let is_consecutive = active == u16::MAX && unit.is_zero(unit.xor(unit.sub(offsets, unit.splat(first)), steps));
+        // Inactive lanes are pointed at the start, so that loads need not tell them apart.
+        let offsets = unit.and(offsets, unit.spread(active));
+        let last = unit.splat(last);
+        let is_within = unit.is_zero(unit.xor(unit.max(offsets, last), last));
+        if is_consecutive {
+            self.prefetch_ahead(unit, first as usize);
         }
-        is_within.then_some(Reach { window: self, pattern, active, span, element: PhantomData })
+        let consecutive = is_consecutive.then_some(size);
+        is_within.then_some(Reach { window: self, offsets, consecutive, active, span })
     }
 }
 
-/// Where a chunk's lanes are in a window.
-enum Pattern {
-    /// All are active, and one element apart from here.
-    Consecutive(usize),
-    Uniform(usize),
-    Scattered(Chunk),
-}
-
-/// A chunk of lanes, each of which can reach `span` bytes from its place in the window.
-pub(crate) struct Reach<'a, E> {
+/// A chunk of lanes, each of which can reach `span` bytes from its offset in the window.
+pub(crate) struct Reach<'a> {
     window: Window<'a>,
-    pattern: Pattern,
+    offsets: Chunk,
+    /// Present if all lanes are active, and this far apart.
+    consecutive: Option<u32>,
     active: u16,
     span: u32,
-    element: PhantomData<E>,
 }
 
-impl<E: Element> Reach<'_, E> {
-    /// What turns a lane's offset into a pointer to the element that is so many bytes into its span.
+impl Reach<'_> {
+    /// What gives, for a lane, a pointer to the element that is so many bytes into its span.
     #[inline(always)]
-    fn pointers(&self, within: u32) -> impl Fn(usize) -> *mut E {
-        assert!(within as usize + size_of::<E>() <= self.span as usize);
+    fn pointers<T>(&self, within: u32) -> impl Fn(usize) -> *mut T {
+        assert!(within as usize + size_of::<T>() <= self.span as usize);
         let base = self.window.start.as_ptr().wrapping_add(within as usize);
-        move |offset| base.wrapping_add(offset).cast()
+        // From memory, an offset takes one load. From a vector register it takes several shuffles.
+        let offsets = black_box(self.offsets.lanes());
+        move |lane| base.wrapping_add(offsets[lane % CHUNK] as usize).cast()
     }
 
     #[inline(always)]
-    pub fn load(&self, unit: impl Vectors, within: u32, lanes: &mut Chunk) {
-        let at = self.pointers(within);
+    fn is_run_of<E>(&self) -> bool {
+        self.consecutive == Some(size_of::<E>() as u32)
+    }
+
+    /// Inactive lanes get whatever is at the start of the window.
+    #[inline(always)]
+    pub fn load<E: Element>(&self, within: u32) -> Chunk {
+        let at = self.pointers::<E>(within);
         // SAFETY: `reach` checked each offset with its span, and `pointers` that the element is within the span.
         unsafe {
-            match &self.pattern {
-                Pattern::Consecutive(first) => *lanes = E::extend_all(at(*first).cast::<[E; CHUNK]>().read_unaligned()),
-                Pattern::Uniform(offset) => {
-                    unit.merge(lanes, unit.splat(at(*offset).read_unaligned().extend()), self.active)
-                }
-                Pattern::Scattered(offsets) => {
-                    // From memory, an offset takes one load. From a vector register it takes several shuffles.
-                    let offsets = *offsets;
-                    let offsets = black_box(offsets.lanes());
-                    unit.merge(
-                        lanes,
-                        Chunk::of(|lane| at(offsets[lane] as usize).read_unaligned().extend()),
-                        self.active,
-                    );
-                }
+            if self.is_run_of::<E>() {
+                E::extend_all(at(0).cast::<[E; CHUNK]>().read_unaligned())
+            } else {
+                Chunk::of(|lane| at(lane).read_unaligned().extend())
             }
         }
     }
 
     /// Where lanes collide, the last wins.
     #[inline(always)]
-    pub fn store(&self, within: u32, lanes: &Chunk) {
+    pub fn store<E: Element>(&self, within: u32, lanes: &Chunk) {
         assert!(self.window.writable);
-        let (at, values) = (self.pointers(within), lanes.lanes());
+        let at = self.pointers::<E>(within);
+        let values = lanes.lanes();
         // SAFETY: as for `load`, and the window is writable.
         unsafe {
-            match &self.pattern {
-                Pattern::Consecutive(first) => at(*first).cast::<[E; CHUNK]>().write_unaligned(values.map(E::truncate)),
-                Pattern::Uniform(offset) => {
-                    at(*offset).write_unaligned(E::truncate(values[self.active.ilog2() as usize]))
-                }
-                Pattern::Scattered(offsets) => {
-                    let offsets = *offsets;
-                    let offsets = black_box(offsets.lanes());
-                    let store = |lane: usize| at(offsets[lane] as usize).write_unaligned(E::truncate(values[lane]));
-                    match self.active {
-                        u16::MAX => (0..CHUNK).for_each(store),
-                        some => lanes_of(some.into()).for_each(|lane| store(lane % CHUNK)),
-                    }
+            if self.is_run_of::<E>() {
+                at(0).cast::<[E; CHUNK]>().write_unaligned(values.map(E::truncate));
+            } else if self.active == u16::MAX {
+                (0..CHUNK).for_each(|lane| at(lane).write_unaligned(E::truncate(values[lane])));
+            } else {
+                lanes_of(self.active.into())
+                    .for_each(|lane| at(lane).write_unaligned(E::truncate(values[lane % CHUNK])));
+            }
+        }
+    }
+
+    /// Several dwords for each lane, which are read as one and transposed. The result's spare dwords are zeros.
+    #[inline(always)]
+    pub fn load_dwords<T: Dwords>(&self, within: u32) -> [Chunk; 4] {
+        let at = self.pointers::<T>(within);
+        let mut quads = [[f32x4::ZERO; CHUNK / 4]; 4];
+        for quad in 0..CHUNK / 4 {
+            // SAFETY: as for `load`.
+            let lane = |lane: usize| cast(unsafe { read_once(at(4 * quad + lane)) }.widen());
+            for (dword, lanes) in f32x4::transpose([lane(0), lane(1), lane(2), lane(3)]).into_iter().enumerate() {
+                quads[dword][quad] = lanes;
+            }
+        }
+        cast(quads)
+    }
+
+    /// The inverse.
+    #[inline(always)]
+    pub fn store_dwords<T: Dwords>(&self, within: u32, dwords: [&Chunk; 4]) {
+        assert!(self.window.writable);
+        let at = self.pointers::<T>(within);
+        for quad in 0..CHUNK / 4 {
+            let dword = |dword: usize| cast(dwords[dword].lanes().as_chunks::<4>().0[quad]);
+            let lanes = f32x4::transpose([dword(0), dword(1), dword(2), dword(3)]);
+            for (lane, value) in (4 * quad..).zip(lanes) {
+                if self.active >> lane & 1 == 1 {
+                    // SAFETY: as for `store`.
+                    unsafe { write_once(at(lane), T::narrow(cast(value))) }
                 }
             }
         }
     }
+}
+
+/// Two dwords, three or four. If two or four are aligned, no other thread sees some of them change without the rest.
+pub(crate) trait Dwords: Pod {
+    const COUNT: usize = size_of::<Self>() / 4;
+
+    #[inline(always)]
+    fn widen(self) -> [u32; 4] {
+        let mut dwords = [0; 4];
+        dwords[..Self::COUNT].copy_from_slice(bytemuck::cast_slice(&[self]));
+        dwords
+    }
+
+    #[inline(always)]
+    fn narrow(dwords: [u32; 4]) -> Self {
+        bytemuck::pod_read_unaligned(bytemuck::cast_slice(&dwords[..Self::COUNT]))
+    }
+}
+
+impl Dwords for u64 {}
+impl Dwords for [u32; 3] {}
+impl Dwords for Quad {}
+
+/// The compiler may split an access unless it is volatile, and Rust has no atomic of 16 bytes.
+///
+/// # Safety
+///
+/// The bytes must be valid for reading.
+#[inline(always)]
+unsafe fn read_once<T: Pod>(pointer: *const T) -> T {
+    // SAFETY: the caller's promise.
+    unsafe { if pointer.is_aligned() { pointer.read_volatile() } else { pointer.read_unaligned() } }
+}
+
+/// # Safety
+///
+/// The bytes must be valid for writing.
+#[inline(always)]
+unsafe fn write_once<T: Pod>(pointer: *mut T, value: T) {
+    // SAFETY: the caller's promise.
+    unsafe { if pointer.is_aligned() { pointer.write_volatile(value) } else { pointer.write_unaligned(value) } }
 }

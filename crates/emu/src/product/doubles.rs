@@ -5,9 +5,10 @@ use wavesmith_isa::{Product, Spot};
 use wavesmith_semantics::float::Float;
 
 use super::Matrices;
-use crate::step::{Context, Flow};
-use crate::vectors::{Vectors, Work};
-use crate::wave::{MAX_LANES, Source, Wave};
+use crate::state::Work;
+use crate::state::{Context, Flow};
+use crate::state::{MAX_LANES, Source, Wave};
+use crate::vectors::Vectors;
 
 pub(crate) struct MultiplyDoubles {
     matrices: Matrices,

@@ -6,8 +6,8 @@ use wavesmith_semantics::float::flush_bits;
 use wavesmith_semantics::minifloat::value_of;
 
 use super::CHUNKS;
+use crate::state::{Source, Vector, Wave};
 use crate::vectors::{CHUNK, Chunk, Vectors};
-use crate::wave::{Source, Vector, Wave};
 
 /// Sixteen elements that are side by side both in a register and once they are unpacked.
 struct Strip {

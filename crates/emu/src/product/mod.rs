@@ -11,9 +11,10 @@ use wavesmith_semantics::minifloat::{block_scale, nearest_bf16};
 
 pub(crate) use self::doubles::MultiplyDoubles;
 use self::factor::Factor;
-use crate::step::{Context, Flow};
-use crate::vectors::{CHUNK, Chunk, Vectors, Work};
-use crate::wave::{MAX_LANES, Source, Vector, Vgpr, Wave};
+use crate::state::Work;
+use crate::state::{Context, Flow};
+use crate::state::{MAX_LANES, Source, Vector, Vgpr, Wave};
+use crate::vectors::{CHUNK, Chunk, Vectors};
 
 /// How many elements along a row or column share a scale.
 const SCALE_BLOCK: usize = 32;
@@ -32,20 +33,6 @@ struct Tile {
     rows: [usize; ROWS],
     /// Which chunk of the columns it has.
     columns: usize,
-}
-
-/// Room for the unpacked factors, and for the result while C may still be needed.
-#[derive(Default)]
-pub(crate) struct Workspace(Vec<Vector>);
-
-impl Workspace {
-    #[inline(always)]
-    fn room(&mut self, vectors: usize) -> &mut [Vector] {
-        if self.0.len() < vectors {
-            self.0 = bytemuck::zeroed_vec(vectors);
-        }
-        &mut self.0[..vectors]
-    }
 }
 
 /// The registers of a matrix product.

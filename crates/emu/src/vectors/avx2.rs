@@ -6,11 +6,10 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{Chunk, Vectors, Work};
-use crate::step::Step;
+use super::{Chunk, Vectors};
 
 /// Proof that the host has these instructions: only [`Avx2::detect`] makes one.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Avx2(());
 
 impl Avx2 {
@@ -25,10 +24,9 @@ impl Avx2 {
         present.then_some(Self(()))
     }
 
-    /// A closure inherits the features of the function that makes it.
     #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
-    fn boxed(self, work: impl Work) -> Step {
-        Box::new(move |wave, context| work.run(self, wave, context))
+    fn with_features<A, B, C, R>(self, a: A, b: B, c: C, body: impl FnOnce(Self, A, B, C) -> R) -> R {
+        body(self, a, b, c)
     }
 }
 
@@ -152,8 +150,9 @@ impl Vectors for Avx2 {
         }
     }
 
-    fn compile(self, work: impl Work) -> Step {
-        // SAFETY: `self` proves that the host has every feature that `boxed` enables.
-        unsafe { self.boxed(work) }
+    #[inline(always)]
+    fn enter<A, B, C, R>(self, a: A, b: B, c: C, body: impl FnOnce(Self, A, B, C) -> R) -> R {
+        // SAFETY: `self` proves that the host has every feature that is enabled there.
+        unsafe { self.with_features(a, b, c, body) }
     }
 }

@@ -6,11 +6,10 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use super::avx2::Avx2;
-use super::{Chunk, Vectors, Work};
-use crate::step::Step;
+use super::{Chunk, Vectors};
 
 /// Proof that the host has these instructions: only [`Avx512::detect`] makes one.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Avx512(Avx2);
 
 impl Avx512 {
@@ -26,10 +25,9 @@ impl Avx512 {
         self.0
     }
 
-    /// A closure inherits the features of the function that makes it.
     #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2,lzcnt,popcnt")]
-    fn boxed(self, work: impl Work) -> Step {
-        Box::new(move |wave, context| work.run(self, wave, context))
+    fn with_features<A, B, C, R>(self, a: A, b: B, c: C, body: impl FnOnce(Self, A, B, C) -> R) -> R {
+        body(self, a, b, c)
     }
 }
 
@@ -74,8 +72,9 @@ impl Vectors for Avx512 {
         unsafe { _mm512_test_epi32_mask(cast(chunk), cast(chunk)) == 0 }
     }
 
-    fn compile(self, work: impl Work) -> Step {
-        // SAFETY: `self` proves that the host has every feature that `boxed` enables.
-        unsafe { self.boxed(work) }
+    #[inline(always)]
+    fn enter<A, B, C, R>(self, a: A, b: B, c: C, body: impl FnOnce(Self, A, B, C) -> R) -> R {
+        // SAFETY: `self` proves that the host has every feature that is enabled there.
+        unsafe { self.with_features(a, b, c, body) }
     }
 }

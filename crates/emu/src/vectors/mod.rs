@@ -10,11 +10,10 @@ mod avx2;
 mod avx512;
 mod chunk;
 
+use wavesmith_jit::Host;
 use wavesmith_semantics::half;
 
 pub(crate) use self::chunk::{CHUNK, Chunk, for_active_chunks, lanes_of};
-use crate::step::{Context, Flow, Step};
-use crate::wave::Wave;
 
 /// Operations on two chunks, lane by lane.
 macro_rules! lane_by_lane {
@@ -28,7 +27,7 @@ macro_rules! lane_by_lane {
 }
 
 /// The defaults are the definitions, and what the baseline uses.
-pub(crate) trait Vectors: Copy + 'static {
+pub(crate) trait Vectors: Copy + Send + Sync + 'static {
     /// Its registers hold a dozen chunks or more.
     const IS_ROOMY: bool = false;
 
@@ -108,30 +107,32 @@ pub(crate) trait Vectors: Copy + 'static {
         *old = if active == u16::MAX { new } else { self.blend(*old, new, Chunk::spread(active)) };
     }
 
-    /// A step that does `work`, compiled for this unit.
-    fn compile(self, work: impl Work) -> Step;
+    /// Calls `body` in a function that is compiled with the unit's instructions, and into which it must be inlined. Its
+    /// arguments are passed one by one, so that they stay in registers.
+    #[inline(always)]
+    fn enter<A, B, C, R>(self, a: A, b: B, c: C, body: impl FnOnce(Self, A, B, C) -> R) -> R {
+        body(self, a, b, c)
+    }
 }
 
-/// The body of a step. `run` must be `#[inline(always)]`, so that it is compiled with the unit's instructions.
-pub(crate) trait Work: 'static {
-    fn run<V: Vectors>(&self, unit: V, wave: &mut Wave, context: &mut Context) -> Flow;
+/// Something that is done with whichever unit the host has.
+pub(crate) trait Job {
+    type Output;
+
+    fn run<V: Vectors>(self, unit: V) -> Self::Output;
 }
 
 /// What every host of this architecture has.
 #[derive(Clone, Copy)]
 struct Baseline;
 
-impl Vectors for Baseline {
-    fn compile(self, work: impl Work) -> Step {
-        Box::new(move |wave, context| work.run(self, wave, context))
-    }
-}
+impl Vectors for Baseline {}
 
 /// A vector unit that this host has. Results are the same on all of them.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct VectorUnit(Kind);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Kind {
     Baseline,
     #[cfg(target_arch = "x86_64")]
@@ -165,34 +166,33 @@ impl VectorUnit {
         }
     }
 
-    pub(crate) fn can_translate(self) -> bool {
-        !matches!(self.0, Kind::Baseline)
-    }
-
-    pub(crate) fn has_avx512(self) -> bool {
-        #[cfg(target_arch = "x86_64")]
-        if let Kind::Avx512(_) = self.0 {
-            return true;
+    /// What translated code is made for, if there can be any.
+    pub(crate) fn host(self) -> Option<Host> {
+        match self.0 {
+            Kind::Baseline => None,
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2(_) => Host::avx2(),
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512(_) => Host::avx512(),
         }
-        false
     }
 
-    /// For work that is bound by arithmetic. Other handlers gain too little from AVX-512 to be built a third time.
-    pub(crate) fn compile_widest(self, work: impl Work) -> Step {
+    pub(crate) fn with_widest<J: Job>(self, job: J) -> J::Output {
         #[cfg(target_arch = "x86_64")]
         if let Kind::Avx512(unit) = self.0 {
-            return unit.compile(work);
+            return job.run(unit);
         }
-        self.compile(work)
+        self.with_narrow(job)
     }
 
-    pub(crate) fn compile(self, work: impl Work) -> Step {
+    /// With AVX2 in the place of AVX-512, so that the job is not built for both.
+    pub(crate) fn with_narrow<J: Job>(self, job: J) -> J::Output {
         match self.0 {
-            Kind::Baseline => Baseline.compile(work),
+            Kind::Baseline => job.run(Baseline),
             #[cfg(target_arch = "x86_64")]
-            Kind::Avx2(unit) => unit.compile(work),
+            Kind::Avx2(unit) => job.run(unit),
             #[cfg(target_arch = "x86_64")]
-            Kind::Avx512(unit) => unit.avx2().compile(work),
+            Kind::Avx512(unit) => job.run(unit.avx2()),
         }
     }
 }

@@ -105,6 +105,7 @@ impl Processor<'_> {
             queue: queue.address(),
             kernarg: dispatch.kernarg_address,
             id: index,
+            compute_units: kernel.target.processor.chip().map_or(0, |chip| chip.compute_units),
             scratch_size: dispatch.private_segment_size,
             lds_size: dispatch.group_segment_size,
             between_turns: &|| {
@@ -125,6 +126,7 @@ impl Processor<'_> {
             vector_unit: Default::default(),
             translation: Default::default(),
             checks: false,
+            shuffle: None,
         };
         let symbol = loaded.kernel_name(address).ok_or_else(unknown)?;
         let job = Job { gpu: self.gpu.card.index, symbol, file: &loaded.code.file, dispatch, memory: &self.gpu.memory };

@@ -1,0 +1,172 @@
+//! Basic blocks, and how the interpreter runs one.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, Mutex};
+
+use wavesmith_isa::{Inst, Trait};
+use wavesmith_jit::Link;
+use wavesmith_semantics::Mode;
+
+use super::Pace;
+use super::translate::Profile;
+use crate::fault::Cause;
+use crate::interpret;
+use crate::lower::{Meaning, Unimplemented, lower};
+use crate::micro::MicroOp;
+use crate::state::{Context, Flow, Step, Wave};
+use crate::vectors::VectorUnit;
+
+/// A jump into the middle of a block starts another, so blocks overlap. This bounds how much.
+const MAX_LENGTH: usize = 256;
+
+/// An address, and the mode that code is lowered for there.
+pub(super) type Start = (u64, Mode);
+
+/// An instruction that is ready to run.
+pub(crate) struct LoweredInst {
+    pub inst: Inst,
+    pub address: u64,
+    pub mode: Mode,
+    pub meaning: Meaning,
+    /// One for each micro-operation.
+    pub steps: Vec<Step>,
+}
+
+impl LoweredInst {
+    pub(super) fn new(inst: Inst, (address, mode): Start, unit: VectorUnit) -> Result<Self, Cause> {
+        let meaning = lower(&inst, address, mode, unit).map_err(|Unimplemented(what)| Cause::Unimplemented(what))?;
+        let steps = meaning.ops.iter().map(|op| interpret::step(op, unit)).collect::<Option<_>>();
+        Ok(Self { inst, address, mode, meaning, steps: steps.ok_or(Cause::Unimplemented(None))? })
+    }
+
+    /// About how much of the host's memory it takes.
+    pub(super) fn size(&self) -> usize {
+        size_of::<Self>() + 2 * size_of::<MicroOp>() * self.steps.len()
+    }
+}
+
+pub(crate) struct Block {
+    /// It leads to the block's translation, once there is one.
+    pub(super) link: Arc<Link>,
+    pub(super) start: Start,
+    pub pace: Pace,
+    /// If one cannot be run, it is left out of these and ends the block with a step that faults.
+    pub(super) instructions: Vec<Arc<LoweredInst>>,
+    pub(super) steps: Vec<Step>,
+    /// For each step, the position of its instruction.
+    pub(super) positions: Vec<u8>,
+    /// The address of each instruction, and then of the next.
+    pub(super) addresses: Vec<u64>,
+    /// About how often it has been interpreted. Threads may lose each other's counts.
+    pub(super) runs: AtomicU32,
+    pub(super) profile: Mutex<Profile>,
+}
+
+/// How a wave has left a block.
+#[derive(Clone, Copy)]
+pub(super) struct Departure {
+    pub flow: Flow,
+    /// If it has jumped, whether it went back.
+    pub is_backward: bool,
+}
+
+impl Block {
+    pub(super) fn new(
+        start: Start,
+        link: Arc<Link>,
+        mut fetch: impl FnMut(u64) -> Result<Arc<LoweredInst>, Cause>,
+    ) -> Self {
+        let mut address = start.0;
+        let mut block = Self {
+            link,
+            start,
+            pace: Pace::default(),
+            instructions: Vec::new(),
+            steps: Vec::new(),
+            positions: Vec::new(),
+            addresses: vec![address],
+            runs: AtomicU32::new(0),
+            profile: Mutex::default(),
+        };
+        for position in 0..MAX_LENGTH {
+            let is_last = match fetch(address) {
+                Ok(lowered) => {
+                    let Some(pace) = block.pace.then(Pace::of(&lowered.inst, &lowered.meaning.ops)) else { break };
+                    let is_last = lowered.inst.form().is_any([Trait::Branch, Trait::EndsBlock, Trait::Pauses]);
+                    block.pace = pace;
+                    address += lowered.inst.size() as u64;
+                    block.steps.extend_from_slice(&lowered.steps);
+                    block.instructions.push(lowered);
+                    is_last
+                }
+                Err(cause) => {
+                    block.steps.push(Arc::new(move |_, context| context.fail(cause.clone(), None)));
+                    true
+                }
+            };
+            block.addresses.push(address);
+            block.positions.resize(block.steps.len(), position as u8);
+            if is_last {
+                break;
+            }
+        }
+        block
+    }
+
+    /// In instructions.
+    #[inline(always)]
+    pub fn length(&self) -> u64 {
+        self.addresses.len() as u64 - 1
+    }
+
+    /// The same as [`LoweredInst::size`], leaving those out.
+    pub(super) fn size(&self) -> usize {
+        size_of::<Self>() + 32 * (self.steps.len() + self.addresses.len())
+    }
+
+    /// Those of its steps, in their order.
+    pub(super) fn ops(&self) -> impl Iterator<Item = &MicroOp> {
+        self.instructions.iter().flat_map(|lowered| &lowered.meaning.ops)
+    }
+
+    /// Runs its first `allowed` instructions, or all, from the step at `first` on.
+    #[inline(always)]
+    pub(super) fn interpret(&self, first: usize, allowed: u64, wave: &mut Wave, context: &mut Context) -> Departure {
+        let mut steps = &self.steps[..];
+        let length = self.length().min(allowed);
+        if length < self.length() {
+            steps = &steps[..self.positions.partition_point(|&position| u64::from(position) < length)];
+        }
+        let mut remaining = steps[first..].iter();
+        match remaining.by_ref().map(|step| step(wave, context)).find(|&flow| flow != Flow::Next) {
+            Some(flow) => self.leave_at(steps.len() - remaining.len() - 1, flow, wave),
+            None => self.leave_after(length, wave),
+        }
+    }
+
+    /// Accounts for a wave that has gone straight through so many instructions.
+    #[inline(always)]
+    pub(super) fn leave_after(&self, length: u64, wave: &mut Wave) -> Departure {
+        wave.pc = self.addresses[length as usize];
+        wave.executed += length;
+        Departure { flow: Flow::Next, is_backward: false }
+    }
+
+    /// The same for one that a step has taken off the straight path.
+    #[inline(always)]
+    pub(super) fn leave_at(&self, step: usize, flow: Flow, wave: &mut Wave) -> Departure {
+        let position = self.positions[step];
+        wave.executed += u64::from(position) + 1;
+        Departure::from_instruction(self.addresses[usize::from(position)], flow, wave)
+    }
+}
+
+impl Departure {
+    #[inline(always)]
+    pub fn from_instruction(address: u64, flow: Flow, wave: &mut Wave) -> Self {
+        if flow == Flow::Fault {
+            wave.pc = address;
+        }
+        Self { flow, is_backward: wave.pc <= address }
+    }
+}

@@ -1,0 +1,167 @@
+//! The code cache.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockWriteGuard};
+
+use foldhash::HashMap;
+use wavesmith_isa::Target;
+use wavesmith_jit::{Arena, Link};
+
+use super::block::{Block, LoweredInst, Start};
+use super::clearing::{Exposed, Written};
+use super::liveness::Liveness;
+use super::text::Text;
+use super::translate::{self, Exit, Profile};
+use crate::fault::Cause;
+use crate::vectors::VectorUnit;
+
+/// A kernel's code that has grown to this is dropped, and made afresh as it is reached.
+const MAX_KERNEL_BYTES: usize = 128 << 20;
+/// The same for the code of all a program's kernels.
+const MAX_PROGRAM_BYTES: usize = 512 << 20;
+
+/// What a kernel's code depends on.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Key {
+    pub entry: u64,
+    pub target: Target,
+    pub unit: VectorUnit,
+}
+
+/// That of one program. Code that is dropped from here lasts until no thread is running it.
+pub(super) struct Cache {
+    pub text: Arc<Text>,
+    kernels: Mutex<HashMap<Key, Arc<KernelCode>>>,
+}
+
+impl Cache {
+    pub fn new(text: Text) -> Self {
+        Self { text: Arc::new(text), kernels: Mutex::default() }
+    }
+
+    pub fn kernel(&self, key: Key) -> Arc<KernelCode> {
+        let mut kernels = self.kernels.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(code) = kernels.get(&key).filter(|code| !code.is_full()) {
+            return code.clone();
+        }
+        if kernels.values().map(|code| code.size.load(Relaxed)).sum::<usize>() > MAX_PROGRAM_BYTES {
+            kernels.clear();
+        }
+        let code = Arc::new(KernelCode::new(self.text.clone(), key));
+        kernels.insert(key, code.clone());
+        code
+    }
+}
+
+/// What has been made of the code that one kernel reaches. It holds nothing that depends on a dispatch.
+pub(crate) struct KernelCode {
+    text: Arc<Text>,
+    pub(super) key: Key,
+    lowered: RwLock<Lowered>,
+    translator: Mutex<Translator>,
+    size: AtomicUsize,
+    /// See [`Written::to_bits`].
+    written: AtomicU32,
+    exposed: OnceLock<Exposed>,
+    /// About how many instructions and waves have run, on all threads.
+    pub(super) instructions: AtomicU64,
+    pub(super) waves: AtomicU64,
+}
+
+#[derive(Default)]
+struct Lowered {
+    instructions: HashMap<Start, Arc<LoweredInst>>,
+    blocks: HashMap<Start, Arc<Block>>,
+    /// A translation needs links to blocks that no wave has reached yet.
+    links: HashMap<Start, Arc<Link>>,
+}
+
+struct Translator {
+    liveness: Liveness,
+    /// `None` if the host has no translator.
+    arena: Option<Arena<Exit>>,
+}
+
+impl KernelCode {
+    fn new(text: Arc<Text>, key: Key) -> Self {
+        let liveness = Liveness::new(text.clone(), key.target);
+        Self {
+            text,
+            key,
+            lowered: RwLock::default(),
+            translator: Mutex::new(Translator { liveness, arena: key.unit.host().map(Arena::new) }),
+            size: AtomicUsize::new(0),
+            written: AtomicU32::new(0),
+            exposed: OnceLock::new(),
+            instructions: AtomicU64::new(0),
+            waves: AtomicU64::new(0),
+        }
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.size.load(Relaxed) > MAX_KERNEL_BYTES
+    }
+
+    /// By the instructions that have been lowered.
+    #[inline]
+    pub(super) fn written(&self) -> Written {
+        Written::from_bits(self.written.load(Relaxed))
+    }
+
+    pub(super) fn exposed(&self) -> &Exposed {
+        self.exposed.get_or_init(|| Exposed::at(self.key.entry, &mut self.translator().liveness))
+    }
+
+    fn translator(&self) -> MutexGuard<'_, Translator> {
+        self.translator.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn lowered_mut(&self) -> RwLockWriteGuard<'_, Lowered> {
+        self.lowered.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn instruction(&self, start: Start) -> Result<Arc<LoweredInst>, Cause> {
+        self.lower(start, &mut self.lowered_mut())
+    }
+
+    fn lower(&self, start: Start, lowered: &mut Lowered) -> Result<Arc<LoweredInst>, Cause> {
+        if let Some(known) = lowered.instructions.get(&start) {
+            return Ok(known.clone());
+        }
+        let inst = self.text.instruction(start.0, self.key.target)?;
+        let new = Arc::new(LoweredInst::new(inst, start, self.key.unit)?);
+        self.written.store(self.written().with(&inst, start.1).to_bits(), Relaxed);
+        self.size.fetch_add(new.size(), Relaxed);
+        lowered.instructions.insert(start, new.clone());
+        Ok(new)
+    }
+
+    pub(super) fn block(&self, start: Start) -> Arc<Block> {
+        if let Some(known) = self.lowered.read().unwrap_or_else(PoisonError::into_inner).blocks.get(&start) {
+            return known.clone();
+        }
+        let mut lowered = self.lowered_mut();
+        if let Some(known) = lowered.blocks.get(&start) {
+            return known.clone();
+        }
+        let link = lowered.links.entry(start).or_default().clone();
+        let block = Arc::new(Block::new(start, link, |address| self.lower((address, start.1), &mut lowered)));
+        self.size.fetch_add(block.size(), Relaxed);
+        lowered.blocks.insert(start, block.clone());
+        block
+    }
+
+    /// Links one of its blocks to a new translation, and says whether it could. It gives `None` at once while another
+    /// thread translates, since interpreting is quicker than waiting.
+    pub(super) fn translate(&self, block: &Block, profile: &Profile) -> Option<bool> {
+        let mut translator = self.translator.try_lock().ok()?;
+        let Translator { liveness, arena: Some(arena) } = &mut *translator else { return Some(false) };
+        let link = |address| self.lowered_mut().links.entry((address, block.start.1)).or_default().clone();
+        let before = arena.size() + liveness.size();
+        let function = translate::function(block, profile, self.key.target, arena.host(), liveness, &link);
+        let code = arena.compile(function);
+        self.size.fetch_add((arena.size() + liveness.size()).saturating_sub(before), Relaxed);
+        block.link.set(code);
+        Some(code.is_some())
+    }
+}

@@ -1,0 +1,239 @@
+//! Which registers the code ahead of a wave can still see, found by following its paths for a while.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use wavesmith_isa::lanes::Select;
+use wavesmith_isa::{Inst, Op, Reg, Slot, Target, Trait, Use};
+
+use super::text::Text;
+use crate::lower::{crosses_lanes, registers};
+use crate::state::{Register, Sgpr, Vgpr};
+
+/// When it knows the effects of so many instructions it forgets them all.
+const MAX_KNOWN: usize = 1 << 15;
+const VECTOR_WORDS: usize = Vgpr::LANE_NUMBERS.0 as usize / 64;
+
+/// Of the registers that instructions can name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct RegisterSet([u64; VECTOR_WORDS + 4]);
+
+impl RegisterSet {
+    const VECTORS: Self = {
+        let mut words = [u64::MAX; VECTOR_WORDS + 4];
+        let [.., a, b, c, d] = &mut words;
+        (*a, *b, *c, *d) = (0, 0, 0, 0);
+        Self(words)
+    };
+
+    fn bit(register: Register) -> (usize, u64) {
+        let number = match register {
+            Register::Vector(Vgpr(number)) => usize::from(number) % (64 * VECTOR_WORDS),
+            Register::Scalar(Sgpr(number)) => usize::from(number) + 64 * VECTOR_WORDS,
+        };
+        (number / 64, 1 << (number % 64))
+    }
+
+    pub fn has(&self, register: Register) -> bool {
+        let (word, bit) = Self::bit(register);
+        self.0[word] & bit != 0
+    }
+
+    fn insert(&mut self, register: Register) {
+        let (word, bit) = Self::bit(register);
+        self.0[word] |= bit;
+    }
+
+    pub fn with(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] | other.0[word]))
+    }
+
+    pub fn without(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] & !other.0[word]))
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] & other.0[word]))
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0.into_iter().fold(0, |any, word| any | word) == 0
+    }
+
+    fn is_within(self, other: Self) -> bool {
+        self.without(other).is_empty()
+    }
+}
+
+impl FromIterator<Register> for RegisterSet {
+    fn from_iter<I: IntoIterator<Item = Register>>(registers: I) -> Self {
+        let mut set = Self::default();
+        registers.into_iter().for_each(|register| set.insert(register));
+        set
+    }
+}
+
+/// What an instruction does with registers.
+#[derive(Clone, Copy)]
+struct Effects {
+    /// With those that it writes only a part of.
+    reads: RegisterSet,
+    writes: RegisterSet,
+    /// It reads only active lanes, each for its own result.
+    is_lanewise: bool,
+    sets_exec: bool,
+    may_wake_lanes: bool,
+    is_opaque: bool,
+    ends_block: bool,
+    size: u8,
+    /// From its own address.
+    branch_distance: Option<u64>,
+}
+
+impl Effects {
+    fn of(inst: &Inst) -> Self {
+        let all = |reg: Reg| registers(reg, inst.target());
+        let is_lanewise = !inst.form().is_any([Trait::Dpp, Trait::Dpp8, Trait::Matrix, Trait::Tile])
+            && !crosses_lanes(inst.op())
+            && inst.op() != Op::VReadfirstlaneB32;
+        let fills_vectors = is_lanewise
+            && inst.part(Slot::Dst(0)) == Select::Dword
+            && !inst.is(Trait::Formatted)
+            && inst.op() != Op::LoadBlock;
+        let (mut reads, mut writes) = <(RegisterSet, RegisterSet)>::default();
+        inst.uses().for_each(|Use { reg, is_read, is_written }| {
+            if is_read || reg.is_vector() && !fills_vectors {
+                all(reg).for_each(|register| reads.insert(register));
+            }
+            if is_written {
+                all(reg).for_each(|register| writes.insert(register));
+            }
+        });
+        let sets_exec = Register::Scalar(Sgpr::EXEC).run(2).any(|half| writes.has(half));
+        // A comparison sets no bit for a lane that is off.
+        let compares =
+            inst.is(Trait::Vector) && inst.form().operand(Slot::Dst(0)).is_none_or(|it| it.ty.data().is_none());
+        let may_wake_lanes = sets_exec && !compares && !matches!(inst.op(), Op::SAndSaveexecB32 | Op::SAndSaveexecB64);
+        Self {
+            reads,
+            writes,
+            is_lanewise,
+            sets_exec,
+            may_wake_lanes,
+            is_opaque: is_opaque(inst),
+            ends_block: inst.is(Trait::EndsBlock),
+            size: inst.size() as u8,
+            branch_distance: inst.branch_target(0),
+        }
+    }
+}
+
+/// What has become of the registers in question, along one path.
+#[derive(Clone, Copy)]
+struct Path {
+    visible: RegisterSet,
+    /// These have been overwritten in the lanes that are active, but perhaps not in all that matter.
+    covered: RegisterSet,
+    /// The lanes that are active are the ones that matter.
+    has_same_lanes: bool,
+}
+
+impl Path {
+    fn remaining(self) -> RegisterSet {
+        self.visible.with(self.covered)
+    }
+
+    /// Whether it can show nothing that `other` does not.
+    fn is_within(self, other: Self) -> bool {
+        self.visible.is_within(other.visible)
+            && self.covered.is_within(other.remaining())
+            && self.has_same_lanes >= other.has_same_lanes
+    }
+
+    /// Gives those of the registers that the instruction can see.
+    fn pass(&mut self, effects: &Effects) -> RegisterSet {
+        let seen = if effects.is_lanewise { self.visible } else { self.remaining() }.and(effects.reads);
+        (self.visible, self.covered) = (self.visible.without(seen), self.covered.without(seen));
+        if !self.has_same_lanes {
+            self.covered = self.covered.with(self.visible.and(effects.writes).and(RegisterSet::VECTORS));
+        }
+        self.visible = self.visible.without(effects.writes);
+        self.has_same_lanes &= !effects.sets_exec;
+        if effects.may_wake_lanes {
+            (self.visible, self.covered) = (self.remaining(), RegisterSet::default());
+        }
+        seen
+    }
+}
+
+/// Whether it can reach registers that it does not name, or lets later instructions do so.
+fn is_opaque(inst: &Inst) -> bool {
+    use Op::*;
+    let is_plain_branch = matches!(inst.op(), SBranch | SCbranchScc0 | SCbranchScc1 | SCbranchVccz | SCbranchVccnz)
+        || matches!(inst.op(), SCbranchExecz | SCbranchExecnz);
+    inst.is(Trait::Relative)
+        || inst.is(Trait::Branch) && !is_plain_branch
+        || matches!(inst.op(), SSetGprIdxOn | SSetvskip | SSetregB32 | SSetregImm32B32 | SGetregB32)
+}
+
+pub(super) struct Liveness {
+    text: Arc<Text>,
+    target: Target,
+    known: HashMap<u64, Option<Box<Effects>>>,
+}
+
+impl Liveness {
+    pub fn new(text: Arc<Text>, target: Target) -> Self {
+        Self { text, target, known: HashMap::default() }
+    }
+
+    /// About how much of the host's memory it takes.
+    pub fn size(&self) -> usize {
+        self.known.len() * size_of::<Effects>()
+    }
+
+    /// `None` if there is no instruction.
+    fn effects(&mut self, address: u64) -> Option<&Effects> {
+        if self.known.len() > MAX_KNOWN {
+            self.known.clear();
+        }
+        let decode = || self.text.instruction(address, self.target).ok().map(|inst| Box::new(Effects::of(&inst)));
+        self.known.entry(address).or_insert_with(decode).as_deref()
+    }
+
+    /// Those of some registers that the code from any of these addresses on may read, in a mode that neither indexes nor
+    /// skips vectors. With `has_same_lanes`, only the lanes that are active there matter. Whatever is undecided after
+    /// `horizon` instructions is needed.
+    pub fn needed(
+        &mut self,
+        addresses: &[u64],
+        registers: RegisterSet,
+        has_same_lanes: bool,
+        horizon: usize,
+    ) -> RegisterSet {
+        let (mut needed, mut budget) = (RegisterSet::default(), 0..horizon);
+        let start = Path { visible: registers, covered: RegisterSet::default(), has_same_lanes };
+        let mut paths: Vec<_> = addresses.iter().map(|&address| (address, start)).collect();
+        let mut seen = HashMap::<u64, Path>::default();
+        while let Some((mut address, mut path)) = paths.pop() {
+            if seen.get(&address).is_some_and(|&earlier| path.is_within(earlier)) {
+                continue;
+            }
+            seen.insert(address, path);
+            while !path.remaining().is_within(needed) {
+                let effects = budget.next().and_then(|_| self.effects(address));
+                let Some(effects) = effects.filter(|effects| !effects.is_opaque) else {
+                    needed = needed.with(path.remaining());
+                    break;
+                };
+                needed = needed.with(path.pass(effects));
+                paths.extend(effects.branch_distance.map(|distance| (address.wrapping_add(distance), path)));
+                if effects.ends_block {
+                    break;
+                }
+                address += u64::from(effects.size);
+            }
+        }
+        needed
+    }
+}

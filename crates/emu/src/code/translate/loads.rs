@@ -1,0 +1,156 @@
+//! Loads from global memory, raw buffers and LDS.
+//!
+//! A coherent load is left to its handler, since it must keep its place among the other accesses of all lanes. So is every
+//! store, since a region must be able to undo what it has done.
+
+use wavesmith_jit::{Address, ExitId, Load, Value, WindowId};
+use wavesmith_semantics::word::Condition;
+use wavesmith_semantics::word::Primitive::*;
+use wavesmith_semantics::word::Sign::{Signed, Unsigned};
+
+use super::profile::Sample;
+use super::{Attempt, Refusal, Translator};
+use crate::fault::Intent;
+use crate::micro::{Buffer, ScalarAddress, ScalarLoad, Space, Transfer};
+use crate::state::{Scalar, Source};
+
+/// Leaves room for the sums that the translator makes of displacements.
+const MAX_DISPLACEMENT: u64 = 1 << 28;
+
+/// Where the lanes of a load go.
+struct Reach {
+    window: WindowId,
+    address: Address,
+    displacement: i64,
+    /// The lanes that a descriptor clips, if it has been seen to.
+    is_clipped: Option<Value>,
+}
+
+impl Translator<'_> {
+    pub(super) fn vector_load(&mut self, step: usize, transfer: &Transfer, sample: &Sample) -> Attempt {
+        let is_plain = transfer.intent == Intent::Read && !transfer.is_coherent && transfer.enabling_bit.is_none();
+        let is_linear = match transfer.space {
+            Space::Global(_) | Space::Lds(_) => true,
+            Space::Buffer(_) => sample.descriptor.is_some(),
+            Space::Gds(_) | Space::Scratch(_) => false,
+        };
+        if !is_plain || !is_linear || sample.is_irregular {
+            return Err(Refusal::Call);
+        }
+        let lanes = self.registers.all_lanes()?;
+        let exit = self.guard_exit(Some(step));
+        let Reach { window, address, displacement, is_clipped } = self.reach(&transfer.space, lanes, sample, exit)?;
+        let builder = &mut self.registers.builder;
+        let loaders = is_clipped.map_or(lanes, |is_clipped| {
+            let is_within = builder.with_constant(BitXor, is_clipped, u32::MAX);
+            builder.binary(BitAnd, is_within, lanes)
+        });
+        for run in &transfer.runs {
+            let displacement = (displacement + i64::from(run.offset)) as i32;
+            let pattern = sample.pattern(self.host.lanes());
+            let load = Load { window, displacement, size: transfer.size, pattern, exit };
+            for (dword, value) in (0..).zip(self.registers.builder.load(load, address, Some(loaders))) {
+                let mut value = self.extend(value, transfer.size, transfer.is_signed);
+                if let Some(is_clipped) = is_clipped {
+                    let zero = self.registers.builder.constant(0);
+                    value = self.registers.builder.select(is_clipped, zero, value);
+                }
+                self.registers.set_vgpr(run.first.plus(dword), lanes, value);
+            }
+        }
+        Ok(())
+    }
+
+    fn early_word(&mut self, scalar: Scalar) -> Attempt<Value> {
+        let word = self.registers.word(scalar);
+        self.registers.early(word)
+    }
+
+    fn early_double(&mut self, scalar: Scalar) -> Attempt<[Value; 2]> {
+        Ok([self.early_word(scalar)?, self.early_word(Source::uniform(scalar).high().scalar)?])
+    }
+
+    fn reach(&mut self, space: &Space, lanes: Value, sample: &Sample, exit: ExitId) -> Attempt<Reach> {
+        Ok(match space {
+            Space::Global(global) => {
+                let base = self.early_double(global.base)?;
+                let offset = [self.registers.source(global.low, lanes)?, self.registers.source(global.high, lanes)?];
+                let address = Address::Wide { base, offset };
+                Reach { window: global.site.window(), address, displacement: global.offset, is_clipped: None }
+            }
+            Space::Lds(lds) => {
+                let base = [self.registers.builder.constant(0); 2];
+                let offset = self.registers.source(lds.address, lanes)?;
+                let address = Address::Bounded { base, offset, limit: self.early_word(lds.limit)? };
+                Reach { window: WindowId::Local, address, displacement: lds.offset.into(), is_clipped: None }
+            }
+            Space::Buffer(buffer) => self.raw_buffer(buffer, lanes, sample, exit)?,
+            Space::Gds(_) | Space::Scratch(_) => return Err(Refusal::Call),
+        })
+    }
+
+    /// The descriptor was raw when it was sampled, and stays so while the words that decide that stay the same.
+    fn raw_buffer(&mut self, buffer: &Buffer, lanes: Value, sample: &Sample, exit: ExitId) -> Attempt<Reach> {
+        let word = |number| self.early_word(Scalar::register(buffer.descriptor.plus(number)));
+        let [low, second, records, fourth] = [0, 1, 2, 3].map(word);
+        let [low, second, records, fourth] = [low?, second?, records?, fourth?];
+        let scalar_offset = self.early_word(buffer.scalar_offset)?;
+        let offset = self.registers.source(buffer.lane_offset, lanes)?;
+        let builder = &mut self.registers.builder;
+        let stride = builder.with_constant(ShiftRight(Unsigned), second, 16);
+        for (word, sampled) in [stride, fourth].into_iter().zip(sample.descriptor.ok_or(Refusal::Call)?) {
+            let differs = builder.compare_constant(word, Condition::UNEQUAL, sampled);
+            builder.guard(differs, exit);
+        }
+
+        let high = builder.with_constant(And, second, 0xffff);
+        let base_low = builder.binary(Add, low, scalar_offset);
+        let carries = builder.compare(base_low, Condition::LESS, low);
+        let carried = builder.with_constant(Add, high, 1);
+        let base = [base_low, builder.select(carries, carried, high)];
+        let end = builder.binary(Max(Unsigned), records, scalar_offset);
+        let limit = builder.binary(Sub, end, scalar_offset);
+        let is_clipped = sample.is_clipped.then(|| {
+            let start = builder.with_constant(Add, offset, buffer.offset);
+            builder.compare(start, Condition::AT_LEAST, limit)
+        });
+        let address = Address::Bounded { base, offset, limit };
+        Ok(Reach { window: buffer.site.window(), address, displacement: (buffer.offset as i32).into(), is_clipped })
+    }
+
+    fn extend(&mut self, value: Value, size: u32, is_signed: bool) -> Value {
+        if !is_signed {
+            return value;
+        }
+        let spare = 32 - 8 * size;
+        let raised = self.registers.builder.with_constant(ShiftLeft, value, spare);
+        self.registers.builder.with_constant(ShiftRight(Signed), raised, spare)
+    }
+
+    pub(super) fn scalar_load(&mut self, step: usize, load: &ScalarLoad, sample: &Sample) -> Attempt {
+        let ScalarAddress { base, register, shift: 0, offset, buffer: None, site } = load.address else {
+            return Err(Refusal::Call);
+        };
+        if load.is_coherent || sample.is_irregular || offset.unsigned_abs() > MAX_DISPLACEMENT {
+            return Err(Refusal::Call);
+        }
+        let [low, high] = self.early_double(base)?;
+        let register = self.early_word(register)?;
+        let exit = self.guard_exit(Some(step));
+        let aligned = ScalarAddress::alignment(load.size as usize) as u32;
+        let builder = &mut self.registers.builder;
+        let [low, register] = [low, register].map(|word| builder.with_constant(And, word, aligned));
+        let address = Address::Wide { base: [low, high], offset: [register, builder.constant(0)] };
+        let displacement = (offset as u32 & aligned) as i32;
+        let values = builder.load(
+            Load { window: site.window(), displacement, size: load.size, pattern: None, exit },
+            address,
+            None,
+        );
+        for (dword, value) in (0..).zip(values) {
+            let value = self.extend(value, load.size, load.is_signed);
+            self.registers.set_sgpr(load.first.plus(dword), value);
+        }
+        Ok(())
+    }
+}

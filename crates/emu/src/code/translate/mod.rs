@@ -1,0 +1,246 @@
+//! The translator's front end, from a block's micro-operations to a function of `wavesmith_jit`.
+//!
+//! As many micro-operations as can go in one loop over the lanes make a region. The rest become calls of the
+//! interpreter's own steps, so translated code never ends for want of an instruction. A region may assume what the
+//! block's `profile` suggests. If a guard fails, the interpreter does the region again and finishes the block.
+#![expect(unsafe_code, reason = "generated code calls steps")]
+
+mod arithmetic;
+mod loads;
+mod permutes;
+mod profile;
+mod registers;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use wavesmith_isa::Target;
+use wavesmith_jit::{Call, Edge, End, ExitId, Function, Host, Item, Link};
+use wavesmith_semantics::Mode;
+use wavesmith_semantics::word::{Condition as Relation, Primitive};
+
+pub(super) use self::profile::Profile;
+use self::profile::Sample;
+use self::registers::Registers;
+use super::block::Block;
+use super::liveness::Liveness;
+use crate::micro::{Condition, MicroOp};
+use crate::state::{Context, Sgpr, Step, Wave};
+
+/// How many instructions are looked at to find out whether a result is needed.
+const HORIZON: usize = 400;
+
+/// What the runner is told when translated code leaves.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Exit {
+    pub reason: Reason,
+    /// Where the wave goes on. For a call, it is that of the instruction.
+    pub address: u64,
+    /// How many instructions were paid for and have not run.
+    pub refund: u16,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Reason {
+    /// The next block has no translation.
+    Unlinked,
+    Slice,
+    Pace,
+    /// The wave may not run the whole block.
+    OutOfFuel,
+    /// A step has left the straight path.
+    Call,
+    /// The interpreter must finish the block, from the step at `resume` on. `culprit` is the step of a load.
+    Guard {
+        resume: u16,
+        culprit: Option<u16>,
+    },
+}
+
+/// Why a micro-operation has not been added to a region.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Refusal {
+    /// It needs a result from all lanes, or other lanes than the region's. The next region may take it.
+    Split,
+    Call,
+}
+
+type Attempt<T = ()> = Result<T, Refusal>;
+
+struct Translator<'a> {
+    block: &'a Block,
+    target: Target,
+    host: Host,
+    liveness: &'a mut Liveness,
+    items: Vec<Item>,
+    exits: Vec<Exit>,
+    /// The region that is being built, and the step that it starts at.
+    registers: Registers,
+    first_step: usize,
+    /// The region's exit for rare inputs.
+    rare: Option<ExitId>,
+}
+
+/// `link` gives the link of the block at an address.
+pub(super) fn function(
+    block: &Block,
+    profile: &Profile,
+    target: Target,
+    host: Host,
+    liveness: &mut Liveness,
+    link: &dyn Fn(u64) -> Arc<Link>,
+) -> Function<Exit> {
+    let mut translator = Translator {
+        block,
+        target,
+        host,
+        liveness,
+        items: Vec::new(),
+        exits: Vec::new(),
+        registers: Registers::new(host, target.wave_size),
+        first_step: 0,
+        rare: None,
+    };
+    let out_of_fuel = translator.exit_at_start(Reason::OutOfFuel);
+    translator.keep_pace();
+    let mut branch = None;
+    let mut ops = block.ops();
+    for step in 0..block.steps.len() {
+        match ops.next() {
+            Some(&MicroOp::Branch { condition, destination }) => branch = Some((condition, destination)),
+            op => translator.add(step, op, &profile.sample(step)),
+        }
+    }
+    let end = translator.end(branch, link);
+    Function { cost: block.length() as u32, out_of_fuel, items: translator.items, end, exits: translator.exits }
+}
+
+impl Translator<'_> {
+    fn exit(&mut self, exit: Exit) -> ExitId {
+        self.exits.push(exit);
+        ExitId(self.exits.len() as u32 - 1)
+    }
+
+    fn exit_at_start(&mut self, reason: Reason) -> ExitId {
+        self.exit(Exit { reason, address: self.block.start.0, refund: self.block.length() as u16 })
+    }
+
+    fn guard_exit(&mut self, culprit: Option<usize>) -> ExitId {
+        self.exit_at_start(Reason::Guard { resume: self.first_step as u16, culprit: culprit.map(|step| step as u16) })
+    }
+
+    /// As [`Pace::admits`](super::Pace::admits).
+    fn keep_pace(&mut self) {
+        let pace = self.block.pace;
+        if pace.does == 0 {
+            return;
+        }
+        let exit = self.exit_at_start(Reason::Pace);
+        let registers = &mut self.registers;
+        let [done, mask] = [Sgpr::PACE, Sgpr::PACE_MASK].map(|register| registers.sgpr(register));
+        let builder = &mut registers.builder;
+        let reasons = builder.with_constant(Primitive::And, done, pace.waits_after);
+        let gives_way = builder.compare_constant(reasons, Relation::UNEQUAL, 0);
+        builder.guard(gives_way, exit);
+        let news = builder.with_constant(Primitive::And, mask, pace.does);
+        let done = builder.binary(Primitive::Or, done, news);
+        registers.set_sgpr(Sgpr::PACE, done);
+    }
+
+    /// A step with no micro-operation is one that faults.
+    fn add(&mut self, step: usize, op: Option<&MicroOp>, sample: &Sample) {
+        if step == 0 || self.block.positions[step - 1] != self.block.positions[step] {
+            self.registers.begin_instruction();
+        }
+        let attempt = |this: &mut Self| op.map_or(Err(Refusal::Call), |op| this.inline(step, op, sample));
+        let Err(refusal) = attempt(self) else { return };
+        self.close_region_before(step);
+        if refusal == Refusal::Split && attempt(self).is_ok() {
+            return;
+        }
+        self.close_region_before(step);
+        self.first_step = step + 1;
+
+        let position = usize::from(self.block.positions[step]);
+        let refund = (self.block.length() as usize - position - 1) as u16;
+        let exit = self.exit(Exit { reason: Reason::Call, address: self.block.addresses[position], refund });
+        let data = std::ptr::from_ref(&self.block.steps[step]).expose_provenance();
+        self.items.push(Item::Call(Call { function: (take_step as *const ()).expose_provenance(), data, exit }));
+    }
+
+    /// It changes no register unless it succeeds.
+    fn inline(&mut self, step: usize, op: &MicroOp, sample: &Sample) -> Attempt {
+        match op {
+            MicroOp::Lanes { function, sources, value, mask } => self.lanes(function, sources, *value, *mask, sample),
+            MicroOp::Packed { function, sources, picks, value } => {
+                self.packed(function, sources, picks, *value, sample)
+            }
+            MicroOp::Scalar { inst, sources, results } => self.scalar(inst, sources, results),
+            MicroOp::CopyMask { from, to } => {
+                let words = self.registers.mask(*from);
+                self.registers.set_mask(*to, words);
+                Ok(())
+            }
+            MicroOp::Permute(permute) => self.permute(permute),
+            MicroOp::Transfer(transfer) => self.vector_load(step, transfer, sample),
+            MicroOp::ScalarLoad(load) => self.scalar_load(step, load, sample),
+            MicroOp::Atomic(_) | MicroOp::Branch { .. } | MicroOp::Call { .. } => Err(Refusal::Call),
+        }
+    }
+
+    fn close_region_before(&mut self, step: usize) {
+        self.close_region(&[self.block.addresses[usize::from(self.block.positions[step])]]);
+        self.first_step = step;
+    }
+
+    /// Ends the region, which stores whatever the code at these addresses may need.
+    fn close_region(&mut self, successors: &[u64]) {
+        let registers = std::mem::replace(&mut self.registers, Registers::new(self.host, self.target.wave_size));
+        let is_redirected = self.block.start.1.has(Mode::INDEXES_VGPRS | Mode::SKIPS_VECTORS);
+        let region = registers.finish(|written, has_same_lanes| match is_redirected {
+            true => written,
+            false => self.liveness.needed(successors, written, has_same_lanes, HORIZON),
+        });
+        self.items.extend(region.map(Item::Region));
+        self.rare = None;
+    }
+
+    fn end(&mut self, branch: Option<(Condition, u64)>, link: &dyn Fn(u64) -> Arc<Link>) -> End {
+        let [last, next] = *self.block.addresses.last_chunk().expect("a block has an instruction");
+        self.registers.begin_instruction();
+        let (condition, destination) = branch.unwrap_or((Condition::Always, next));
+        let is_taken = self.registers.condition(condition);
+        let is_backward = branch.is_some() && destination <= last;
+        let mut edge = |address: u64, is_backward: bool| Edge {
+            link: link(address),
+            unlinked: self.exit(Exit { reason: Reason::Unlinked, address, refund: 0 }),
+            at_reserve: is_backward.then(|| self.exit(Exit { reason: Reason::Slice, address, refund: 0 })),
+        };
+        let taken = edge(destination, is_backward);
+        let Some(is_taken) = is_taken else {
+            self.close_region(&[destination]);
+            return End::Jump(taken);
+        };
+        let not_taken = edge(next, false);
+        self.registers.branch_if(is_taken);
+        self.close_region(&[destination, next]);
+        End::Branch { taken, not_taken }
+    }
+}
+
+/// How translated code takes one of the interpreter's steps.
+///
+/// # Safety
+///
+/// All three must be valid, and nothing else may use the last two meanwhile.
+#[cfg(target_arch = "x86_64")]
+unsafe extern "sysv64" fn take_step(step: *const Step, wave: *mut Wave, context: *mut Context) -> u32 {
+    // SAFETY: the caller's promise.
+    unsafe { (*step)(&mut *wave, &mut *context) as u32 }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn take_step(_: *const Step, _: *mut Wave, _: *mut Context) -> u32 {
+    unreachable!("nothing is translated on this host")
+}

@@ -1,0 +1,197 @@
+//! What the interpreter has seen a block's micro-operations do, and so what its translation may assume.
+//!
+//! Assumptions only ever weaken. A load goes from a pattern to a gather to a call of its handler, and a lane function from
+//! its usual inputs to all of them.
+
+use wavesmith_jit::{MAX_CHUNK, Pattern};
+
+use crate::code::block::{Block, Departure};
+use crate::fault::Intent;
+use crate::memory::{SHARED_APERTURE, WAVE_SCRATCH};
+use crate::micro::{MicroOp, Space};
+use crate::state::{Context, Flow, Source, Wave};
+use crate::vectors::lanes_of;
+
+/// A block is translated no more often than this.
+const MAX_TRANSLATIONS: u8 = 12;
+/// Failed guards are let be while they take no more than one part in so many of the kernel's time.
+const TOLERATED_SHARE: u64 = 32;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Sample {
+    /// A lane function has met rare inputs, or a load something that only its handler can do.
+    pub is_irregular: bool,
+    /// For a load: words 1 and 3 of its descriptor, without the address.
+    pub descriptor: Option<[u32; 2]>,
+    /// The descriptor has clipped some lanes.
+    pub is_clipped: bool,
+    /// For chunks of 8 lanes, and of 16.
+    patterns: [Distances; 2],
+}
+
+/// How far lanes have been from the first of their chunk.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Distances {
+    pattern: Pattern,
+    /// The lanes that have been seen.
+    known: u16,
+    is_scattered: bool,
+}
+
+impl Distances {
+    fn add(&mut self, offsets: [Source; 2], lanes: u64, chunk_lanes: usize, wave: &Wave) {
+        if self.is_scattered {
+            return;
+        }
+        for lane in lanes_of(lanes) {
+            let within = lane % chunk_lanes;
+            let first = lane - within;
+            let [low, high] =
+                offsets.map(|dword| wave.lane(&dword, lane).wrapping_sub(wave.lane(&dword, first)) as i32);
+            let is_new = self.known >> within & 1 == 0;
+            if lanes >> first & 1 == 0 || high != 0 || !is_new && self.pattern[within] != low {
+                *self = Self { is_scattered: true, ..Self::default() };
+                return;
+            }
+            self.pattern[within] = low;
+            self.known |= 1 << within;
+        }
+    }
+}
+
+impl Sample {
+    pub fn pattern(&self, chunk_lanes: usize) -> Option<Pattern> {
+        let distances = self.patterns[usize::from(chunk_lanes == MAX_CHUNK)];
+        (distances.known != 0 && !distances.is_scattered).then_some(distances.pattern)
+    }
+
+    fn add_load(&mut self, space: &Space, wave: &Wave) {
+        let mut lanes = wave.exec();
+        let Some(first) = lanes_of(lanes).next() else { return };
+        let Some(offsets) = space.linear_offsets(wave) else { return self.is_irregular = true };
+        match space {
+            Space::Global(global) => self.is_irregular |= global.address(wave, first) >= SHARED_APERTURE,
+            Space::Buffer(buffer) => {
+                let [_, second, _, fourth] = buffer.words(wave);
+                let words = [second >> 16, fourth];
+                let descriptor = buffer.descriptor(wave);
+                self.is_irregular |= *self.descriptor.get_or_insert(words) != words;
+                self.is_irregular |= descriptor.base() >> 40 == WAVE_SCRATCH >> 40;
+                let size = descriptor.raw_size(wave.word(buffer.scalar_offset));
+                for lane in lanes_of(lanes) {
+                    if u64::from(wave.lane(&buffer.lane_offset, lane).wrapping_add(buffer.offset)) >= size {
+                        lanes ^= 1 << lane;
+                        self.is_clipped = true;
+                    }
+                }
+            }
+            _ => {}
+        }
+        for (distances, chunk_lanes) in self.patterns.iter_mut().zip([8, MAX_CHUNK]) {
+            distances.add(offsets, lanes, chunk_lanes, wave);
+        }
+    }
+
+    fn weaken(&mut self) {
+        self.is_irregular |= self.patterns.iter().all(|distances| distances.is_scattered);
+        self.patterns = [Distances { is_scattered: true, ..Distances::default() }; 2];
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Profile {
+    /// One for each step, once any have been taken.
+    samples: Vec<Sample>,
+    /// Since the last translation.
+    has_changed: bool,
+    translations: u8,
+    /// What failed guards have cost beyond their share, in the time that so many translated instructions take.
+    debt: u64,
+    /// How many instructions the kernel had run when that was worked out.
+    charged_at: u64,
+}
+
+fn loaded_space(op: &MicroOp) -> Option<&Space> {
+    match op {
+        MicroOp::Transfer(transfer) if transfer.intent == Intent::Read => Some(&transfer.space),
+        _ => None,
+    }
+}
+
+impl Profile {
+    pub(super) fn sample(&self, step: usize) -> Sample {
+        self.samples.get(step).copied().unwrap_or_default()
+    }
+
+    /// Interprets the block from the step at `first` on, and takes notes.
+    pub(in crate::code) fn record(
+        &mut self,
+        block: &Block,
+        first: usize,
+        wave: &mut Wave,
+        context: &mut Context,
+    ) -> Departure {
+        self.samples.resize(block.steps.len(), Sample::default());
+        let mut ops = block.ops().skip(first);
+        for (index, step) in block.steps.iter().enumerate().skip(first) {
+            let sample = &mut self.samples[index];
+            if let Some(space) = ops.next().and_then(loaded_space).filter(|_| !sample.is_irregular) {
+                let before = *sample;
+                sample.add_load(space, wave);
+                self.has_changed |= *sample != before;
+            }
+            context.was_irregular = false;
+            let flow = step(wave, context);
+            self.has_changed |= context.was_irregular && !sample.is_irregular;
+            sample.is_irregular |= context.was_irregular;
+            if flow != Flow::Next {
+                return block.leave_at(index, flow, wave);
+            }
+        }
+        block.leave_after(block.length(), wave)
+    }
+
+    /// Counts a failed guard, when the kernel has run `now` instructions. It says whether to translate again, which is
+    /// when the debt comes to `patience` such failures.
+    pub(in crate::code) fn charge(&mut self, block: &Block, culprit: Option<u16>, now: u64, patience: u32) -> bool {
+        let cost = 100 + 10 * block.steps.len() as u64;
+        let forgiven = now.saturating_sub(self.charged_at) / TOLERATED_SHARE;
+        self.debt = self.debt.saturating_sub(forgiven) + cost;
+        self.charged_at = now;
+        if self.debt < cost * u64::from(patience) || self.translations >= MAX_TRANSLATIONS {
+            return false;
+        }
+        if let Some(culprit) = culprit.filter(|_| !self.has_changed) {
+            self.blame(block, culprit.into());
+        }
+        self.has_changed
+    }
+
+    /// Weakens what is assumed of a load whose guard fails for a reason that samples do not show, such as the end of an
+    /// allocation. Later loads from the same registers share its guard.
+    fn blame(&mut self, block: &Block, culprit: usize) {
+        let lane_register = |op: &MicroOp| match loaded_space(op)? {
+            Space::Global(global) => global.low.register(),
+            Space::Buffer(buffer) => buffer.lane_offset.register(),
+            Space::Lds(lds) => lds.address.register(),
+            _ => None,
+        };
+        let mut ops = block.ops().zip(&mut self.samples).skip(culprit);
+        let Some((op, sample)) = ops.next() else { return };
+        self.has_changed = true;
+        match lane_register(op) {
+            Some(register) => {
+                sample.weaken();
+                ops.filter(|(op, _)| lane_register(op) == Some(register)).for_each(|(_, sample)| sample.weaken());
+            }
+            None => sample.is_irregular = true,
+        }
+    }
+
+    /// The block has been translated.
+    pub(in crate::code) fn settle(&mut self) {
+        self.has_changed = false;
+        self.translations += 1;
+        self.debt = 0;
+    }
+}

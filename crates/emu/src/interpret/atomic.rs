@@ -1,0 +1,145 @@
+//! The handler of vector atomics.
+
+use std::cell::Cell;
+
+use wavesmith_isa::Op;
+use wavesmith_semantics::atomic;
+
+use super::places::{Places, Stretch};
+use crate::fault::{Cause, Intent};
+use crate::memory::Window;
+use crate::micro::Atomic;
+use crate::state::{Context, Flow, MAX_LANES, Vector, Vgpr, Wave, Work};
+use crate::vectors::{Vectors, lanes_of};
+
+impl Work for Atomic {
+    #[inline(always)]
+    fn run<V: Vectors>(&self, unit: V, wave: &mut Wave, context: &mut Context) -> Flow {
+        let exec = wave.exec();
+        if exec == 0 {
+            return Flow::Next;
+        }
+        let mut places = Places::new(unit, exec, self.within + self.size() as u32, Intent::Write);
+        let Some(stretch) = places.find(&self.space, wave, context) else {
+            return self.lane_by_lane(wave, context, exec);
+        };
+        let mut operands = [[Vgpr(0); 2]; 2];
+        for (stage, (source, registers)) in (0..).zip(self.operands.iter().zip(&mut operands)) {
+            registers[0] = wave.stage(unit, source, 0, stage, exec);
+            registers[1] = if self.is_wide { wave.stage(unit, source, 1, stage, exec) } else { registers[0] };
+        }
+        let window = stretch.open(&mut context.lds, &mut wave.scratch);
+        let mut batch = Batch { atomic: self, window, offsets: &places.offsets, operands, has_changed: false };
+        let registers = &mut wave.vectors[..];
+        let left = match (stretch, self.op) {
+            (Stretch::Lds(_), Op::AtomicAddU32) => batch.private_words(registers, exec, atomic::add),
+            (Stretch::Lds(_), Op::AtomicIncU32) => batch.private_words(registers, exec, atomic::increment),
+            (Stretch::Lds(_), _) if !self.is_wide => batch.private_words(registers, exec, self.update),
+            _ => batch.runs(registers, exec & !places.clipped) | places.clipped,
+        };
+        if let Stretch::Global(_) = stretch {
+            context.has_written |= batch.has_changed;
+            context.has_polled |= self.result.is_some();
+        }
+        if left == 0 { Flow::Next } else { self.lane_by_lane(wave, context, left) }
+    }
+}
+
+/// The lanes of an atomic that are in one stretch of memory. Each method stops at the first lane that is not, and gives
+/// the lanes that it has left.
+struct Batch<'a> {
+    atomic: &'a Atomic,
+    window: Window<'a>,
+    offsets: &'a Vector,
+    /// The low and high register of each.
+    operands: [[Vgpr; 2]; 2],
+    has_changed: bool,
+}
+
+impl Batch<'_> {
+    #[inline(always)]
+    fn offset(&self, lane: usize, size: usize) -> Option<usize> {
+        let offset = self.offsets.lanes()[lane] as usize + self.atomic.within as usize;
+        (offset + size <= self.window.size()).then_some(offset)
+    }
+
+    /// For dwords that no other thread can reach.
+    #[inline(always)]
+    fn private_words(&self, registers: &mut [Vector], lanes: u64, update: impl Fn(u64, u64, u64) -> u64) -> u64 {
+        let [first, second] = self.operands.map(|[low, _]| registers[usize::from(low.0)].lanes());
+        let mut olds = [0; MAX_LANES];
+        let mut left = lanes;
+        while left != 0 {
+            let lane = left.trailing_zeros() as usize % MAX_LANES;
+            let Some(offset) = self.offset(lane, 4) else { break };
+            olds[lane] = self.window.read(offset);
+            self.window.write(offset, update(olds[lane].into(), first[lane].into(), second[lane].into()) as u32);
+            left &= left - 1;
+        }
+        if let Some(result) = self.atomic.result {
+            lanes_of(lanes ^ left).for_each(|lane| registers[usize::from(result.0)].lanes_mut()[lane] = olds[lane]);
+        }
+        left
+    }
+
+    /// Neighbouring lanes that have one address share one of the host's atomics, which are slow.
+    fn runs(&mut self, registers: &mut [Vector], mut left: u64) -> u64 {
+        let size = self.atomic.size();
+        let kept = u64::MAX >> (64 - 8 * size);
+        let olds = [const { Cell::new(0) }; MAX_LANES];
+        while let Some(first) = lanes_of(left).next() {
+            let Some(offset) = self.offset(first, size) else { break };
+            let has_same_address = |&lane: &usize| self.offsets.lanes()[lane] == self.offsets.lanes()[first];
+            let run = lanes_of(left).take_while(has_same_address).fold(0, |run, lane| run | 1 << lane);
+            let new = Cell::new(0);
+            let old = self.window.part(offset, size).update(|old| {
+                new.set(old);
+                for lane in lanes_of(run) {
+                    let word = |register: Vgpr| u64::from(registers[usize::from(register.0)].lanes()[lane]);
+                    let [a, b] = self.operands.map(|[low, high]| (word(low) | word(high) << 32) & kept);
+                    olds[lane].set(new.replace((self.atomic.update)(new.get(), a, b) & kept));
+                }
+                new.get()
+            });
+            let Some(old) = old else { break };
+            self.has_changed |= old != new.get();
+            lanes_of(run).for_each(|lane| self.atomic.give(registers, lane, olds[lane].get()));
+            left ^= run;
+        }
+        left
+    }
+}
+
+impl Atomic {
+    #[inline(always)]
+    fn give(&self, registers: &mut [Vector], lane: usize, old: u64) {
+        let Some(Vgpr(result)) = self.result else { return };
+        registers[usize::from(result)].lanes_mut()[lane] = old as u32;
+        if self.is_wide {
+            registers[usize::from(result) + 1].lanes_mut()[lane] = (old >> 32) as u32;
+        }
+    }
+
+    #[inline(never)]
+    fn lane_by_lane(&self, wave: &mut Wave, context: &mut Context, lanes: u64) -> Flow {
+        let size = self.size();
+        context.has_written = true;
+        context.has_polled |= self.result.is_some();
+        for lane in lanes_of(lanes) {
+            let read =
+                |source| if self.is_wide { wave.lane_pair(source, lane) } else { wave.lane(source, lane).into() };
+            let [first, second] = self.operands.each_ref().map(read);
+            let old = match self.space.lane(wave, context, lane, self.within, size, Intent::Write) {
+                Ok(Some(window)) => window.update(|old| (self.update)(old, first, second)),
+                Ok(None) => Some(0),
+                Err(cause) => return context.fail(cause, Some(lane)),
+            };
+            let Some(old) = old else {
+                let address = self.space.address(wave, lane);
+                return context.fail(Cause::MisalignedAtomic { address, size }, Some(lane));
+            };
+            self.give(&mut wave.vectors[..], lane, old);
+        }
+        Flow::Next
+    }
+}

@@ -1,0 +1,432 @@
+//! The launch ABI: what a kernel finds in memory and in its registers when it starts.
+
+use std::sync::atomic::Ordering;
+
+use wavesmith_isa::{BufferDescriptor, Feature, Footprint, Target};
+use wavesmith_object::descriptor::{self, UserInput};
+use wavesmith_object::{ArgumentKind, Kernel};
+use wavesmith_semantics::Mode;
+
+use super::{Dispatch, Entry, Grid, LaunchError, Packet, Printer};
+use crate::code::{Pace, Sgprs};
+use crate::memory::{Memory, PRIVATE_APERTURE, SHARED_APERTURE, WAVE_SCRATCH};
+use crate::state::{MAX_LANES, Sgpr, Vector, Wave};
+use crate::vectors::Chunk;
+
+const MAX_GROUPS: u64 = 1 << 62;
+const MAX_SCRATCH: u64 = 256 << 10;
+/// What each work-item gets on top of its fixed scratch if the compiler could not bound its stack.
+const DYNAMIC_STACK: u64 = 16 << 10;
+const MAX_THREADS: u64 = 256;
+const MAX_BARE_SGPRS: usize = 32;
+/// Compilers widen scalar loads past the last argument.
+const KERNARG_PADDING: usize = 64;
+/// Where code resumes when its arguments are preloaded. What comes before loads them for firmware that cannot.
+const PRELOAD_ENTRY: u64 = 256;
+
+/// Everything about a dispatch that is the same for all its waves.
+pub(crate) struct Launch {
+    pub target: Target,
+    pub grid: Grid,
+    pub groups: u64,
+    /// What the kernel and the launch asked for.
+    pub lds_size: usize,
+    /// That in whole blocks, all of which a wave can reach.
+    pub allocated_lds: usize,
+    pub threads: u64,
+    /// How many workgroups the GPU holds at once.
+    pub resident_groups: u64,
+    /// Whether the waves of a workgroup keep [pace](Pace).
+    is_paced: bool,
+    pub printer: Printer,
+    pub entry: u64,
+    /// The checks take its registers to start defined. Libraries such as rocPRIM compute with whatever idle lanes hold,
+    /// and whoever runs a program that uses them cannot mend that.
+    pub trusts_registers: bool,
+    /// For each lane.
+    pub scratch_size: usize,
+    /// The bits of each that the ABI leaves undefined.
+    pub unset_scalars: [u32; Sgpr::VISIBLE],
+    scalars: [u32; Sgpr::VISIBLE],
+    /// Where the workgroup's ids go: an SGPR for each axis, a `ttmp` for each, and one for y and z together. Those not
+    /// asked for are the sink.
+    group_ids: [Sgpr; 7],
+    /// Whether z is beside y in that last one.
+    packs_z: bool,
+    group_info: Option<Sgpr>,
+    /// How many of the work-item's ids it gets.
+    item_axes: usize,
+}
+
+fn product(sizes: [u32; 3]) -> u128 {
+    sizes.into_iter().map(u128::from).product()
+}
+
+/// How many workgroups of a kernel a GPU holds at once. By default it has as many compute units as the target's chip.
+fn resident_groups(target: Target, footprint: Footprint, compute_units: Option<u32>) -> u64 {
+    /// So many SIMDs share one LDS, and a workgroup stays among them.
+    const SIMDS: u32 = 4;
+    let chip = target.processor.chip().expect("an emulated processor has a chip");
+    let sets = (compute_units.unwrap_or(chip.compute_units) * chip.simds_per_unit).div_ceil(SIMDS);
+    let group_waves = footprint.group_size.div_ceil(target.wave_size.lanes());
+    u64::from(sets) * u64::from(target.occupancy(footprint).0 * SIMDS / group_waves).max(1)
+}
+
+/// Before any input is put in an SGPR.
+fn unset_scalars() -> [u32; Sgpr::VISIBLE] {
+    let mut bits = [0; Sgpr::VISIBLE];
+    bits[..Sgpr::FIRST_TTMP.0.into()].fill(u32::MAX);
+    for register in [Sgpr::VCC, Sgpr::VCC.plus(1), Sgpr::M0] {
+        bits[usize::from(register.0)] = u32::MAX;
+    }
+    bits[usize::from(Sgpr::SCC.0)] = 1;
+    bits
+}
+
+impl Launch {
+    pub fn prepare(dispatch: &Dispatch, memory: &Memory) -> Result<Self, LaunchError> {
+        let (target, address, kernel) = match dispatch.entry {
+            Entry::Kernel { kernel, .. } | Entry::Queued { kernel, .. } => (kernel.target, kernel.entry, Some(kernel)),
+            Entry::Bare { target, address, .. } => (target, address, None),
+        };
+        // What a queue is given has been through a runtime, and hardware knows nothing of the metadata.
+        let (described, queued) = match dispatch.entry {
+            Entry::Queued { packet, .. } => (None, Some(packet)),
+            _ => (kernel, None),
+        };
+        if !target.has(Feature::Emulated) {
+            return Err(LaunchError::Target(target.processor));
+        }
+        // Hardware has halves of registers whether or not the source named them.
+        let (target, grid) = (Target { true16: target.has(Feature::True16), ..target }, dispatch.grid);
+        let limit =
+            described.and_then(|kernel| kernel.max_workgroup_size).unwrap_or(u32::MAX).min(Target::MAX_GROUP_SIZE);
+        if !(1..=limit.into()).contains(&product(grid.group)) {
+            return Err(LaunchError::GroupSize { asked: product(grid.group), limit });
+        }
+        if let Some(required) =
+            described.and_then(|kernel| kernel.required_workgroup_size).filter(|&size| size != grid.group)
+        {
+            return Err(LaunchError::RequiredGroupSize(required));
+        }
+        if product(grid.groups()) > MAX_GROUPS.into() {
+            return Err(LaunchError::GridSize { asked: product(grid.groups()), limit: MAX_GROUPS });
+        }
+        let field = |field| kernel.map_or(0, |kernel| u64::from(kernel.descriptor.get(field)));
+        let own_lds = field(descriptor::LDS_SIZE) + u64::from(dispatch.dynamic_lds);
+        let lds_size = queued.map_or(own_lds, |packet| packet.lds_size.into());
+        if lds_size > target.lds_size().into() {
+            return Err(LaunchError::Lds {
+                asked: lds_size,
+                fixed: field(descriptor::LDS_SIZE),
+                limit: target.lds_size(),
+            });
+        }
+        let own_scratch = field(descriptor::SCRATCH_SIZE) + field(descriptor::DYNAMIC_STACK) * DYNAMIC_STACK;
+        let scratch_size = match queued.map(|packet| u64::from(packet.scratch_size)) {
+            Some(asked) if dispatch.checks => asked,
+            // A stack that outgrows its packet is no fault on a GPU, where it runs into other waves' memory.
+            Some(asked) => asked.max(own_scratch),
+            None => own_scratch,
+        };
+        let scratch_size = scratch_size.next_multiple_of(4);
+        if scratch_size > MAX_SCRATCH {
+            return Err(LaunchError::Scratch { asked: scratch_size, limit: MAX_SCRATCH });
+        }
+
+        let (groups, lanes) = (product(grid.groups()) as u64, u64::from(target.wave_size.lanes()));
+        let group_waves = (product(grid.group) as u64).div_ceil(lanes);
+        let threads = groups.min(dispatch.threads.get() as u64).clamp(1, MAX_THREADS);
+        let footprint = Footprint {
+            vgprs: kernel.map_or(0, |kernel| kernel.descriptor.vgprs(target)),
+            sgprs: 0,
+            lds_size: lds_size as u32,
+            group_size: product(grid.group) as u32,
+        };
+        let resident_groups = resident_groups(target, footprint, queued.map(|packet| packet.compute_units));
+        // Each thread may start one however many the others hold.
+        let waves = groups.min(resident_groups + threads) * group_waves;
+        memory.data_share.turn.store(0, Ordering::SeqCst);
+
+        let mut launch = Self {
+            target,
+            grid,
+            groups,
+            threads,
+            resident_groups,
+            is_paced: dispatch.shuffle.is_none(),
+            printer: described.map(|kernel| Printer::new(kernel, dispatch.program, waves, memory)).unwrap_or_default(),
+            lds_size: lds_size as usize,
+            allocated_lds: lds_size.next_multiple_of(target.lds_granule().into()) as usize,
+            entry: dispatch.program.base.wrapping_add(address),
+            scratch_size: scratch_size as usize,
+            trusts_registers: matches!(dispatch.entry, Entry::Queued { .. }) && dispatch.program.is_compiled,
+            unset_scalars: unset_scalars(),
+            scalars: [0; _],
+            group_ids: [Sgpr::SINK; _],
+            group_info: None,
+            packs_z: false,
+            item_axes: 3,
+        };
+        match dispatch.entry {
+            Entry::Kernel { kernel, arguments } => {
+                let packet = launch.place_packet(dispatch, kernel, arguments, memory);
+                launch.follow_descriptor(kernel, &packet, memory);
+            }
+            Entry::Queued { kernel, packet } => launch.follow_descriptor(kernel, packet, memory),
+            Entry::Bare { arguments, .. } => launch.start_bare(arguments)?,
+        }
+        memory.fits().then_some(launch).ok_or(LaunchError::SmallModel)
+    }
+
+    /// Bare code keeps denormals, and finds its workgroup's ids after its arguments.
+    fn start_bare(&mut self, arguments: &[u8]) -> Result<(), LaunchError> {
+        let sgprs = arguments.len().div_ceil(4);
+        if sgprs > MAX_BARE_SGPRS {
+            return Err(LaunchError::TooManySgprs(MAX_BARE_SGPRS));
+        }
+        bytemuck::cast_slice_mut(&mut self.scalars)[..arguments.len()].copy_from_slice(arguments);
+        self.scalars[usize::from(Sgpr::MODE.0)] = Mode::DENORMAL_BITS | Mode::DX10_CLAMP | Mode::IEEE;
+        self.group_ids[..3].copy_from_slice(&[0, 1, 2].map(|axis| Sgpr(sgprs as u8 + axis)));
+        self.unset_scalars[..sgprs + 3].fill(0);
+        self.fill_ttmps([true; 3], 0, 0);
+        Ok(())
+    }
+
+    /// What some targets put in the trap handler's registers. `axes` says which of the workgroup's ids are asked for,
+    /// and `slot` is the packet's place in its queue.
+    fn fill_ttmps(&mut self, axes: [bool; 3], packet: u64, slot: u32) {
+        let ttmp = |number| Sgpr::FIRST_TTMP.plus(number);
+        let at = |number| usize::from(ttmp(number).0);
+        if self.target.has(Feature::PacketInTtmps) {
+            (self.scalars[at(6)], self.scalars[at(7)]) = (packet as u32, (packet >> 32) as u32);
+            self.group_ids[3..6].copy_from_slice(&[8, 9, 10].map(ttmp));
+        } else if self.target.has(Feature::GroupIdsInTtmps) {
+            let [_, has_y, has_z] = axes;
+            self.group_ids[3] = ttmp(9);
+            self.scalars[at(8)] = u32::from(has_y || has_z) << 30 | slot & 0x1ff_ffff;
+            if has_y || has_z {
+                (self.group_ids[6], self.packs_z) = (ttmp(7), has_z);
+            } else {
+                self.unset_scalars[at(7)] = u32::MAX;
+            }
+        }
+    }
+
+    /// Does what a runtime would.
+    fn place_packet(&self, dispatch: &Dispatch, kernel: &Kernel, arguments: &[u8], memory: &Memory) -> Packet<'static> {
+        let place = |name, contents: &[u8]| memory.place(name, memory.free_address(), contents, false);
+        let queue = place("the queue", &queue_bytes());
+        let kernarg =
+            place("the kernel's arguments", &self.kernarg_bytes(kernel, arguments, queue, dispatch.dynamic_lds));
+        let descriptor = dispatch.program.base + kernel.descriptor_address;
+        let address = place("the dispatch packet", &self.packet_bytes(descriptor, kernarg));
+        let scratch_size = self.scratch_size as u32;
+        let lds_size = self.lds_size as u32;
+        Packet {
+            address,
+            queue,
+            kernarg,
+            id: 0,
+            compute_units: 0,
+            scratch_size,
+            lds_size,
+            between_turns: &|| true,
+            on_finding: None,
+        }
+    }
+
+    fn follow_descriptor(&mut self, kernel: &Kernel, packet: &Packet, memory: &Memory) {
+        let is_set = |field| kernel.descriptor.get(field) != 0;
+        let mut user = Vec::new();
+        for input in kernel.descriptor.user_inputs() {
+            let pair = |value: u64| [value as u32, (value >> 32) as u32, 0, 0];
+            let words = match input {
+                UserInput::ScratchBuffer => BufferDescriptor::scratch_words(WAVE_SCRATCH, self.target),
+                UserInput::DispatchPacket => pair(packet.address),
+                UserInput::Queue => pair(packet.queue),
+                UserInput::Kernarg => pair(packet.kernarg),
+                UserInput::DispatchId => pair(packet.id),
+                UserInput::FlatScratchInit => pair(WAVE_SCRATCH),
+                UserInput::ScratchSize => pair(self.scratch_size as u64),
+            };
+            user.extend(&words[..input.sgprs() as usize]);
+        }
+        if self.target.has(Feature::KernargPreload) && is_set(descriptor::PRELOAD_LENGTH) {
+            let [skipped, count] =
+                [descriptor::PRELOAD_OFFSET, descriptor::PRELOAD_LENGTH].map(|field| kernel.descriptor.get(field));
+            let bytes = memory.read(packet.kernarg.wrapping_add(4 * u64::from(skipped)), 4 * count as usize);
+            user.extend(bytes.unwrap_or_default().as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)));
+            self.entry = self.entry.wrapping_add(PRELOAD_ENTRY);
+        }
+        let count = kernel.descriptor.get(descriptor::USER_SGPRS) as usize;
+        self.unset_scalars[..user.len().min(count)].fill(0);
+        user.resize(count, 0);
+        self.scalars[..user.len()].copy_from_slice(&user);
+
+        // The wave's offset in scratch would come last, and is 0 as each wave has its own.
+        let mut free = (user.len() as u8..).map(Sgpr);
+        let (axes, are_in_sgprs) = (descriptor::GROUP_ID.map(is_set), !self.target.has(Feature::GroupIdsInTtmps));
+        self.fill_ttmps(axes, packet.address, queue_slot(packet, memory));
+        let group_ids = axes.map(|is_asked| (is_asked && are_in_sgprs).then(|| free.next()).flatten());
+        self.group_ids[..3].copy_from_slice(&group_ids.map(|register| register.unwrap_or(Sgpr::SINK)));
+        self.group_info = is_set(descriptor::GROUP_INFO).then(|| free.next()).flatten();
+        let has_offset = is_set(descriptor::USES_SCRATCH) && !self.target.has(Feature::ArchitectedScratch);
+        let end = free.nth(has_offset.into()).map_or(count, |register| register.0.into());
+        self.unset_scalars[count..end].fill(0);
+        self.item_axes = (kernel.descriptor.get(descriptor::ITEM_ID_AXES) as usize + 1).min(3);
+
+        let flags = [(descriptor::DX10_CLAMP, Mode::DX10_CLAMP), (descriptor::IEEE_MODE, Mode::IEEE)];
+        let flags = flags.into_iter().filter(|&(field, _)| is_set(field) || !self.target.has(Feature::IeeeModeBit));
+        let overflow = if is_set(descriptor::F16_OVERFLOW) { Mode::F16_OVERFLOW } else { 0 };
+        let mode = flags.fold(kernel.descriptor.get(descriptor::FLOAT_MODE) | overflow, |mode, (_, bit)| mode | bit);
+        self.scalars[usize::from(Sgpr::MODE.0)] = mode;
+    }
+
+    fn kernarg_bytes(&self, kernel: &Kernel, explicit: &[u8], queue: u64, dynamic_lds: u32) -> Vec<u8> {
+        let mut bytes = explicit.to_vec();
+        bytes.resize(bytes.len().max(kernel.kernarg_size as usize).max(1).next_multiple_of(KERNARG_PADDING), 0);
+        for argument in kernel.arguments.iter().flatten() {
+            let ArgumentKind::Hidden(kind) = &argument.kind else { continue };
+            let axis = ["_x", "_y", "_z"].iter().position(|axis| kind.ends_with(axis));
+            let (items, group) = axis.map_or((0, 1), |axis| (self.grid.items[axis], self.grid.group[axis]));
+            let value = match &kind[..kind.len() - 2 * usize::from(axis.is_some())] {
+                "block_count" => (items / group).into(),
+                "group_size" => group.into(),
+                "remainder" => (items % group).into(),
+                "grid_dims" => self.grid.dimensions.into(),
+                "dynamic_lds_size" => dynamic_lds.into(),
+                "private_base" => PRIVATE_APERTURE >> 32,
+                "shared_base" => SHARED_APERTURE >> 32,
+                "queue_ptr" => queue,
+                "printf_buffer" => self.printer.buffer(),
+                "hostcall_buffer" => self.printer.hostcall_buffer(),
+                // Unless they are given, offsets are zero and the services that a runtime would provide are null.
+                _ => continue,
+            };
+            let size = argument.size.min(8) as usize;
+            bytes[argument.offset as usize..][..size].copy_from_slice(&u64::to_le_bytes(value)[..size]);
+        }
+        bytes
+    }
+
+    /// An `hsa_kernel_dispatch_packet_t`.
+    fn packet_bytes(&self, descriptor: u64, kernarg: u64) -> Vec<u8> {
+        const KERNEL_DISPATCH: u16 = 2;
+        let Grid { items: [x, y, z], group, dimensions } = self.grid;
+        let [width, height, depth] = group.map(|size| size as u16);
+        let shorts = [KERNEL_DISPATCH, dimensions, width, height, depth, 0].map(u16::to_le_bytes);
+        let words = [x, y, z, self.scratch_size as u32, self.lds_size as u32].map(u32::to_le_bytes);
+        let pointers = [descriptor, kernarg, 0, 0].map(u64::to_le_bytes);
+        [shorts.as_flattened(), words.as_flattened(), pointers.as_flattened()].concat()
+    }
+
+    /// How many VGPRs start with a work-item's ids.
+    pub fn id_registers(&self) -> usize {
+        if self.target.has(Feature::PackedItemIds) { 1 } else { self.item_axes }
+    }
+
+    /// The values for [`Launch::group_ids`].
+    #[inline(always)]
+    fn group_words(&self, [x, y, z]: [u32; 3]) -> [u32; 7] {
+        [x, y, z, x, y, z, y & 0xffff | if self.packs_z { z << 16 } else { 0 }]
+    }
+
+    #[inline]
+    pub fn group_shape(&self, id: [u32; 3]) -> [u32; 3] {
+        [0, 1, 2].map(|axis| self.grid.group[axis].min(self.grid.items[axis] - id[axis] * self.grid.group[axis]))
+    }
+
+    /// For each wave of a workgroup of this shape.
+    pub fn initial_waves(&self, shape: [u32; 3]) -> Vec<InitialWave> {
+        let (items, lanes) = (product(shape) as u32, self.target.wave_size.lanes());
+        let (is_packed, waves) = (self.target.has(Feature::PackedItemIds), items.div_ceil(lanes));
+        let initial = |index: u32| {
+            let (first, count) = (index * lanes, lanes.min(items - index * lanes));
+            let mut ids = vec![Vector([Chunk::ZERO; _]); self.id_registers()];
+            for lane in 0..count {
+                for (axis, id) in item_id(first + lane, shape).into_iter().enumerate().take(self.item_axes) {
+                    let (register, shift) = if is_packed { (0, 10 * axis) } else { (axis, 0) };
+                    ids[register].lanes_mut()[lane as usize] |= id << shift;
+                }
+            }
+            let (mut scalars, exec) = ([0; _], u64::MAX >> (MAX_LANES as u32 - count));
+            scalars[..Sgpr::VISIBLE].copy_from_slice(&self.scalars);
+            let has_ids_in_ttmps = self.target.has(Feature::GroupIdsInTtmps);
+            let place_in_group = if has_ids_in_ttmps { 0 } else { u32::from(index == 0) << 31 | index << 20 };
+            let inputs = [
+                Some((Sgpr::EXEC, exec as u32)),
+                Some((Sgpr::EXEC.plus(1), (exec >> 32) as u32)),
+                self.group_info.map(|register| (register, place_in_group | waves)),
+                has_ids_in_ttmps.then_some((Sgpr::FIRST_TTMP.plus(8), index << 25)),
+                self.target.has(Feature::PacketInTtmps).then_some((Sgpr::FIRST_TTMP.plus(11), index)),
+            ];
+            inputs.into_iter().flatten().for_each(|(Sgpr(number), value)| scalars[usize::from(number)] |= value);
+            InitialWave { scalars, ids }
+        };
+        (0..waves).map(initial).collect()
+    }
+
+    /// Sets a wave up as number `index` of the workgroup that has this number and these ids. Whatever the ABI leaves
+    /// undefined is zero, as its VGPRs and AGPRs must already be.
+    #[inline(always)]
+    pub fn start_wave(
+        &self,
+        wave: &mut Wave,
+        (number, id): (u64, [u32; 3]),
+        all: &[InitialWave],
+        index: usize,
+        sgprs: Sgprs,
+    ) {
+        let InitialWave { scalars, ids } = &all[index];
+        let mut copy = |part: std::ops::Range<usize>| wave.scalars[part.clone()].copy_from_slice(&scalars[part]);
+        // The parts are whole lines of the host's cache, and are few enough to be copied with no call.
+        const NAMED: usize = Sgpr::FIRST_TTMP.0 as usize / 16 * 16;
+        copy(0..Sgprs::FEW);
+        if sgprs == Sgprs::All {
+            copy(Sgprs::FEW..NAMED);
+        }
+        copy(NAMED..scalars.len());
+        for (register, word) in std::iter::zip(self.group_ids, self.group_words(id)) {
+            wave[register] = word;
+        }
+        for (register, ids) in wave.vectors.iter_mut().zip(ids).take(3) {
+            *register = *ids;
+        }
+        wave.pc = self.entry;
+        wave.executed = 0;
+        wave.left_in_block = 0;
+        wave.passed_barriers = 0;
+        wave.queued_since = None;
+        wave.id = number << Wave::ID_BITS | index as u64;
+        wave.next_id = if index + 1 < all.len() { wave.id + 1 } else { (number + 1) << Wave::ID_BITS };
+        Pace::start(wave, self.is_paced && all.len() > 1);
+        wave.clear_scratch(self.scratch_size);
+    }
+}
+
+/// The registers that a wave starts with, but for its workgroup's ids.
+#[repr(C, align(64))]
+pub(crate) struct InitialWave {
+    scalars: [u32; Sgpr::VISIBLE.next_multiple_of(16)],
+    ids: Vec<Vector>,
+}
+
+/// The ids of the work-item with this number within a workgroup.
+pub(crate) fn item_id(number: u32, [width, height, _]: [u32; 3]) -> [u32; 3] {
+    [number % width, number / width % height, number / width / height]
+}
+
+/// Which slot of its queue's ring a packet is in.
+fn queue_slot(packet: &Packet, memory: &Memory) -> u32 {
+    const SIZE_OFFSET: u64 = 0x18;
+    let size = memory.read(packet.queue + SIZE_OFFSET, 4).map_or(0, |bytes| bytemuck::pod_read_unaligned(&bytes));
+    (packet.id as u32).checked_rem(size).unwrap_or(0)
+}
+
+/// An `amd_queue_t`, of which kernels read only the high halves of the two apertures.
+fn queue_bytes() -> [u8; 256] {
+    let mut bytes = [0; 256];
+    bytes[0x40..0x48].copy_from_slice(&(SHARED_APERTURE >> 32 | PRIVATE_APERTURE).to_le_bytes());
+    bytes
+}

@@ -1,0 +1,239 @@
+//! What a micro-operation does to memory, spelt out for an observer.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::{Atomic, MicroOp, ScalarAddress, Space, Spot, Transfer};
+use crate::fault::Intent;
+use crate::state::{Context, MAX_LANES, Register, Sgpr, Source, Wave};
+use crate::vectors::lanes_of;
+
+/// Consecutive bytes that one lane or several reach.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Touch {
+    pub spot: Spot,
+    pub size: u32,
+    /// The first of the lanes.
+    pub lane: u8,
+    /// Which of the access's registers the bytes start in.
+    pub dword: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Load,
+    Store,
+    Atomic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Detail {
+    /// Neighbouring lanes may share a touch.
+    Runs,
+    /// A touch is at most one dword of one lane.
+    Dwords,
+}
+
+/// Adds the touches of a wave that is about to take the step, and gives the lanes that take part.
+pub(crate) type Locate = Arc<dyn Fn(&Wave, &Context, Detail, &mut Vec<Touch>) -> u64 + Send + Sync>;
+
+/// A step has one for each stretch of bytes that a lane moves.
+#[derive(Clone)]
+pub(crate) struct Access {
+    pub action: Action,
+    pub locate: Locate,
+    /// The registers that say where.
+    pub address: Vec<Register>,
+    /// The registers that go to memory, and which of their bits.
+    pub given: Vec<(Register, u32)>,
+    /// The same for what comes back.
+    pub taken: Vec<(Register, u32)>,
+    pub layout: Layout,
+}
+
+/// How the bytes in memory relate to the registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Layout {
+    Verbatim,
+    SignExtended,
+    Converted,
+}
+
+impl Access {
+    /// One that moves no register.
+    pub fn new(action: Action, address: Vec<Register>, locate: Locate) -> Self {
+        Self { action, locate, address, given: Vec::new(), taken: Vec::new(), layout: Layout::Verbatim }
+    }
+
+    /// In each active lane, the `size` bytes that lie `within` past its address.
+    pub fn of(action: Action, space: &Space, within: u32, size: u32) -> Self {
+        let space = *space;
+        let patterns = Mutex::new([Pattern::UNIFORM; 2]);
+        let locate: Locate = Arc::new(move |wave, context, detail, touches| {
+            let offsets = space.linear_offsets(wave).filter(|_| detail == Detail::Runs);
+            let patterns = || patterns.lock().unwrap_or_else(PoisonError::into_inner);
+            let neighbours = offsets.map(|offsets| neighbours(offsets, wave, size, &mut patterns()));
+            locate(&space, wave, context, (within, size), neighbours, touches);
+            wave.exec()
+        });
+        Self::new(action, space.inputs(), locate)
+    }
+
+    /// The same, where `reach` says how far past the address the bytes lie and how many there are, lane by lane.
+    pub fn varying(
+        action: Action,
+        space: &Space,
+        reach: impl Fn(&Wave, usize) -> (u32, u32) + Send + Sync + 'static,
+    ) -> Self {
+        let space = *space;
+        let locate: Locate = Arc::new(move |wave, context, _, touches| {
+            for lane in lanes_of(wave.exec()) {
+                let (within, size) = reach(wave, lane);
+                let spot =
+                    if size == 0 { Spot::Clipped } else { space.spot(wave, context, lane, within, size as usize) };
+                touches.push(Touch { spot, size, lane: lane as u8, dword: 0 });
+            }
+            wave.exec()
+        });
+        Self::new(action, space.inputs(), locate)
+    }
+
+    /// Of a scalar instruction: `size` bytes, to or from the registers that start at `first`.
+    pub fn scalar(action: Action, address: ScalarAddress, first: Sgpr, size: usize) -> Self {
+        let locate: Locate = Arc::new(move |wave, _, _, touches| {
+            let (start, present) = address.locate(wave, size);
+            let spot = if present > 0 { Spot::Global(start) } else { Spot::Clipped };
+            touches.push(Touch { spot, size: present as u32, lane: 0, dword: 0 });
+            1
+        });
+        Self::new(action, address.inputs(), locate).moving(Register::Scalar(first), size as u32)
+    }
+
+    /// The same, but only while a bit of `m0` is set.
+    fn enabled_by(mut self, bit: u16) -> Self {
+        let always = self.locate;
+        self.address.push(Register::Scalar(Sgpr::M0));
+        self.locate = Arc::new(
+            move |wave, context, detail, touches| {
+                if wave[Sgpr::M0] >> bit & 1 == 1 { always(wave, context, detail, touches) } else { 0 }
+            },
+        );
+        self
+    }
+
+    /// Has it load or store `size` bytes, from the low bits of `first` on.
+    pub fn moving(self, first: Register, size: u32) -> Self {
+        let registers = |bits| first.run(size.div_ceil(4) as u16).map(|register| (register, bits)).collect();
+        match self.action {
+            Action::Store => Self { given: registers(u32::MAX >> (32 - 8 * size.min(4))), ..self },
+            Action::Load | Action::Atomic => Self { taken: registers(u32::MAX), ..self },
+        }
+    }
+}
+
+impl MicroOp {
+    pub fn accesses(&self) -> Vec<Access> {
+        match self {
+            Self::Transfer(transfer) => transfer.accesses(),
+            Self::Atomic(atomic) => vec![atomic.access()],
+            Self::ScalarLoad(load) => vec![Access::scalar(Action::Load, load.address, load.first, load.size as usize)],
+            Self::Call { accesses, .. } => accesses.clone(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Transfer {
+    fn accesses(&self) -> Vec<Access> {
+        let action = if self.intent == Intent::Write { Action::Store } else { Action::Load };
+        let layout = if self.is_signed { Layout::SignExtended } else { Layout::Verbatim };
+        let accesses = self.runs.iter().map(|run| {
+            let access = Access::of(action, &self.space, run.offset, self.size);
+            let access = Access { layout, ..access.moving(Register::Vector(run.first), self.size) };
+            self.enabling_bit.into_iter().fold(access, Access::enabled_by)
+        });
+        accesses.collect()
+    }
+}
+
+impl Atomic {
+    fn access(&self) -> Access {
+        let size = self.size() as u32;
+        let operands = self.operands.iter().flat_map(|operand| operand.registers(size as u16 / 4));
+        let given = operands.map(|register| (register, u32::MAX)).collect();
+        let access = Access { given, ..Access::of(Action::Atomic, &self.space, self.within, size) };
+        self.result.into_iter().fold(access, |access, result| access.moving(Register::Vector(result), size))
+    }
+}
+
+/// How the lanes of a register differ from their neighbours, which for one instruction seldom changes.
+struct Pattern {
+    gaps: [u32; MAX_LANES],
+    /// The lanes that carry on from the lane before, and those that repeat it.
+    carry_on: u64,
+    repeat: u64,
+}
+
+impl Pattern {
+    const UNIFORM: Self = Self { gaps: [0; _], carry_on: 0, repeat: u64::MAX };
+
+    /// Becomes that of some lanes, each of which takes `size` bytes.
+    #[inline]
+    fn follow(&mut self, lanes: &[u32], size: u32) {
+        let gaps = || lanes[1..].iter().zip(lanes).map(|(own, before)| own.wrapping_sub(*before));
+        if gaps().zip(&self.gaps).fold(0, |changes, (gap, old)| changes | gap ^ old) != 0 {
+            self.gaps.iter_mut().zip(gaps()).for_each(|(old, gap)| *old = gap);
+            (self.carry_on, self.repeat) = (self.lanes_with(size), self.lanes_with(0));
+        }
+    }
+
+    fn lanes_with(&self, gap: u32) -> u64 {
+        let flags = self.gaps.map(|own| u8::from(own == gap));
+        // The product gathers the low bits of eight bytes in the top one.
+        let byte = |flags: &[u8; 8]| (u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+        u64::from_le_bytes(std::array::from_fn(|at| byte(&flags.as_chunks().0[at]))) << 1
+    }
+}
+
+/// From the patterns of both dwords of the address, the lanes that carry on and those that repeat.
+#[inline(always)]
+fn neighbours(offsets: [Source; 2], wave: &Wave, size: u32, patterns: &mut [Pattern; 2]) -> (u64, u64) {
+    for (pattern, source) in patterns.iter_mut().zip(offsets) {
+        if let Some(register) = source.register() {
+            pattern.follow(&wave[register].lanes()[..wave.size.lanes() as usize], size);
+        }
+    }
+    let [low, high] = patterns;
+    (low.carry_on & high.repeat, low.repeat & high.repeat)
+}
+
+fn locate(
+    space: &Space,
+    wave: &Wave,
+    context: &Context,
+    (within, size): (u32, u32),
+    neighbours: Option<(u64, u64)>,
+    touches: &mut Vec<Touch>,
+) {
+    let exec = wave.exec();
+    let mut singles = exec;
+    if let Some((carry_on, repeat)) = neighbours {
+        let (carry_on, joined) = (carry_on & exec & exec << 1, (carry_on | repeat) & exec & exec << 1);
+        singles = 0;
+        for first in lanes_of(exec & !joined) {
+            let run = u64::MAX >> (63 - (joined >> first >> 1).trailing_ones()) << first;
+            let size = size * (1 + (run & carry_on).count_ones());
+            match space.spot(wave, context, first, within, size as usize) {
+                spot @ (Spot::Global(_) | Spot::Lds(_)) => {
+                    touches.push(Touch { spot, size, lane: first as u8, dword: 0 })
+                }
+                _ => singles |= run,
+            }
+        }
+    }
+    for lane in lanes_of(singles) {
+        for dword in 0..size.div_ceil(4) {
+            let spot = space.spot(wave, context, lane, within + 4 * dword, size.min(4) as usize);
+            touches.push(Touch { spot, size: size.min(4), lane: lane as u8, dword: dword as u8 });
+        }
+    }
+}

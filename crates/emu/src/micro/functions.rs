@@ -1,0 +1,59 @@
+//! Names for lane functions. A function itself has a type of its own, and so can only be visited.
+
+use wavesmith_isa::Inst;
+use wavesmith_semantics::ops::{self, Adjustment};
+use wavesmith_semantics::word::Word;
+use wavesmith_semantics::{Mode, Visitor, formula};
+
+#[derive(Clone, Copy)]
+pub(crate) enum LaneFunction {
+    Instruction(Inst, Mode),
+    Adjustment(Adjustment, Mode),
+    Origin(Origin),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum PackedFunction {
+    Instruction(Inst, Mode),
+    Adjustment(Adjustment, Mode),
+}
+
+/// Which lane a lane reads, from its own number and then some sources.
+#[derive(Clone, Copy)]
+pub(crate) enum Origin {
+    /// By a byte address, within an aligned group of so many lanes.
+    Addressed { offset: u32, lanes: u32 },
+    /// By a nibble of a pair of words, within its own row of 16, or with a `crossing` of 16 within the neighbouring row.
+    Nibble { crossing: u32 },
+    /// The same, by the low nibble of one word.
+    LowNibble { crossing: u32 },
+}
+
+impl LaneFunction {
+    /// `None` if the instruction has no function.
+    pub fn visit<V: Visitor + Copy>(&self, visitor: V) -> Option<V::Output> {
+        Some(match *self {
+            Self::Instruction(inst, mode) => return ops::vector(&inst, mode, visitor),
+            Self::Adjustment(adjustment, mode) => ops::adjustment(adjustment, mode, visitor),
+            Self::Origin(Origin::Addressed { offset, lanes }) => {
+                visitor.visit(formula!(|lane, address| lane & !(lanes - 1) | (address + offset) >> 2 & (lanes - 1)))
+            }
+            Self::Origin(Origin::Nibble { crossing }) => visitor.visit(formula!(|lane, low, high| {
+                let selectors: Word<_> = (lane & 8).equals(0).select(low, high);
+                (lane & !15 ^ crossing) | selectors >> (lane << 2) & 15
+            })),
+            Self::Origin(Origin::LowNibble { crossing }) => {
+                visitor.visit(formula!(|lane, selector| (lane & !15 ^ crossing) | selector & 15))
+            }
+        })
+    }
+}
+
+impl PackedFunction {
+    pub fn visit<V: Visitor + Copy>(&self, visitor: V) -> Option<V::Output> {
+        match *self {
+            Self::Instruction(inst, mode) => ops::packed(&inst, mode, visitor),
+            Self::Adjustment(adjustment, mode) => Some(ops::adjustment(adjustment, mode, visitor)),
+        }
+    }
+}

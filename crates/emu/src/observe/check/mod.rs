@@ -1,0 +1,344 @@
+//! The run-time checks, as an [`Observer`].
+//!
+//! `undefined` follows values that were never written. `accesses` checks bounds, and holds each access against the
+//! history in `races`, for which `order` says what must come first. `spin` finds waves that go round in circles, and `deadlock`
+//! decides whether they always will. Waits and hazards are the `Tracker`'s, but for those on LDS, which are in `in_flight`.
+
+mod accesses;
+mod deadlock;
+mod in_flight;
+mod log;
+mod order;
+mod plan;
+mod races;
+mod spin;
+mod trails;
+mod undefined;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use wavesmith_analysis::{Budget, Finding};
+use wavesmith_isa::waits::Reach;
+
+use self::accesses::{RecentLoads, Room};
+use self::in_flight::{InFlight, Stragglers};
+use self::log::{Actor, Log, Rule, Words};
+use self::order::{Clock, Meeting, Pool};
+use self::plan::Course;
+pub(crate) use self::plan::Plan;
+use self::races::{GlobalHistory, LdsHistory};
+use self::spin::{Changes, Spin};
+use self::trails::{Trails, Walker};
+use self::undefined::{Bytes, Prober, Sink, Undefined};
+use crate::fault::{Cause, Fault, Intent};
+use crate::launch::Launch;
+use crate::launch::{Dispatch, Entry, Stop};
+use crate::memory::Memory;
+use crate::observe::Instruction;
+use crate::observe::{Observer, Outlook, Standstill};
+use crate::state::{Context, Flow, take};
+use crate::state::{Register, Sgpr, Wave};
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// What the threads of a checked dispatch share.
+pub(crate) struct Checks<'a> {
+    dispatch: &'a Dispatch<'a>,
+    launch: &'a Launch,
+    memory: &'a Memory<'a>,
+    history: GlobalHistory,
+    pool: Pool,
+    standstill: Standstill,
+    log: Mutex<Log>,
+}
+
+impl<'a> Checks<'a> {
+    pub fn new(dispatch: &'a Dispatch, launch: &'a Launch, memory: &'a Memory) -> Self {
+        let (history, pool, standstill) = Default::default();
+        Self { dispatch, launch, memory, history, pool, standstill, log: Mutex::new(Log::new(launch.grid)) }
+    }
+
+    /// One for each thread.
+    pub fn checker(&self) -> Checker<'_> {
+        let (trails, prober, room, registers, has_changed_memory, counted_as_waiting) = Default::default();
+        let mut log = Log::new(self.launch.grid);
+        if let Entry::Queued { packet, .. } = self.dispatch.entry {
+            log.listener = packet.on_finding.clone();
+        }
+        Checker { checks: self, log, trails, prober, room, registers, has_changed_memory, counted_as_waiting }
+    }
+
+    /// All that was found, with the fault that ended the run if that is a finding too.
+    pub fn finish(self, stop: Option<&Stop>) -> Vec<Finding> {
+        if let Some(Stop::Fault(fault)) = stop {
+            self.report_fault(fault);
+        }
+        self.log.into_inner().unwrap_or_else(PoisonError::into_inner).finish()
+    }
+
+    fn report_fault(&self, fault: &Fault) {
+        let (rule, message) = match fault.cause {
+            Cause::OutOfBounds { address, size, intent } => {
+                let verb = if intent == Intent::Read { "reads" } else { "writes" };
+                (Rule::GLOBAL_BOUNDS, format!("this {verb} {size} bytes {}", self.memory.miss(address)))
+            }
+            Cause::ScratchOverflow { offset, available } => (
+                Rule::SCRATCH_BOUNDS,
+                format!("this reaches offset {offset} of scratch memory, of which a work-item has {available} bytes"),
+            ),
+            Cause::Deadlock => (
+                Rule::BARRIER_DEADLOCK,
+                "every wave of the workgroup waits at the barrier, but not all have signalled it".into(),
+            ),
+            Cause::Halted => (Rule::HALTED, "this wave halts itself, and nothing can wake it".into()),
+            _ => return,
+        };
+        let wave = self.launch.grid.group_number(fault.workgroup) << Wave::ID_BITS | fault.wave as u64;
+        let words = Words { message, lane: fault.lane.map(|(lane, _)| lane), ..Words::default() };
+        locked(&self.log).report(rule, Actor { address: fault.address as u32, wave }, None, || words);
+    }
+}
+
+/// What is kept about a workgroup.
+#[derive(Default)]
+pub(crate) struct Group {
+    shared: Shared,
+    /// There may be spare ones after its own.
+    members: Vec<Member>,
+    size: usize,
+}
+
+#[derive(Default)]
+struct Shared {
+    undefined_lds: Bytes,
+    history: LdsHistory,
+    meeting: Meeting,
+    stragglers: Stragglers,
+    /// See [`Changes::in_group`].
+    changes: u64,
+    has_spinner: bool,
+    /// How often global memory had changed when it was last seen to wait for that.
+    waiting_since: Option<u64>,
+}
+
+#[derive(Clone, Copy)]
+enum Status {
+    Running,
+    /// It goes on when the barrier has completed more often than `passed`.
+    AtBarrier {
+        address: u32,
+        passed: u64,
+    },
+    Ended,
+}
+
+/// What is kept about a wave.
+struct Member {
+    status: Status,
+    walker: Walker,
+    in_flight: InFlight,
+    undefined: Undefined,
+    clock: Clock,
+    recent_loads: RecentLoads,
+    spin: Spin,
+    /// The last jump at which it finished a lap.
+    lap_end: u32,
+}
+
+pub(crate) struct Checker<'a> {
+    checks: &'a Checks<'a>,
+    log: Log,
+    trails: Trails,
+    prober: Prober,
+    room: Room,
+    /// How many VGPRs and AGPRs the code has used so far.
+    registers: [u16; 2],
+    /// Since it last told the other threads.
+    has_changed_memory: bool,
+    counted_as_waiting: Option<u64>,
+}
+
+impl Drop for Checker<'_> {
+    fn drop(&mut self) {
+        locked(&self.checks.log).take_from(&mut self.log);
+        self.publish_changes();
+        self.checks.standstill.retire();
+    }
+}
+
+impl Observer for Checker<'_> {
+    type Plan = Plan;
+    type Group = Group;
+
+    fn plan(&mut self, instruction: &Instruction, wave: &Wave) -> Plan {
+        let plan = Plan::new(instruction, self.checks.dispatch.program.base);
+        if let Entry::Kernel { kernel, .. } | Entry::Queued { kernel, .. } = self.checks.dispatch.entry
+            && let Some(finding) = Budget::new(kernel).overrun(&instruction.inst, plan.address.into())
+        {
+            self.log.add_overrun(finding, wave.id);
+        }
+        let extent = plan.footprint.extent();
+        self.registers = [0, 1].map(|file| self.registers[file].max(extent[file]));
+        plan
+    }
+
+    fn begin(&mut self, group: &mut Group, wave: &Wave) {
+        let (index, shared) = (wave.number_in_group() as usize, &mut group.shared);
+        if index == 0 {
+            shared.undefined_lds.reset();
+            shared.history.reset();
+            shared.meeting.reset();
+            shared.stragglers.reset();
+            (shared.has_spinner, shared.waiting_since) = (false, None);
+        }
+        if index == group.members.len() {
+            let (status, undefined, clock) = (Status::Ended, Undefined::new(self.checks.launch), Clock::new(0));
+            let (walker, (in_flight, recent_loads, spin, lap_end)) =
+                (Walker::new(self.checks.launch.target, index), Default::default());
+            group.members.push(Member { status, walker, in_flight, undefined, clock, recent_loads, spin, lap_end });
+        }
+        let own = &mut group.members[index];
+        (own.status, own.clock, own.recent_loads) = (Status::Running, Clock::new(wave.id), RecentLoads::default());
+        self.trails.start(&mut own.walker);
+        own.undefined.reset(self.checks.launch, self.registers);
+        own.in_flight.reset();
+        own.spin.reset();
+        group.size = index + 1;
+    }
+
+    fn resume(&mut self, group: &mut Group, wave: &Wave, context: &Context) {
+        let (Group { shared, members, size }, index) = (group, wave.number_in_group() as usize);
+        let Status::AtBarrier { .. } = members[index].status else { return };
+        let is_first = shared.meeting.catch_up(context.barrier.completions);
+        // Whatever any wave does from now on comes after what this barrier has settled.
+        if is_first && members[..*size].iter().all(|member| !matches!(member.status, Status::Running)) {
+            shared.history.forget(|moment| shared.meeting.has_settled(moment));
+        }
+        members[index].status = Status::Running;
+        shared.meeting.depart(&mut members[index].clock, &self.checks.pool);
+    }
+
+    #[inline(always)]
+    fn execute(
+        &mut self,
+        group: &mut Group,
+        (instruction, plan): (&Instruction, &Plan),
+        wave: &mut Wave,
+        context: &mut Context,
+    ) -> Flow {
+        let (shared, own) = (&mut group.shared, &mut group.members[wave.number_in_group() as usize]);
+        let at = Actor { address: plan.address, wave: wave.id };
+        if !matches!(plan.course, Course::Memory) {
+            self.trails.step(&mut own.walker, plan, Reach::Memory, &mut |breach| self.log.add_breach(&breach, at.wave));
+        }
+        let flow = match &plan.course {
+            Course::Nothing => return Flow::Next,
+            Course::Arithmetic if plan.footprint.is_relative => {
+                own.undefined.require(&[Register::Scalar(Sgpr::M0)], 1, Sink::Index, at, &mut self.log);
+                let footprint = plan.footprint.shifted(wave[Sgpr::M0]);
+                self.prober.take((&instruction.steps, &footprint, at.address), &mut own.undefined, wave, context)
+            }
+            Course::Arithmetic => {
+                self.prober.take((&instruction.steps, &plan.footprint, at.address), &mut own.undefined, wave, context)
+            }
+            Course::Memory => {
+                let flow = self.memory((instruction, plan), (shared, own), wave, context);
+                self.issue(plan, own, at);
+                flow
+            }
+            Course::Control { condition, is_mask, signals } => {
+                if !(*is_mask && own.undefined.has_defined_one(condition, wave)) {
+                    own.undefined.require(condition, 1, Sink::Branch, at, &mut self.log);
+                }
+                if *signals {
+                    if own.walker.is_on_trail() {
+                        own.in_flight.reset();
+                    }
+                    shared.stragglers.signal(&mut own.in_flight, &own.walker.tracker, context.barrier.completions);
+                    shared.meeting.arrive(&mut own.clock, context.barrier.completions, &self.checks.pool);
+                }
+                plan.footprint.written().for_each(|register| own.undefined.define(register, wave.exec()));
+                take(&instruction.steps, wave, context)
+            }
+        };
+        match flow {
+            Flow::Next if plan.makes_progress => {
+                shared.changes += 1;
+                self.has_changed_memory = true;
+            }
+            Flow::Jump | Flow::Yield if own.spin.is_due(wave) => {
+                let changes = || Changes { in_group: shared.changes, in_memory: self.checks.standstill.changes() };
+                if own.spin.look(wave, self.registers, changes) {
+                    (shared.has_spinner, own.lap_end) = (true, plan.address);
+                    return Flow::Yield;
+                }
+            }
+            Flow::Barrier => {
+                own.status = Status::AtBarrier { address: plan.address, passed: wave.passed_barriers };
+                own.spin.current.passes_barrier = true;
+            }
+            Flow::End => {
+                // A barrier does not complete until each wave has arrived or ended.
+                shared.meeting.arrive(&mut own.clock, context.barrier.completions, &self.checks.pool);
+                (own.status, shared.changes) = (Status::Ended, shared.changes + 1);
+            }
+            _ => {}
+        }
+        flow
+    }
+
+    fn outlook(&mut self, group: &mut Group, context: &Context) -> Outlook {
+        self.publish_changes();
+        if group.shared.has_spinner { self.judge_group(group, context) } else { Outlook::Moving }
+    }
+
+    fn is_hopeless(&mut self, groups: &[&Group]) -> Option<(usize, usize)> {
+        self.judge_thread(groups)
+    }
+}
+
+impl Checker<'_> {
+    /// Those that it has seen for the first time since this was last called.
+    pub fn new_findings(&mut self) -> Vec<Finding> {
+        self.log.take_news()
+    }
+
+    fn publish_changes(&mut self) {
+        if std::mem::take(&mut self.has_changed_memory) {
+            self.checks.standstill.note_change();
+        }
+    }
+
+    /// Takes the steps of a memory instruction: its accesses, and any arithmetic between them.
+    #[inline(never)]
+    fn memory(
+        &mut self,
+        (instruction, plan): (&Instruction, &Plan),
+        (shared, own): (&mut Shared, &mut Member),
+        wave: &mut Wave,
+        context: &mut Context,
+    ) -> Flow {
+        instruction.temporaries.iter().for_each(|&register| own.undefined.define(register, u64::MAX));
+        let (mut step, mut done) = (0, 0);
+        while step < instruction.steps.len() {
+            let left = &instruction.accesses[done..];
+            let flow = match left.iter().take_while(|(position, _)| *position == step).count() {
+                0 => {
+                    let end = left.first().map_or(instruction.steps.len(), |(position, _)| *position);
+                    let steps = &instruction.steps[std::mem::replace(&mut step, end)..end];
+                    self.prober.take((steps, &plan.footprint, plan.address), &mut own.undefined, wave, context)
+                }
+                count => {
+                    (step, done) = (step + 1, done + count);
+                    self.access((instruction, plan, done - count..done), (shared, own), wave, context)
+                }
+            };
+            if flow != Flow::Next {
+                return flow;
+            }
+        }
+        Flow::Next
+    }
+}

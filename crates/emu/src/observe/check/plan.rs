@@ -1,0 +1,86 @@
+//! What the checks work out about an instruction once.
+
+use std::cell::Cell;
+
+use wavesmith_analysis::Step;
+use wavesmith_isa::waits::Queue;
+use wavesmith_isa::{Op, Trait};
+
+use super::races::{Use, compares_and_swaps, swaps};
+use super::undefined::Footprint;
+use crate::observe::Instruction;
+use crate::state::{Register, Sgpr};
+
+/// How its steps are taken.
+pub(super) enum Course {
+    /// They change only registers, and so can be tried out.
+    Arithmetic,
+    /// Some are accesses, and those between them are as above.
+    Memory,
+    /// There are none.
+    Nothing,
+    /// They steer the wave. Whatever they write is defined.
+    Control {
+        /// The registers that decide where the wave goes.
+        condition: Vec<Register>,
+        /// All that matters is whether they are zero.
+        is_mask: bool,
+        signals: bool,
+    },
+}
+
+pub(crate) struct Plan {
+    /// In the code object.
+    pub(super) address: u32,
+    pub(super) course: Course,
+    pub(super) tracked: Step,
+    /// In which its access to LDS waits, if it makes one.
+    pub(super) lds_queue: Queue,
+    pub(super) footprint: Footprint,
+    /// For each access, its use and whether the wave learns from it.
+    pub(super) uses: Vec<(Use, bool)>,
+    /// Which allocation it last reached.
+    pub(super) hint: Cell<usize>,
+    /// The registers of `exec`, if it heeds them.
+    pub(super) exec: Vec<Register>,
+    pub(super) swaps: bool,
+    pub(super) compares_and_swaps: bool,
+    /// A loop that has it is not just spinning, though registers and memory may not show that.
+    pub(super) makes_progress: bool,
+}
+
+impl Plan {
+    pub fn new(instruction: &Instruction, base: u64) -> Self {
+        use Op::*;
+        let (inst, op, footprint) = (&instruction.inst, instruction.inst.op(), Footprint::of(instruction));
+        let is_mask = matches!(op, SCbranchVccz | SCbranchVccnz | SCbranchExecz | SCbranchExecnz);
+        let branches = is_mask || matches!(op, SCbranchScc0 | SCbranchScc1 | SSetpcB64 | SSwappcB64);
+        let signals = matches!(op, SBarrier | SBarrierSignal | SBarrierSignalIsfirst);
+        let sets_mode = footprint.written().any(|register| register == Register::Scalar(Sgpr::MODE));
+        let is_control = inst.is(Trait::Branch) || signals || sets_mode || footprint.written().next().is_none();
+        let course = match () {
+            () if !instruction.accesses.is_empty() => Course::Memory,
+            () if instruction.steps.is_empty() => Course::Nothing,
+            () if is_control => {
+                let condition = inst.reads().filter(|_| branches).flat_map(|reg| instruction.registers(reg)).collect();
+                Course::Control { condition, is_mask, signals }
+            }
+            () => Course::Arithmetic,
+        };
+        let exec_registers = if inst.is(Trait::Vector) { inst.target().wave_size.lanes() as u16 / 32 } else { 0 };
+        let reads_clock = matches!(op, SMemtime | SMemrealtime | SGetregB32 | SSendmsgRtnB32 | SSendmsgRtnB64);
+        Self {
+            address: (instruction.address - base) as u32,
+            course,
+            tracked: Step::new(inst, instruction.address - base),
+            lds_queue: inst.issues().first().filter(|_| !inst.is(Trait::Flat)).map_or(Queue::Lds, |issue| issue.queue),
+            footprint,
+            uses: instruction.accesses.iter().map(|(_, access)| Use::of(inst, access)).collect(),
+            exec: Register::Scalar(Sgpr::EXEC).run(exec_registers).collect(),
+            hint: Cell::new(0),
+            swaps: swaps(op),
+            compares_and_swaps: compares_and_swaps(op),
+            makes_progress: reads_clock || inst.is(Trait::Gws) || matches!(op, DsOrderedCount | SGetBarrierState),
+        }
+    }
+}

@@ -1,0 +1,344 @@
+//! The history of shared memory, against which each access is held.
+//!
+//! Memory is divided into lines. A line has a few records, each of one instruction in one wave with a bit for each byte
+//! that it touched. So the cost goes by lines and not by lanes, and the answer is still exact to the byte.
+
+use std::sync::{Arc, Mutex};
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+use wavesmith_isa::{Inst, Modifier, Op, Trait};
+
+use super::locked;
+use super::order::{Clock, Known, Moment, Pool};
+use crate::micro::{Access, Action};
+use crate::state::Wave;
+
+const LINE: u64 = u128::BITS as u64;
+const LINES_IN_A_PAGE: u64 = 32;
+const SHARDS: usize = 64;
+/// How many atomics a line of global memory remembers apart.
+const MAX_ATOMICS: usize = 32;
+
+/// How an instruction uses memory. The language's atomic loads and stores become ordinary instructions, which at most
+/// bypass a cache, so whatever could be one counts as one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Use {
+    Read,
+    /// A load that bypasses a cache.
+    Poll,
+    Write,
+    /// A store that has no way to say whether it is atomic.
+    WriteOrPost,
+    /// A store that bypasses a cache.
+    Post,
+    /// An atomic that does arithmetic, or returns nothing.
+    Update,
+    /// An atomic that swaps and returns the old value, as one that takes a lock does.
+    Exchange,
+    /// Stands for atomics whose records have gone to the pool.
+    Pooled,
+}
+
+pub(super) fn swaps(op: Op) -> bool {
+    use Op::*;
+    matches!(op, AtomicSwapB32 | AtomicSwapB64 | SAtomicSwapB32 | SAtomicSwapB64)
+        || matches!(op, AtomicSwap2addrB32 | AtomicSwap2addrB64)
+        || matches!(op, AtomicSwap2addrStride64B32 | AtomicSwap2addrStride64B64)
+}
+
+pub(super) fn compares_and_swaps(op: Op) -> bool {
+    use Op::*;
+    matches!(op, AtomicCmpswapB32 | AtomicCmpswapB64 | AtomicCmpswapF32 | AtomicCmpswapF64)
+        || matches!(op, AtomicCmpstoreB32 | AtomicCmpstoreB64 | AtomicCmpstoreF32 | AtomicCmpstoreF64)
+        || matches!(op, AtomicCmpstB32 | AtomicCmpstB64 | AtomicCmpstF32 | AtomicCmpstF64)
+        || matches!(op, SAtomicCmpswapB32 | SAtomicCmpswapB64)
+}
+
+impl Use {
+    /// With whether the wave learns from what it finds.
+    pub fn of(inst: &Inst, access: &Access) -> (Self, bool) {
+        const SCOPES: [Modifier; 3] = [Modifier::Sc0, Modifier::Sc1, Modifier::Scope];
+        // Together, these two only ask for the data not to be kept.
+        let bypasses =
+            inst.flag(Modifier::Glc) && !inst.flag(Modifier::Slc) || SCOPES.iter().any(|&bit| inst.flag(bit));
+        let has_scope = SCOPES.iter().any(|&bit| inst.form().modifier(bit).is_some());
+        let returns =
+            if inst.is(Trait::Smem) { inst.returns() } else { inst.is(Trait::Gws) || !access.taken.is_empty() };
+        match access.action {
+            Action::Load if bypasses && inst.is(Trait::Load) => (Self::Poll, true),
+            Action::Load => (Self::Read, false),
+            Action::Store if bypasses && inst.is(Trait::Store) => (Self::Post, false),
+            Action::Store => (if has_scope { Self::Write } else { Self::WriteOrPost }, false),
+            Action::Atomic if returns && (swaps(inst.op()) || compares_and_swaps(inst.op())) => (Self::Exchange, true),
+            Action::Atomic => (Self::Update, returns),
+        }
+    }
+
+    #[inline]
+    fn conflicts_with(self, other: Self) -> bool {
+        use Use::*;
+        match self {
+            Read => !matches!(other, Read | Poll | Pooled),
+            Write => other != Pooled,
+            WriteOrPost => !matches!(other, Poll | Exchange | Pooled),
+            Post | Update => matches!(other, Read | Write | WriteOrPost),
+            Exchange => matches!(other, Read | Write),
+            Poll => other == Write,
+            Pooled => false,
+        }
+    }
+
+    pub fn reads_only(self) -> bool {
+        matches!(self, Self::Read | Self::Poll)
+    }
+
+    fn overwrites(self) -> bool {
+        matches!(self, Self::Write | Self::WriteOrPost)
+    }
+
+    pub fn is_atomic(self) -> bool {
+        matches!(self, Self::Post | Self::Update | Self::Exchange)
+    }
+
+    /// Whether a wave that reads the value learns what the writer knew.
+    fn releases(self) -> bool {
+        self.is_atomic() || self == Self::WriteOrPost
+    }
+}
+
+pub(super) struct Record {
+    bytes: u128,
+    pub wave: u64,
+    time: u32,
+    /// A later time than that, if it stands for several atomics.
+    last_time: u32,
+    /// Of the instruction.
+    pub address: u32,
+    pub usage: Use,
+    known: Known,
+}
+
+impl Record {
+    fn moment(&self) -> Moment {
+        Moment { wave: self.wave, time: self.time }
+    }
+
+    fn last_moment(&self) -> Moment {
+        Moment { wave: self.wave, time: self.last_time }
+    }
+}
+
+/// An access, as it visits each of its lines.
+pub(super) struct Visit<'a> {
+    pub address: u32,
+    pub usage: Use,
+    pub clock: &'a Clock,
+    pub pool: &'a Pool,
+}
+
+/// Some bytes of the line with this number.
+#[derive(Clone, Copy)]
+pub(super) struct Piece {
+    line: u64,
+    bytes: u128,
+}
+
+impl Piece {
+    pub fn first_shared_byte(self, other: Self) -> Option<u64> {
+        let shared = if self.line == other.line { self.bytes & other.bytes } else { 0 };
+        (shared != 0).then(|| self.line * LINE + u64::from(shared.trailing_zeros()))
+    }
+}
+
+/// The oldest record comes first.
+#[derive(Default)]
+pub(super) struct Line(SmallVec<[Record; 1]>);
+
+impl Line {
+    /// Adds a record, and calls `race` with each that it races with and the address of a byte that they share.
+    #[inline]
+    pub fn record(&mut self, Piece { line, bytes }: Piece, visit: &Visit, race: &mut impl FnMut(&Record, u64)) {
+        let Visit { address, usage, clock, pool } = *visit;
+        // The updates that one instruction makes between barriers share a record, or a histogram would have thousands.
+        let earliest = if usage == Use::Update { clock.phase_start } else { clock.now.time };
+        let is_recent = |old: &Record| (old.wave == clock.now.wave) & (old.usage == usage) & (old.time >= earliest);
+        let twin = self.0.iter_mut().rfind(|old| is_recent(old) & (old.address == address));
+        let is_merged = twin.is_some();
+        if let Some(twin) = twin {
+            twin.last_time = clock.now.time;
+            if usage.releases() && twin.known.as_ref().map(Arc::as_ptr) != clock.known.as_ref().map(Arc::as_ptr) {
+                twin.known.clone_from(&clock.known);
+            }
+            // Whatever has come since was held against the bytes that it has.
+            let is_covered = bytes & !twin.bytes == 0;
+            twin.bytes |= bytes;
+            if is_covered || usage == Use::Update && self.0.iter().all(|old| old.usage == usage) {
+                return;
+            }
+        }
+
+        // One earlier reader from this workgroup and one from another are enough to catch whoever writes next.
+        let (mut other_readers, mut has_emptied) = ([0u128; 2], false);
+        for old in &mut self.0 {
+            let is_spared = match usage {
+                Use::Update => (old.usage == usage) & ((old.wave != clock.now.wave) | is_recent(old)),
+                _ => is_recent(old) & (old.address == address),
+            };
+            let shared = old.bytes & bytes;
+            if is_spared || shared == 0 {
+                continue;
+            }
+            let (conflicts, replaces) = (usage.conflicts_with(old.usage), usage == old.usage || usage.overwrites());
+            if !conflicts && !replaces || old.usage == Use::Pooled {
+                continue;
+            }
+            let is_ordered = clock.follows(old.moment(), pool);
+            if conflicts && !is_ordered {
+                race(old, line * LINE + u64::from(shared.trailing_zeros()));
+            }
+            if replaces && (is_ordered || conflicts) {
+                old.bytes ^= shared;
+            } else if usage == old.usage && usage.reads_only() {
+                let is_foreign = Wave::split_id(old.wave).0 != Wave::split_id(clock.now.wave).0;
+                let covered = &mut other_readers[usize::from(is_foreign)];
+                old.bytes &= !(*covered & shared);
+                *covered |= shared;
+            }
+            has_emptied |= old.bytes == 0;
+        }
+        if has_emptied {
+            self.0.retain(|old| old.bytes != 0);
+        }
+        if !is_merged {
+            let (Moment { wave, time }, known) = (clock.now, if usage.releases() { clock.known.clone() } else { None });
+            self.0.push(Record { bytes, wave, time, last_time: time, address, usage, known });
+        }
+    }
+
+    /// Learns from whoever may have written these bytes atomically.
+    pub fn acquire(&self, piece: Piece, usage: Use, clock: &mut Clock, pool: &Pool) {
+        for old in self.0.iter().rev().filter(|old| old.bytes & piece.bytes != 0) {
+            if old.usage == Use::Pooled {
+                clock.acquire_pool();
+            } else if old.usage.releases() && !usage.conflicts_with(old.usage) {
+                clock.acquire(old.last_moment(), &old.known, pool);
+            }
+        }
+    }
+
+    /// Any number of waves can update a counter, so the oldest of their records go to the pool.
+    fn thin_out(&mut self, pool: &Pool) {
+        if self.0.len() <= MAX_ATOMICS || self.0.iter().filter(|old| old.usage.is_atomic()).count() <= MAX_ATOMICS {
+            return;
+        }
+        let oldest = self.0.remove(self.0.iter().position(|old| old.usage.is_atomic()).expect("they were counted"));
+        pool.adopt(oldest.last_moment(), &oldest.known);
+        match self.0.iter_mut().find(|old| old.usage == Use::Pooled) {
+            Some(pooled) => pooled.bytes |= oldest.bytes,
+            None => self.0.insert(0, Record { usage: Use::Pooled, known: None, ..oldest }),
+        }
+    }
+}
+
+/// For each offset in a line, the bytes that come before it.
+static BELOW: [u128; LINE as usize + 1] = {
+    let (mut table, mut offset) = ([0; _], 1);
+    while offset <= LINE as usize {
+        table[offset] = table[offset - 1] << 1 | 1;
+        offset += 1;
+    }
+    table
+};
+
+/// Gathers the bytes of an access by line.
+pub(super) struct Pieces {
+    pub all: Vec<Piece>,
+    /// By the low bits of its number, where a line was last put. Missing it only leaves a line in two pieces.
+    recent: [u16; 64],
+}
+
+impl Default for Pieces {
+    fn default() -> Self {
+        Self { all: Vec::new(), recent: [0; _] }
+    }
+}
+
+impl Pieces {
+    #[inline(always)]
+    pub fn add(&mut self, start: u64, size: u32) {
+        let (mut line, mut offset, mut left) = (start / LINE, start % LINE, u64::from(size));
+        while left > 0 {
+            let length = left.min(LINE - offset);
+            let (bytes, recent) =
+                (BELOW[(offset + length) as usize] ^ BELOW[offset as usize], &mut self.recent[line as usize % 64]);
+            match self.all.get_mut(usize::from(*recent)) {
+                Some(piece) if piece.line == line => piece.bytes |= bytes,
+                _ => {
+                    *recent = self.all.len() as u16;
+                    self.all.push(Piece { line, bytes });
+                }
+            }
+            (line, offset, left) = (line + 1, 0, left - length);
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct LdsHistory(Vec<Line>);
+
+impl LdsHistory {
+    pub fn reset(&mut self) {
+        self.0.iter_mut().for_each(|line| line.0.clear());
+    }
+
+    pub fn forget(&mut self, is_over: impl Fn(Moment) -> bool) {
+        for Line(records) in self.0.iter_mut().filter(|line| !line.0.is_empty()) {
+            records.retain(|record| !is_over(record.last_moment()));
+        }
+    }
+
+    #[inline]
+    pub fn line(&mut self, piece: Piece) -> &mut Line {
+        if self.0.len() <= piece.line as usize {
+            self.0.resize_with(piece.line as usize + 1, Line::default);
+        }
+        &mut self.0[piece.line as usize]
+    }
+}
+
+type Page = [Line; LINES_IN_A_PAGE as usize];
+
+#[derive(Default)]
+#[repr(align(64))]
+struct Shard(Mutex<HashMap<u64, Box<Page>>>);
+
+/// It has only the pages that have been touched.
+pub(super) struct GlobalHistory([Shard; SHARDS]);
+
+impl Default for GlobalHistory {
+    fn default() -> Self {
+        Self(std::array::from_fn(|_| Shard::default()))
+    }
+}
+
+impl GlobalHistory {
+    #[inline]
+    pub fn each_line(&self, pieces: &[Piece], mut visit: impl FnMut(&mut Line, Piece)) {
+        for pieces in pieces.chunk_by(|a, b| a.line / LINES_IN_A_PAGE == b.line / LINES_IN_A_PAGE) {
+            let number = pieces[0].line / LINES_IN_A_PAGE;
+            let mut shard = locked(&self.0[(number ^ number >> 6) as usize % SHARDS].0);
+            let page = shard.entry(number).or_default();
+            pieces.iter().for_each(|&piece| visit(&mut page[(piece.line % LINES_IN_A_PAGE) as usize], piece));
+        }
+    }
+
+    pub fn record(&self, pieces: &[Piece], visit: &Visit, race: &mut impl FnMut(&Record, u64)) {
+        self.each_line(pieces, |line, piece| {
+            line.record(piece, visit, race);
+            if visit.usage.is_atomic() {
+                line.thin_out(visit.pool);
+            }
+        });
+    }
+}

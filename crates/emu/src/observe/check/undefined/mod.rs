@@ -1,0 +1,210 @@
+//! Values that were never written, followed bit by bit through registers, scratch and LDS.
+//!
+//! Copying such a value or computing with it is harmless, and compilers do both. It is reported when it decides what
+//! global memory holds, an address, or a branch.
+
+mod arithmetic;
+mod transfers;
+
+use wavesmith_isa::{File, Reg, Special};
+
+pub(super) use self::arithmetic::{Footprint, Prober};
+pub(super) use self::transfers::{Bytes, Transfer};
+use super::log::{Actor, Log, Rule, Words};
+use crate::launch::Launch;
+use crate::state::{MAX_LANES, Register, Sgpr, Vgpr, Wave};
+use crate::vectors::lanes_of;
+
+#[derive(Clone, Copy)]
+enum Place {
+    Register(Register),
+    Lds,
+    Scratch,
+}
+
+/// The first instruction to read what was never written.
+#[derive(Clone, Copy)]
+struct Origin {
+    address: u32,
+    place: Place,
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let reg = match *self {
+            Self::Lds => return f.write_str("some of LDS"),
+            Self::Scratch => return f.write_str("some of scratch memory"),
+            Self::Register(Register::Vector(Vgpr(number))) => match number.checked_sub(Vgpr::FIRST_AGPR.0) {
+                Some(number) => Reg::new(File::Agpr, number, 1),
+                None => Reg::new(File::Vgpr, number, 1),
+            },
+            Self::Register(Register::Scalar(Sgpr(number))) => match number.checked_sub(Sgpr::special(Special::VccLo).0)
+            {
+                Some(number) => Reg::new(File::Special, number.into(), 1),
+                None => Reg::new(File::Sgpr, number.into(), 1),
+            },
+        };
+        write!(f, "`{reg}`")
+    }
+}
+
+/// Of one vector register.
+#[derive(Clone, Copy, Default)]
+struct Lanes {
+    /// Those with an undefined bit.
+    any: u64,
+    /// Those of them that also have a defined one.
+    mixed: u64,
+    origin: Option<Origin>,
+}
+
+/// Which bits of a wave are undefined. A register with no origin has not been read since the wave began.
+pub(super) struct Undefined {
+    scalars: [u32; 256],
+    scalar_origins: [Option<Origin>; 256],
+    vectors: Box<[Lanes; Vgpr::COUNT]>,
+    /// The bits of mixed lanes, for as many registers as have had any.
+    mixed: Vec<[u32; MAX_LANES]>,
+    /// For each lane, once there is any.
+    scratch: Vec<Bytes>,
+}
+
+impl Undefined {
+    fn unset(launch: &Launch) -> Lanes {
+        Lanes { any: if launch.trusts_registers { 0 } else { launch.target.wave_size.mask() }, ..Lanes::default() }
+    }
+
+    pub fn new(launch: &Launch) -> Self {
+        let mut vectors = Box::new([Lanes::default(); Vgpr::COUNT]);
+        vectors[..Vgpr::LANE_NUMBERS.0.into()].fill(Self::unset(launch));
+        let (mixed, scratch) = Default::default();
+        Self { scalars: [0; _], scalar_origins: [None; _], vectors, mixed, scratch }
+    }
+
+    /// The code has used `vgprs` and `agprs` so far.
+    pub fn reset(&mut self, launch: &Launch, [vgprs, agprs]: [u16; 2]) {
+        self.scalars[..Sgpr::VISIBLE].copy_from_slice(if launch.trusts_registers {
+            &[0; Sgpr::VISIBLE]
+        } else {
+            &launch.unset_scalars
+        });
+        self.scalar_origins[..Sgpr::VISIBLE].fill(None);
+        let unset = Self::unset(launch);
+        self.vectors[..vgprs.into()].fill(unset);
+        self.vectors[Vgpr::FIRST_AGPR.0.into()..][..agprs.into()].fill(unset);
+        self.vectors[..launch.id_registers()].fill(Lanes::default());
+        self.scratch.iter_mut().for_each(Bytes::reset);
+    }
+
+    /// The undefined bits of a lane, which for a scalar may be any.
+    #[inline]
+    fn bits(&self, register: Register, lane: usize) -> u32 {
+        match register {
+            Register::Scalar(Sgpr(number)) => self.scalars[usize::from(number)],
+            Register::Vector(Vgpr(number)) => match self.vectors[usize::from(number)] {
+                Lanes { mixed, .. } if mixed >> lane & 1 == 1 => self.mixed[usize::from(number)][lane],
+                Lanes { any, .. } => ((any >> lane & 1) as u32).wrapping_neg(),
+            },
+        }
+    }
+
+    fn set_bits(&mut self, register: Register, lane: usize, bits: u32) {
+        let number = match register {
+            Register::Scalar(Sgpr(number)) => return self.scalars[usize::from(number)] = bits,
+            Register::Vector(Vgpr(number)) => usize::from(number),
+        };
+        let (lanes, is_mixed) = (&mut self.vectors[number], bits != 0 && bits != u32::MAX);
+        lanes.any = lanes.any & !(1 << lane) | u64::from(bits != 0) << lane;
+        lanes.mixed = lanes.mixed & !(1 << lane) | u64::from(is_mixed) << lane;
+        if is_mixed {
+            if self.mixed.len() <= number {
+                self.mixed.resize(number + 1, [0; _]);
+            }
+            self.mixed[number][lane] = bits;
+        }
+    }
+
+    /// Those of `lanes` in which some of `bits` are undefined.
+    #[inline]
+    fn among(&self, (register, bits): (Register, u32), lanes: u64) -> u64 {
+        match register {
+            Register::Scalar(_) if self.bits(register, 0) & bits == 0 => 0,
+            Register::Scalar(_) => lanes,
+            Register::Vector(Vgpr(number)) => {
+                let Lanes { any, mixed, .. } = self.vectors[usize::from(number)];
+                let spared = lanes_of(mixed & lanes).filter(|&lane| self.bits(register, lane) & bits == 0);
+                spared.fold(any & lanes, |lanes, lane| lanes & !(1 << lane))
+            }
+        }
+    }
+
+    #[inline]
+    pub fn define(&mut self, register: Register, lanes: u64) {
+        match register {
+            Register::Scalar(Sgpr(number)) => self.scalars[usize::from(number)] = 0,
+            Register::Vector(Vgpr(number)) => {
+                let own = &mut self.vectors[usize::from(number)];
+                (own.any, own.mixed) = (own.any & !lanes, own.mixed & !lanes);
+            }
+        }
+    }
+
+    fn origin_mut(&mut self, register: Register) -> &mut Option<Origin> {
+        match register {
+            Register::Scalar(Sgpr(number)) => &mut self.scalar_origins[usize::from(number)],
+            Register::Vector(Vgpr(number)) => &mut self.vectors[usize::from(number)].origin,
+        }
+    }
+
+    /// Of a register that the instruction at `address` reads.
+    fn origin(&mut self, register: Register, address: u32) -> Origin {
+        self.origin_mut(register).unwrap_or(Origin { address, place: Place::Register(register) })
+    }
+
+    /// Reports the registers if they are undefined in any of `lanes`.
+    #[inline(always)]
+    pub fn require(&mut self, registers: &[Register], lanes: u64, sink: Sink, at: Actor, log: &mut Log) {
+        let is_undefined = |&register: &Register| match register {
+            Register::Scalar(Sgpr(number)) => self.scalars[usize::from(number)] != 0,
+            Register::Vector(Vgpr(number)) => self.vectors[usize::from(number)].any & lanes != 0,
+        };
+        if let Some(&culprit) = registers.iter().find(|register| is_undefined(register)) {
+            self.blame(culprit, self.among((culprit, u32::MAX), lanes), sink, at, log);
+            // One defect is reported once.
+            registers.iter().for_each(|&register| self.define(register, lanes));
+        }
+    }
+
+    /// Whether a mask is certain not to be zero.
+    pub fn has_defined_one(&self, mask: &[Register], wave: &mut Wave) -> bool {
+        mask.iter().any(|&register| wave.words_mut(register)[0] & !self.bits(register, 0) != 0)
+    }
+
+    #[cold]
+    fn blame(&mut self, register: Register, lanes: u64, sink: Sink, at: Actor, log: &mut Log) {
+        let Origin { address, place } = self.origin(register, at.address);
+        let (rule, subject) = match sink {
+            Sink::Data => (Rule::UNINITIALIZED_STORE, "the value that goes to global memory"),
+            Sink::Address => (Rule::UNINITIALIZED_ADDRESS, "the address"),
+            Sink::Index => (Rule::UNINITIALIZED_ADDRESS, "the number of the register"),
+            Sink::Branch => (Rule::UNINITIALIZED_BRANCH, "the branch"),
+            Sink::Exec => (Rule::UNINITIALIZED_BRANCH, "the set of active lanes"),
+        };
+        log.report(rule, at, (address != at.address).then_some(Actor { address, ..at }), || Words {
+            message: format!("{subject} depends on {place}, which was never written"),
+            lane: matches!(register, Register::Vector(_)).then(|| lanes.trailing_zeros() as usize),
+            role: format!("{place} is read here"),
+            ..Words::default()
+        });
+    }
+}
+
+/// Where a value matters.
+#[derive(Clone, Copy)]
+pub(super) enum Sink {
+    Data,
+    Address,
+    Index,
+    Branch,
+    Exec,
+}

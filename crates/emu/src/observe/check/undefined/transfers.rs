@@ -1,0 +1,166 @@
+//! How undefined bits pass between registers and memory. All of global memory is defined.
+
+use super::{Origin, Place, Sink, Undefined};
+use crate::micro::{Access, Action, Layout, Spot, Touch};
+use crate::observe::check::log::{Actor, Log};
+use crate::state::MAX_LANES;
+use crate::vectors::lanes_of;
+
+/// Which bits of LDS, or of a lane's scratch memory, are undefined. Those past the end all are.
+#[derive(Default)]
+pub(in crate::observe::check) struct Bytes {
+    bits: Vec<u8>,
+    /// For each dword.
+    origins: Vec<Option<Origin>>,
+}
+
+impl Bytes {
+    pub fn reset(&mut self) {
+        self.bits.clear();
+        self.origins.clear();
+    }
+
+    #[inline]
+    fn is_defined(&self, offset: usize, size: usize) -> bool {
+        self.bits.get(offset..offset + size).is_some_and(|bytes| {
+            let (dwords, rest) = bytes.as_chunks();
+            dwords.iter().fold(0, |any, &bits| any | u32::from_ne_bytes(bits)) == 0
+                && rest.iter().all(|&bits| bits == 0)
+        })
+    }
+
+    #[inline]
+    fn part(&mut self, offset: usize, size: usize) -> &mut [u8] {
+        if self.bits.len() < offset + size {
+            self.bits.resize((offset + size).next_multiple_of(64), u8::MAX);
+        }
+        &mut self.bits[offset..][..size]
+    }
+
+    /// More than a dword is folded into one.
+    fn read(&mut self, offset: usize, size: usize) -> (u32, Option<Origin>) {
+        let bytes = self.part(offset, size).iter().enumerate();
+        let bits = bytes.fold(0, |word, (at, &bits)| word | u32::from(bits) << (8 * (at % 4)));
+        (bits, self.origins.get(offset / 4).copied().flatten())
+    }
+
+    fn write(&mut self, offset: usize, size: usize, bits: u32, origin: Option<Origin>) {
+        self.part(offset, size).iter_mut().enumerate().for_each(|(at, byte)| *byte = (bits >> (8 * (at % 4))) as u8);
+        if bits != 0 {
+            self.origins.resize(self.origins.len().max(offset / 4 + 1), None);
+            self.origins[offset / 4] = origin;
+        }
+    }
+}
+
+/// One access of a wave.
+pub(in crate::observe::check) struct Transfer<'a> {
+    pub access: &'a Access,
+    pub lanes: u64,
+    /// It is an atomic that leaves nothing of the old value.
+    pub swaps: bool,
+    pub lds: &'a mut Bytes,
+    /// How much was asked for. What lies past that is a matter of bounds.
+    pub lds_size: usize,
+    /// How much each lane has. Going past that is a fault.
+    pub scratch_size: usize,
+}
+
+impl Transfer<'_> {
+    #[inline]
+    fn bytes<'b>(&'b mut self, touch: &Touch, scratch: &'b mut Vec<Bytes>) -> Option<(&'b mut Bytes, usize, Place)> {
+        match touch.spot {
+            Spot::Lds(offset) if (offset as usize) < self.lds_size => Some((self.lds, offset as usize, Place::Lds)),
+            Spot::Scratch { lane, offset } if offset + u64::from(touch.size) <= self.scratch_size as u64 => {
+                if scratch.is_empty() {
+                    scratch.resize_with(MAX_LANES, Bytes::default);
+                }
+                Some((&mut scratch[usize::from(lane)], offset as usize, Place::Scratch))
+            }
+            _ => None,
+        }
+    }
+
+    /// Does all there is to do if only defined bits move, and says whether that is so.
+    #[inline]
+    pub fn follow_quickly(&mut self, touches: &[Touch], undefined: &mut Undefined) -> bool {
+        let (access, lanes) = (self.access, self.lanes);
+        if access.given.iter().any(|&given| undefined.among(given, lanes) != 0) {
+            return false;
+        }
+        for touch in touches {
+            let Some((bytes, offset, _)) = self.bytes(touch, &mut undefined.scratch) else { continue };
+            if access.action == Action::Store {
+                bytes.part(offset, touch.size as usize).fill(0);
+            } else if !bytes.is_defined(offset, touch.size as usize) {
+                return false;
+            }
+        }
+        self.define_results(undefined);
+        true
+    }
+
+    #[inline]
+    fn define_results(&self, undefined: &mut Undefined) {
+        for &(register, bits) in &self.access.taken {
+            match bits {
+                u32::MAX => undefined.define(register, self.lanes),
+                _ => lanes_of(self.lanes)
+                    .for_each(|lane| undefined.set_bits(register, lane, undefined.bits(register, lane) & !bits)),
+            }
+        }
+    }
+
+    /// The general way, with a touch for each dword of each lane.
+    pub fn follow(&mut self, touches: &[Touch], undefined: &mut Undefined, at: Actor, log: &mut Log) {
+        let access = self.access;
+        let global = touches.iter().filter(|touch| matches!(touch.spot, Spot::Global(_)));
+        let global = global.fold(0, |lanes, touch| lanes | 1 << touch.lane);
+        if let Some(&given) = access.given.iter().find(|&&given| undefined.among(given, global) != 0) {
+            undefined.blame(given.0, undefined.among(given, global), Sink::Data, at, log);
+            // One defect is reported once.
+            access.given.iter().for_each(|&(register, _)| undefined.define(register, global));
+        }
+
+        let mut loaded = Vec::new();
+        for touch in touches {
+            let (lane, size) = (usize::from(touch.lane), touch.size as usize);
+            let is_verbatim = access.action == Action::Store && access.layout != Layout::Converted;
+            let given = if is_verbatim { &access.given[touch.dword.into()..][..1] } else { &access.given[..] };
+            let culprit = given.iter().find(|&&given| undefined.among(given, 1 << lane) != 0);
+            let stored = culprit.map(|&(register, _)| {
+                (
+                    if is_verbatim { undefined.bits(register, lane) } else { u32::MAX },
+                    undefined.origin(register, at.address),
+                )
+            });
+            let swaps = self.swaps;
+            let Some((bytes, offset, place)) = self.bytes(touch, &mut undefined.scratch) else { continue };
+            let (bits, origin) = bytes.read(offset, size);
+            let old = (bits != 0).then(|| (bits, origin.unwrap_or(Origin { address: at.address, place })));
+            let new = match access.action {
+                Action::Atomic if !swaps => stored.or(old.map(|(_, origin)| (u32::MAX, origin))),
+                _ => stored,
+            };
+            if access.action != Action::Load {
+                bytes.write(offset, size, new.map_or(0, |(bits, _)| bits), new.map(|(_, origin)| origin));
+            }
+            loaded.extend(old.map(|old| (touch, old)));
+        }
+
+        self.define_results(undefined);
+        for (touch, (bits, origin)) in loaded {
+            let (lane, spare) = (usize::from(touch.lane), 32 - 8 * touch.size.min(4));
+            let own = access.taken.get(touch.dword.into()..=touch.dword.into()).unwrap_or_default();
+            let (taken, bits) = match access.layout {
+                Layout::Verbatim => (own, bits),
+                Layout::SignExtended => (own, ((bits << spare) as i32 >> spare) as u32),
+                Layout::Converted => (&access.taken[..], u32::MAX),
+            };
+            for &(register, written) in taken {
+                undefined.set_bits(register, lane, undefined.bits(register, lane) | bits & written);
+                *undefined.origin_mut(register) = Some(origin);
+            }
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Every kind of observer together: the checks, late completion, and code outside the emulator such as a trace.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use foldhash::HashMap;
+use wavesmith_isa::Inst;
+
+use super::check::{self, Checker, Checks};
+use super::late::{self, InFlight, LateCompletion};
+use super::{Contact, Instruction, Observer, Outlook, Place, Setting, WaveView};
+use crate::micro::{Detail, Touch};
+use crate::state::{Context, Flow, Wave, take};
+
+/// Gives each thread of a run its spectators.
+pub type Audience<'a> = dyn Fn() -> Vec<Box<dyn Spectator + 'a>> + Sync + 'a;
+
+/// Sees each instruction that the waves of one thread run. A `site` counts the calls of [`meet`](Self::meet) from 0.
+pub trait Spectator {
+    /// A wave has come to an address of the code object for the first time.
+    fn meet(&mut self, address: u64, inst: &Inst);
+
+    /// Says whether it wants to know the instruction's contacts, which take time to work out.
+    fn before(&mut self, site: usize, wave: WaveView) -> bool;
+
+    /// The wave's address and count of instructions do not show the step yet.
+    fn after(&mut self, site: usize, wave: WaveView, contacts: &[Contact], sequel: Sequel);
+}
+
+/// Where a wave goes after an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sequel {
+    Next,
+    /// To this address in the code object.
+    Jump(u64),
+    End,
+    Fault,
+}
+
+/// Where the steps that reach memory leave word of it.
+#[derive(Default)]
+struct Tap {
+    is_open: bool,
+    touches: Vec<Touch>,
+    contacts: Vec<Contact>,
+}
+
+/// Only one thread ever takes the lock, but steps must be fit for sharing.
+fn locked(tap: &Mutex<Tap>) -> MutexGuard<'_, Tap> {
+    tap.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(crate) struct Observers<'a> {
+    pub checker: Option<Checker<'a>>,
+    late: Option<LateCompletion>,
+    spectators: Vec<Box<dyn Spectator + 'a>>,
+    pub setting: Setting<'a>,
+    sites: HashMap<u64, usize>,
+    tap: Arc<Mutex<Tap>>,
+    /// Whether or not a spectator does.
+    pub wants_contacts: bool,
+    /// Those of the last instruction, if they were wanted.
+    pub contacts: Vec<Contact>,
+}
+
+pub(crate) struct Plan {
+    site: usize,
+    check: Option<check::Plan>,
+    late: Option<late::Plan>,
+}
+
+#[derive(Default)]
+pub(crate) struct Group {
+    check: check::Group,
+    /// For each wave.
+    in_flight: Vec<InFlight>,
+}
+
+impl<'a> Observers<'a> {
+    pub fn new(
+        setting: Setting<'a>,
+        checks: Option<&'a Checks>,
+        shuffle: Option<u64>,
+        spectators: Vec<Box<dyn Spectator + 'a>>,
+    ) -> Self {
+        Self {
+            checker: checks.map(Checks::checker),
+            late: shuffle.map(|seed| LateCompletion::new(setting.target, seed)),
+            spectators,
+            setting,
+            sites: HashMap::default(),
+            tap: Arc::default(),
+            wants_contacts: false,
+            contacts: Vec::new(),
+        }
+    }
+}
+
+impl Observer for Observers<'_> {
+    type Plan = Plan;
+    type Group = Group;
+
+    /// An address may come from an earlier step, and the checks take the steps themselves. So each step that reaches
+    /// memory is made to say where.
+    fn adapt(&mut self, instruction: &mut Instruction) {
+        for (number, (position, access)) in instruction.accesses.iter().cloned().enumerate().rev() {
+            let tap = Arc::clone(&self.tap);
+            let step = Arc::clone(&instruction.steps[position]);
+            instruction.steps[position] = Arc::new(move |wave, context| {
+                if let Tap { is_open: true, touches, contacts } = &mut *locked(&tap) {
+                    (access.locate)(wave, context, Detail::Dwords, touches);
+                    contacts.extend(touches.drain(..).filter_map(|Touch { spot, size, lane, .. }| {
+                        let place = Place::of(spot)?;
+                        Some(Contact { place, size, lane, action: access.action, access: number as u8 })
+                    }));
+                }
+                step(wave, context)
+            });
+        }
+    }
+
+    fn plan(&mut self, instruction: &Instruction, wave: &Wave) -> Plan {
+        let address = instruction.address - self.setting.base;
+        let count = self.sites.len();
+        let site = *self.sites.entry(address).or_insert_with(|| {
+            self.spectators.iter_mut().for_each(|spectator| spectator.meet(address, &instruction.inst));
+            count
+        });
+        Plan {
+            site,
+            check: self.checker.as_mut().map(|checker| checker.plan(instruction, wave)),
+            late: self.late.as_ref().map(|_| late::Plan::new(instruction)),
+        }
+    }
+
+    fn begin(&mut self, group: &mut Group, wave: &Wave) {
+        if let Some(checker) = &mut self.checker {
+            checker.begin(&mut group.check, wave);
+        }
+        if self.late.is_some() {
+            group.in_flight.truncate(wave.number_in_group() as usize);
+            group.in_flight.push(InFlight::default());
+        }
+    }
+
+    fn resume(&mut self, group: &mut Group, wave: &Wave, context: &Context) {
+        if let Some(checker) = &mut self.checker {
+            checker.resume(&mut group.check, wave, context);
+        }
+    }
+
+    fn execute(
+        &mut self,
+        group: &mut Group,
+        (instruction, plan): (&Instruction, &Plan),
+        wave: &mut Wave,
+        context: &mut Context,
+    ) -> Flow {
+        let view = WaveView { setting: &self.setting, wave, lds: &context.lds };
+        let mut is_tapped = self.wants_contacts;
+        self.spectators.iter_mut().for_each(|spectator| is_tapped |= spectator.before(plan.site, view));
+        is_tapped &= !instruction.accesses.is_empty();
+        self.contacts.clear();
+        if is_tapped {
+            locked(&self.tap).is_open = true;
+        }
+
+        let mut run = |wave: &mut Wave, context: &mut Context| match self.checker.as_mut().zip(plan.check.as_ref()) {
+            Some((checker, plan)) => checker.execute(&mut group.check, (instruction, plan), wave, context),
+            None => take(&instruction.steps, wave, context),
+        };
+        let flow = match self.late.as_mut().zip(plan.late.as_ref()) {
+            Some((late, plan)) => {
+                late.execute(plan, &mut group.in_flight[wave.number_in_group() as usize], wave, context, run)
+            }
+            None => run(wave, context),
+        };
+
+        if is_tapped {
+            let mut tap = locked(&self.tap);
+            tap.is_open = false;
+            std::mem::swap(&mut tap.contacts, &mut self.contacts);
+        }
+        let sequel = match flow {
+            Flow::Next | Flow::Barrier => Sequel::Next,
+            Flow::Yield if wave.pc == instruction.address + instruction.inst.size() as u64 => Sequel::Next,
+            Flow::Jump | Flow::Yield => Sequel::Jump(wave.pc.wrapping_sub(self.setting.base)),
+            Flow::End => Sequel::End,
+            Flow::Fault => Sequel::Fault,
+        };
+        let view = WaveView { setting: &self.setting, wave, lds: &context.lds };
+        self.spectators.iter_mut().for_each(|spectator| spectator.after(plan.site, view, &self.contacts, sequel));
+        flow
+    }
+
+    fn outlook(&mut self, group: &mut Group, context: &Context) -> Outlook {
+        self.checker.as_mut().map_or(Outlook::Moving, |checker| checker.outlook(&mut group.check, context))
+    }
+
+    fn is_hopeless(&mut self, groups: &[&Group]) -> Option<(usize, usize)> {
+        self.checker.as_mut()?.is_hopeless(&groups.iter().map(|group| &group.check).collect::<Vec<_>>())
+    }
+}

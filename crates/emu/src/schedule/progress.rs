@@ -1,0 +1,67 @@
+//! How far a dispatch has got.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use crate::code::TranslationCounts;
+use crate::launch::Stop;
+use crate::observe::Standstill;
+
+/// That of all threads.
+pub(super) struct SharedProgress {
+    groups: u64,
+    threads: u64,
+    next_group: AtomicU64,
+    /// Threads add to it now and then.
+    pub finished_groups: AtomicU64,
+    is_stopping: AtomicBool,
+    pub standstill: Standstill,
+}
+
+impl SharedProgress {
+    pub fn new(groups: u64, threads: u64) -> Self {
+        Self {
+            groups,
+            threads,
+            next_group: AtomicU64::new(0),
+            finished_groups: AtomicU64::new(0),
+            is_stopping: AtomicBool::new(false),
+            standstill: Standstill::default(),
+        }
+    }
+
+    /// The next workgroups, if there are any. Batches shrink towards the end, so that the threads finish together.
+    pub fn claim(&self) -> Range<u64> {
+        let left = self.groups.saturating_sub(self.next_group.load(Relaxed));
+        let batch = (left / (16 * self.threads)).clamp(1, 256);
+        let first = if left == 0 { self.groups } else { self.next_group.fetch_add(batch, Relaxed) };
+        first..self.groups.min(first + batch)
+    }
+
+    pub fn stop(&self) {
+        self.is_stopping.store(true, Relaxed);
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.is_stopping.load(Relaxed)
+    }
+}
+
+/// That of one thread, or the sum of several.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub instructions: u64,
+    pub waves: u64,
+    pub translation: TranslationCounts,
+    /// With the number of the workgroup that caused it. Of several, the first workgroup's is reported.
+    pub stop: Option<(u64, Stop)>,
+}
+
+impl Tally {
+    pub fn add(&mut self, other: Self) {
+        self.instructions += other.instructions;
+        self.waves += other.waves;
+        self.translation += other.translation;
+        self.stop = [self.stop.take(), other.stop].into_iter().flatten().min_by_key(|&(group, _)| group);
+    }
+}

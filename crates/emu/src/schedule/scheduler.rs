@@ -1,0 +1,490 @@
+//! One thread's share of a dispatch.
+//!
+//! In a *turn*, a wave runs until it pauses. In a *round*, each wave of a workgroup that is ready has a turn. In a *pass*,
+//! each resident workgroup has rounds until it ends, waits or has run for long.
+//!
+//! A thread holds one workgroup at a time for as long as that works. After a pass in which none has ended it takes on
+//! more, up to what the GPU holds, so that workgroups which wait for each other all make progress.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::group::{Group, Member, WaveState};
+use super::policy::Policy;
+use super::progress::Tally;
+use super::stall::Stall;
+use super::{Run, storage};
+use crate::code::{Key, Pause, Runner, Sgprs};
+use crate::fault::{Cause, Fault};
+use crate::launch::{InitialWave, Launch, Stop, item_id};
+use crate::observe::{Listing, Observer, Outlook, enter_block};
+use crate::state::{Barrier, Context, Register, Vgpr, Wave};
+use crate::vectors::{CHUNK, Chunk, Job, Vectors};
+
+/// How many instructions a wave runs before its next jump back ends its turn.
+const TIME_SLICE: u64 = 1 << 12;
+/// How many instructions a thread runs before it looks up from its work.
+const STINT: u64 = 1 << 14;
+
+/// Whose turn it is.
+#[derive(Clone, Copy, Default)]
+struct Cursor {
+    /// A position among the resident workgroups, and one in that workgroup's order.
+    group: usize,
+    position: usize,
+    /// How many instructions are left of the turn, once it has begun.
+    budget: Option<u64>,
+    /// How many instructions the thread had run when the workgroup's turn began.
+    group_began: u64,
+    /// A wave has slept in this round, or has spent its time slice polling memory.
+    is_waiting: bool,
+}
+
+/// What has happened in the current pass.
+#[derive(Default)]
+struct Pass {
+    has_ended_any: bool,
+    has_any_waited: bool,
+}
+
+pub(super) struct Scheduler<'a, O: Observer> {
+    pub run: &'a Run<'a>,
+    runner: Runner<'a>,
+    pub listing: Listing<O>,
+    pub context: Context<'a>,
+    policy: Policy,
+    /// Whether all the waves of a workgroup are set up as it starts.
+    pub starts_together: bool,
+    pub resident: Vec<Box<Group<O::Group>>>,
+    spare: Vec<Box<Group<O::Group>>>,
+    /// The workgroups that this thread has claimed and not begun, apart from those that were begun `early`.
+    claimed: Range<u64>,
+    early: BTreeSet<u64>,
+    /// How many it has finished since it last told the other threads.
+    finished: u64,
+    cursor: Cursor,
+    pass: Pass,
+    stall: Stall,
+    /// It should look up from its work when it has run this many instructions.
+    stint_end: u64,
+    /// How many instructions and waves the shared code has been told of.
+    published: (u64, u64),
+    pub tally: Tally,
+}
+
+impl<'a, O: Observer> Scheduler<'a, O> {
+    pub fn new(run: &'a Run<'a>, observer: O) -> Self {
+        let Run { dispatch, launch, .. } = run;
+        let key = Key { entry: launch.entry, target: launch.target, unit: dispatch.vector_unit };
+        let policy = Policy::new(dispatch.shuffle);
+        let mut scheduler = Self {
+            run,
+            runner: Runner::new(dispatch.program, key, dispatch.translation),
+            listing: Listing::new(observer),
+            context: Context::new(run.memory.view(), storage::take_caches()),
+            starts_together: policy.is_shuffled(),
+            policy,
+            resident: Vec::new(),
+            spare: Vec::new(),
+            claimed: 0..0,
+            early: BTreeSet::new(),
+            finished: 0,
+            cursor: Cursor::default(),
+            pass: Pass::default(),
+            stall: Stall::default(),
+            stint_end: 0,
+            published: (0, 0),
+            tally: Tally::default(),
+        };
+        scheduler.look_up();
+        scheduler
+    }
+
+    /// Runs for a short while, and says whether there is more to do.
+    pub fn run_stint(&mut self) -> bool {
+        while self.due().is_some() {
+            self.advance(u64::MAX);
+            if self.end_stint_if_due() {
+                return !self.run.progress.is_stopping();
+            }
+        }
+        false
+    }
+
+    #[inline(always)]
+    pub fn end_stint_if_due(&mut self) -> bool {
+        let is_due = self.tally.instructions >= self.stint_end;
+        if is_due {
+            self.look_up();
+        }
+        is_due
+    }
+
+    /// Something other than the kernel has written a register, which later waves must not find.
+    pub fn note_write(&mut self, register: Register) {
+        if let Register::Vector(register) = register {
+            self.runner.note_write(register);
+        }
+    }
+
+    /// Does what other threads may be waiting for.
+    fn look_up(&mut self) {
+        let (instructions, waves) = std::mem::replace(&mut self.published, (self.tally.instructions, self.tally.waves));
+        self.runner.publish(self.tally.instructions - instructions, self.tally.waves - waves);
+        if !O::IS_PRESENT {
+            self.runner.clear_selectively();
+        }
+        self.context.renew();
+        self.stint_end = self.tally.instructions + STINT;
+    }
+
+    pub fn finish(mut self) -> Tally {
+        self.look_up();
+        self.publish_progress();
+        self.run.progress.standstill.retire();
+        let written: Vec<_> = self.runner.written_vgprs().collect();
+        let members = self.resident.into_iter().chain(self.spare).flat_map(|group| group.members);
+        storage::keep_waves(members.map(|member| member.wave), |wave| {
+            written.iter().for_each(|&register| wave[register] = bytemuck::zeroed());
+        });
+        storage::keep_caches(self.context.caches);
+        Tally { translation: self.runner.counts, ..self.tally }
+    }
+
+    fn publish_progress(&mut self) {
+        if std::mem::take(&mut self.context.has_written) || self.finished > 0 {
+            self.run.progress.finished_groups.fetch_add(std::mem::take(&mut self.finished), Relaxed);
+            self.run.progress.standstill.note_change();
+        }
+    }
+
+    /// Moves on to the wave whose turn it is, and gives its workgroup's position and its own number. There is none if the
+    /// thread's work is over.
+    #[inline(always)]
+    pub fn due(&mut self) -> Option<(usize, usize)> {
+        while self.tally.stop.is_none() {
+            let Some(group) = self.resident.get_mut(self.cursor.group) else {
+                self.end_pass()?;
+                continue;
+            };
+            let Some(&index) = group.order.get(self.cursor.position) else {
+                self.end_round();
+                continue;
+            };
+            let index = usize::from(index);
+            if group.state(index) == WaveState::Ready {
+                group.release(index);
+                if group.members[index].state.is_none() {
+                    self.start_wave(self.cursor.group, index);
+                }
+                // Whoever watches must see the wave that really runs next.
+                if !O::IS_PRESENT || self.enter_block(self.cursor.group, index) {
+                    return Some((self.cursor.group, index));
+                }
+            }
+            self.end_turn();
+        }
+        None
+    }
+
+    fn enter_block(&mut self, group: usize, index: usize) -> bool {
+        enter_block(&mut self.runner, &mut self.resident[group].members[index].wave)
+    }
+
+    /// Runs the wave that is due until its turn is over, or if it is observed for at most `budget` instructions.
+    #[inline(always)]
+    pub fn advance(&mut self, budget: u64) {
+        let group = &mut *self.resident[self.cursor.group];
+        let index = usize::from(group.order[self.cursor.position]);
+        let Member { state, wave } = &mut group.members[index];
+        let limit = self.run.dispatch.limits.steps.unwrap_or(u64::MAX);
+        let before = wave.executed;
+        std::mem::swap(&mut self.context.lds, &mut group.lds);
+        self.context.barrier = group.barrier;
+        let pause = if O::IS_PRESENT {
+            let left = self.cursor.budget.get_or_insert_with(|| self.policy.wave_turn());
+            let budget = budget.min(*left);
+            let pause = self.listing.run(&mut self.runner, &mut group.observed, wave, &mut self.context, budget, limit);
+            *left -= wave.executed - before;
+            pause.or((*left == 0).then_some(Pause::Pace))
+        } else {
+            Some(self.runner.run(wave, &mut self.context, limit))
+        };
+        std::mem::swap(&mut self.context.lds, &mut group.lds);
+        group.barrier = self.context.barrier;
+        self.tally.instructions += wave.executed - before;
+
+        let Some(pause) = pause else { return };
+        match pause {
+            Pause::Pace => {}
+            Pause::Barrier => *state = Some(WaveState::AtBarrier),
+            Pause::End => {
+                *state = Some(WaveState::Ended);
+                group.barrier.leave();
+            }
+            Pause::Slice | Pause::Sleep => {
+                wave.slice_end = wave.executed + TIME_SLICE;
+                self.cursor.is_waiting |= std::mem::take(&mut self.context.has_polled) || pause == Pause::Sleep;
+                // A wave that has called the host sleeps until it is answered.
+                if !self.run.launch.printer.serve(&mut self.context) {
+                    self.fail(self.cursor.group, index);
+                }
+            }
+            Pause::Fault | Pause::Limit => self.fail(self.cursor.group, index),
+        }
+        self.end_turn();
+    }
+
+    #[inline(always)]
+    fn end_turn(&mut self) {
+        self.cursor.position += 1;
+        self.cursor.budget = None;
+    }
+
+    /// Lets a wave go next, whether or not it would have given way.
+    pub fn give_turn(&mut self, group: usize, index: usize) {
+        let position = self.resident[group].order.iter().position(|&number| usize::from(number) == index);
+        let position = position.expect("the workgroup has that wave");
+        if (self.cursor.group, self.cursor.position) != (group, position) {
+            self.begin_group_turn(group);
+            self.cursor.position = position;
+        }
+        if self.resident[group].state(index) == WaveState::Ready {
+            self.resident[group].release(index);
+            while !self.enter_block(group, index) {}
+        }
+    }
+
+    #[inline]
+    fn begin_group_turn(&mut self, group: usize) {
+        self.cursor = Cursor { group, group_began: self.tally.instructions, ..Cursor::default() };
+    }
+
+    #[inline]
+    fn end_round(&mut self) {
+        let position = self.cursor.group;
+        let group = &mut *self.resident[position];
+        self.context.barrier = group.barrier;
+        let outlook = self.listing.observer.outlook(&mut group.observed, &self.context);
+        if group.barrier.members == 0 {
+            self.spare.push(self.resident.remove(position));
+            self.finished += 1;
+            self.pass.has_ended_any = true;
+            return self.begin_group_turn(position);
+        }
+        if group.first(WaveState::Ready).is_none() {
+            let index = group.first(WaveState::AtBarrier).expect("some wave has not ended");
+            // It has gone past the instruction that waits, which is one dword long.
+            group.members[index].wave.pc -= 4;
+            return self.fail_with(Cause::Deadlock, position, index);
+        }
+        if let Outlook::Hopeless(index) = outlook {
+            return self.fail_with(Cause::Spinning, position, index);
+        }
+        self.policy.arrange(&mut group.order);
+        let is_waiting = self.cursor.is_waiting || outlook == Outlook::Waiting;
+        self.pass.has_any_waited |= is_waiting;
+        if is_waiting || self.policy.ends_group_turn(self.tally.instructions - self.cursor.group_began) {
+            self.begin_group_turn(position + 1);
+        } else {
+            self.cursor.position = 0;
+        }
+    }
+
+    /// `None` if no workgroup is left.
+    #[inline]
+    fn end_pass(&mut self) -> Option<()> {
+        let pass = std::mem::take(&mut self.pass);
+        // Shuffled turns are too short to show that a workgroup is long.
+        let is_slow = pass.has_any_waited || !self.policy.is_shuffled();
+        let is_held_up = is_slow && !pass.has_ended_any && !self.resident.is_empty();
+        self.begin_group_turn(0);
+        while self.resident.len() < self.policy.least_resident() && self.admit_next() {}
+        self.policy.arrange(&mut self.resident);
+        if is_held_up {
+            self.relieve(pass.has_any_waited);
+        }
+        (!self.resident.is_empty()).then_some(())
+    }
+
+    /// After a pass in which no workgroup has ended. If some wait, their number doubles. One that merely runs long may be
+    /// waiting in a way that does not show, so it gets one more beside it.
+    #[cold]
+    fn relieve(&mut self, is_waiting: bool) {
+        self.publish_progress();
+        let wanted = if is_waiting { self.resident.len() } else { 1 };
+        if (0..wanted).take_while(|_| self.admit_next()).count() > 0 {
+            return;
+        }
+        let groups: Vec<_> = self.resident.iter().map(|group| &group.observed).collect();
+        if let Some((group, index)) = self.listing.observer.is_hopeless(&groups) {
+            return self.fail_with(Cause::Spinning, group, index);
+        }
+        let Launch { groups, resident_groups: resident, .. } = *self.run.launch;
+        if self.run.progress.finished_groups.load(Relaxed) + resident < groups {
+            let vgprs: Vec<_> = self.runner.written_vgprs().collect();
+            if self.stall.is_hopeless(self.run, &mut self.resident, &vgprs) {
+                let index = self.resident[0].first(WaveState::Ready).expect("a workgroup that spins has a wave");
+                return self.fail_with(Cause::GridWaitsOnItself { resident, groups }, 0, index);
+            }
+        }
+        if is_waiting {
+            // The host, or another thread, may be what they wait for.
+            self.stint_end = 0;
+            std::thread::yield_now();
+        }
+    }
+
+    /// Starts the next workgroup, if there is one and the GPU has room. A thread that has none always has room for one.
+    #[inline]
+    fn admit_next(&mut self) -> bool {
+        loop {
+            if self.claimed.is_empty() {
+                self.publish_progress();
+                self.claimed = self.run.progress.claim();
+            }
+            let number = self.claimed.start;
+            if self.claimed.is_empty() || !self.resident.is_empty() && !self.has_room_for(number) {
+                return false;
+            }
+            self.claimed.start += 1;
+            if self.early.is_empty() || !self.early.remove(&number) {
+                self.start_group(number);
+                return true;
+            }
+        }
+    }
+
+    /// A GPU starts workgroups in order, each when enough of those before it have ended.
+    fn has_room_for(&self, number: u64) -> bool {
+        number < self.run.progress.finished_groups.load(Relaxed) + self.finished + self.run.launch.resident_groups
+    }
+
+    /// For a thread that runs alone.
+    pub fn has_started(&self, number: u64) -> bool {
+        number < self.claimed.start || self.early.contains(&number)
+    }
+
+    /// How many workgroups a thread that runs alone has started.
+    pub fn started(&self) -> u64 {
+        self.claimed.start + self.early.len() as u64
+    }
+
+    /// Has a thread that runs alone start any workgroup, unless it has started before or the GPU is full.
+    pub fn admit(&mut self, number: u64) -> bool {
+        let launch = self.run.launch;
+        let has_room = (self.resident.len() as u64) < launch.resident_groups;
+        let can_start = has_room && number < launch.groups && !self.has_started(number);
+        if can_start {
+            self.early.insert(number);
+            self.start_group(number);
+        }
+        can_start
+    }
+
+    #[inline]
+    fn start_group(&mut self, number: u64) {
+        let launch = self.run.launch;
+        let mut group = self.spare.pop().unwrap_or_default();
+        // Most often it is the neighbour of the last, and its id then takes no division.
+        let [x, y, z] = group.id;
+        let is_in_row = (u64::from(x) + 1) * u64::from(launch.grid.group[0]) < launch.grid.items[0].into();
+        group.id = if number == group.number + 1 && is_in_row { [x + 1, y, z] } else { launch.grid.group_id(number) };
+        group.number = number;
+        let shape = launch.group_shape(group.id);
+        if std::mem::replace(&mut group.shape, shape) != shape {
+            group.initial = launch.initial_waves(shape);
+            group.order = (0..group.initial.len() as u8).collect();
+            let size = group.members.len().max(group.initial.len());
+            group
+                .members
+                .resize_with(size, || Member { state: None, wave: storage::take_wave(launch.target.wave_size) });
+        }
+        let waves = group.order.len();
+        group.members.iter_mut().for_each(|member| member.state = None);
+        group.barrier = Barrier { members: waves as u32, ..Barrier::default() };
+        if launch.allocated_lds > 0 {
+            group.lds.clear();
+            group.lds.resize(launch.allocated_lds, 0);
+        }
+        self.policy.arrange(&mut group.order);
+        self.tally.waves += waves as u64;
+        self.resident.push(group);
+        if self.starts_together {
+            (0..waves).for_each(|index| self.start_wave(self.resident.len() - 1, index));
+        }
+    }
+
+    #[inline(always)]
+    fn start_wave(&mut self, group: usize, index: usize) {
+        let group = &mut *self.resident[group];
+        let Member { state, wave } = &mut group.members[index];
+        let (vgprs, sgprs) = self.runner.to_clear();
+        let (launch, initial) = (self.run.launch, &group.initial[..]);
+        let start = StartWave { launch, group: (group.number, group.id), initial, index, vgprs, sgprs, wave };
+        self.run.dispatch.vector_unit.with_widest(start);
+        wave.slice_end = TIME_SLICE;
+        *state = Some(WaveState::Ready);
+        self.listing.observer.begin(&mut group.observed, wave);
+    }
+
+    fn fail_with(&mut self, cause: Cause, group: usize, index: usize) {
+        self.context.fail(cause, None);
+        self.fail(group, index);
+    }
+
+    /// Ends the dispatch with the fault in the context, or else at the limit of steps.
+    #[cold]
+    fn fail(&mut self, group: usize, index: usize) {
+        let group = &self.resident[group];
+        let pc = group.members[index].wave.pc;
+        let Run { dispatch, launch, progress, .. } = self.run;
+        let workgroup = group.id;
+        let address = pc.wrapping_sub(dispatch.program.base);
+        let stop = self.context.fault.take().map_or(Stop::StepLimit { workgroup, address }, |(cause, lane)| {
+            let item = |lane| item_id((index * launch.target.wave_size.lanes() as usize + lane) as u32, group.shape);
+            let lane = lane.map(|lane| (lane, item(lane)));
+            let inst = dispatch.program.instruction(pc, launch.target).ok();
+            Stop::Fault(Box::new(Fault { cause, workgroup, wave: index, lane, address, inst }))
+        });
+        self.tally.stop.get_or_insert((group.number, stop));
+        progress.stop();
+    }
+}
+
+/// Sets a wave up. Many waves are so short that this is worth the host's widest stores.
+struct StartWave<'a> {
+    launch: &'a Launch,
+    group: (u64, [u32; 3]),
+    initial: &'a [InitialWave],
+    index: usize,
+    vgprs: &'a [Vgpr],
+    sgprs: Sgprs,
+    wave: &'a mut Wave,
+}
+
+impl Job for StartWave<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<V: Vectors>(self, unit: V) {
+        unit.enter(
+            self,
+            (),
+            (),
+            #[inline(always)]
+            |_, Self { launch, group, initial, index, vgprs, sgprs, wave }, (), ()| {
+                let is_wide = wave.size.lanes() as usize > 2 * CHUNK;
+                for &register in vgprs {
+                    let (low, high) = wave[register].0.split_at_mut(2);
+                    low.fill(Chunk::ZERO);
+                    if is_wide {
+                        high.fill(Chunk::ZERO);
+                    }
+                }
+                launch.start_wave(wave, group, initial, index, sgprs);
+            },
+        );
+    }
+}

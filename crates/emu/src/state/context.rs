@@ -1,0 +1,150 @@
+//! What a step can reach besides its wave.
+
+use std::cell::Cell;
+
+use wavesmith_jit::{Frame, WindowId};
+
+use super::{Flow, Vector};
+use crate::fault::{Cause, Intent};
+use crate::memory::{View, Window};
+
+/// Each thread has one for each dispatch.
+pub(crate) struct Context<'m> {
+    pub memory: View<'m>,
+    /// The LDS of the wave's workgroup.
+    pub lds: Vec<u8>,
+    pub barrier: Barrier,
+    pub workspace: Workspace,
+    pub caches: Caches,
+    pub fault: Option<(Cause, Option<usize>)>,
+    /// A lane function has met rare inputs, such as NaNs.
+    pub was_irregular: bool,
+    /// A wave has read memory in the way of one that waits for another workgroup.
+    pub has_polled: bool,
+    /// A wave may have changed what other workgroups see.
+    pub has_written: bool,
+}
+
+/// Stands for an instruction that reaches global memory. Instructions that are far apart may share one.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Site(u16);
+
+impl Site {
+    pub fn at(address: u64) -> Self {
+        Self(((address / 4) as usize % Frame::WINDOWS) as u16)
+    }
+
+    pub fn window(self) -> WindowId {
+        WindowId::Cached(self.0)
+    }
+}
+
+/// What a thread remembers of the allocation that each [`Site`] last reached. Shared code can keep no such thing itself.
+pub(crate) struct Caches {
+    /// For the interpreter.
+    hints: Box<[Cell<usize>; Frame::WINDOWS]>,
+    /// For translated code. Its windows point into allocations, and must be closed before a view lets go of those.
+    pub frame: Frame,
+}
+
+impl Default for Caches {
+    fn default() -> Self {
+        Self { hints: bytemuck::zeroed_box(), frame: Frame::default() }
+    }
+}
+
+impl Caches {
+    #[inline(always)]
+    fn hint(&self, site: Site) -> &Cell<usize> {
+        &self.hints[usize::from(site.0) % Frame::WINDOWS]
+    }
+}
+
+/// The barrier of the wave's workgroup.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Barrier {
+    /// The waves that have not ended.
+    pub members: u32,
+    pub signals: u32,
+    pub completions: u64,
+}
+
+impl Barrier {
+    pub fn signal(&mut self) {
+        self.signals += 1;
+        self.complete_if_due();
+    }
+
+    pub fn leave(&mut self) {
+        self.members -= 1;
+        self.complete_if_due();
+    }
+
+    fn complete_if_due(&mut self) {
+        if self.signals >= self.members {
+            self.signals = 0;
+            self.completions += 1;
+        }
+    }
+}
+
+/// Room for what a matrix product works out on the way.
+#[derive(Default)]
+pub(crate) struct Workspace(Vec<Vector>);
+
+impl Workspace {
+    #[inline(always)]
+    pub fn room(&mut self, vectors: usize) -> &mut [Vector] {
+        if self.0.len() < vectors {
+            self.0 = bytemuck::zeroed_vec(vectors);
+        }
+        &mut self.0[..vectors]
+    }
+}
+
+impl<'m> Context<'m> {
+    pub fn new(memory: View<'m>, mut caches: Caches) -> Self {
+        caches.frame.close_windows();
+        Self {
+            memory,
+            lds: Vec::new(),
+            barrier: Barrier::default(),
+            workspace: Workspace::default(),
+            caches,
+            fault: None,
+            was_irregular: false,
+            has_polled: false,
+            has_written: false,
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub fn fail(&mut self, cause: Cause, lane: Option<usize>) -> Flow {
+        self.fault = Some((cause, lane));
+        Flow::Fault
+    }
+
+    /// Lets go of allocations that have been unmapped. It is for between turns.
+    pub fn renew(&mut self) {
+        if self.memory.renew() {
+            self.caches.frame.close_windows();
+        }
+    }
+
+    /// As [`View::around`]. What is opened for reading is opened for the site's translated code too.
+    #[inline(always)]
+    pub fn around(&mut self, address: u64, intent: Intent, site: Site) -> Option<(Window<'m>, u64)> {
+        let (window, start) = self.memory.around(address, intent, self.caches.hint(site))?;
+        if intent == Intent::Read {
+            self.caches.frame.open(site.window(), start, window.as_ptr());
+        }
+        Some((window, start))
+    }
+
+    /// As [`View::exactly`].
+    #[inline(always)]
+    pub fn exactly(&mut self, address: u64, size: usize, intent: Intent, site: Site) -> Result<Window<'m>, Cause> {
+        self.memory.exactly(address, size, intent, self.caches.hint(site))
+    }
+}

@@ -1,0 +1,71 @@
+//! The unit of execution: a closure that does one micro-operation for a whole wave.
+
+use std::sync::Arc;
+
+use super::{Context, Wave};
+use crate::vectors::{Job, VectorUnit, Vectors};
+
+/// It has no state of its own, so all threads share it.
+pub(crate) type Step = Arc<dyn Fn(&mut Wave, &mut Context) -> Flow + Send + Sync>;
+
+/// Takes steps until one leaves the straight path.
+#[inline(always)]
+pub(crate) fn take(steps: &[Step], wave: &mut Wave, context: &mut Context) -> Flow {
+    steps.iter().map(|step| step(wave, context)).find(|&flow| flow != Flow::Next).unwrap_or(Flow::Next)
+}
+
+/// What a wave does after a step. With any but `Next` and `Fault`, the step has set where the wave resumes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Flow {
+    Next,
+    Jump,
+    /// It has nothing to do until another wave acts.
+    Yield,
+    /// It waits until the barrier has completed once more than it has gone past.
+    Barrier,
+    End,
+    /// The cause is in the [`Context`].
+    Fault,
+}
+
+impl Flow {
+    /// In the order of their numbers.
+    pub const ALL: [Self; 6] = [Self::Next, Self::Jump, Self::Yield, Self::Barrier, Self::End, Self::Fault];
+}
+
+/// The body of a step. `run` must be `#[inline(always)]`, so that it is compiled with the unit's instructions.
+pub(crate) trait Work: Send + Sync + 'static {
+    fn run<V: Vectors>(&self, unit: V, wave: &mut Wave, context: &mut Context) -> Flow;
+}
+
+/// Makes a step of some work, for whichever unit it is given.
+struct Compile<W>(W);
+
+impl<W: Work> Job for Compile<W> {
+    type Output = Step;
+
+    fn run<V: Vectors>(self, unit: V) -> Step {
+        let work = self.0;
+        Arc::new(move |wave, context| {
+            unit.enter(
+                &work,
+                wave,
+                context,
+                #[inline(always)]
+                |unit, work, wave, context| work.run(unit, wave, context),
+            )
+        })
+    }
+}
+
+impl VectorUnit {
+    /// A step that is compiled for the baseline and for AVX2.
+    pub(crate) fn compile(self, work: impl Work) -> Step {
+        self.with_narrow(Compile(work))
+    }
+
+    /// The same, and for AVX-512 too. It is for work that gains enough from that to be built a third time.
+    pub(crate) fn compile_widest(self, work: impl Work) -> Step {
+        self.with_widest(Compile(work))
+    }
+}

@@ -1,0 +1,109 @@
+//! The memory that one thread's generated code has to itself.
+
+use region::{Allocation, Protection};
+
+use crate::ir::WindowId;
+
+/// Offsets from [`Frame::pointer`]. The first slots of both kinds lie near it, where displacements are short.
+pub(crate) mod layout {
+    use super::{Frame, Window};
+    use crate::ir::{ROW_WORDS, WindowId};
+
+    pub const MAX_WORD_SLOTS: i32 = 4096;
+    pub const MAX_VECTOR_SLOTS: i32 = 1024;
+    pub const MAX_COPIES: i32 = 1024;
+
+    /// The slots for words end here.
+    pub const WORD_SLOTS: i32 = 0;
+    pub const ARGUMENTS: i32 = 0;
+    pub const RESERVE: i32 = 16;
+    const LOCAL_WINDOW: i32 = 32;
+    pub const VECTOR_SLOTS: i32 = 64;
+    /// Copies of rows.
+    pub const COPIES: i32 = VECTOR_SLOTS + 64 * MAX_VECTOR_SLOTS;
+    const CACHED_WINDOWS: i32 = COPIES + 4 * ROW_WORDS as i32 * MAX_COPIES;
+
+    pub(super) const START: i32 = WORD_SLOTS - 8 * MAX_WORD_SLOTS;
+    pub(super) const END: i32 = CACHED_WINDOWS + (Frame::WINDOWS * size_of::<Window>()) as i32;
+
+    pub const WINDOW_START: i32 = std::mem::offset_of!(Window, start) as i32;
+    pub const WINDOW_SIZE: i32 = std::mem::offset_of!(Window, size) as i32;
+    pub const WINDOW_HOST: i32 = std::mem::offset_of!(Window, host) as i32;
+
+    pub const fn window(window: WindowId) -> i32 {
+        match window {
+            WindowId::Local => LOCAL_WINDOW,
+            WindowId::Cached(number) => {
+                CACHED_WINDOWS + (number as usize % Frame::WINDOWS * size_of::<Window>()) as i32
+            }
+        }
+    }
+}
+
+/// One that is all zeros is empty.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Window {
+    start: u64,
+    host: *const u8,
+    size: u32,
+}
+
+/// It holds the windows, and whatever the code cannot keep in registers.
+pub struct Frame {
+    memory: Allocation,
+    /// The cached windows that are not empty.
+    open: Vec<WindowId>,
+}
+
+// SAFETY: it owns its memory. The pointers in that are followed only by code that `Code::run` vouches for.
+unsafe impl Send for Frame {}
+
+impl Default for Frame {
+    /// The host commits only the pages that are used.
+    fn default() -> Self {
+        let memory = region::alloc((layout::END - layout::START) as usize, Protection::READ_WRITE);
+        Self { memory: memory.expect("the host is out of memory"), open: Vec::new() }
+    }
+}
+
+impl Frame {
+    /// How many cached windows there are. Their numbers wrap.
+    pub const WINDOWS: usize = 4096;
+    /// How many bytes past the end of the local window must be readable.
+    pub const LOCAL_PADDING: usize = 64;
+
+    /// For [`Code::run`](super::Code::run).
+    #[inline(always)]
+    pub fn pointer(&mut self) -> *mut u8 {
+        self.memory.as_mut_ptr::<u8>().wrapping_offset(-layout::START as isize)
+    }
+
+    #[inline(always)]
+    fn window(&mut self, id: WindowId) -> &mut Window {
+        // SAFETY: it is within the frame and aligned, and any bytes are a window.
+        unsafe { &mut *self.pointer().offset(layout::window(id) as isize).cast() }
+    }
+
+    /// Lets code read some host memory, at the addresses from `start` on.
+    #[inline(always)]
+    pub fn open(&mut self, id: WindowId, start: u64, bytes: *const [u8]) {
+        let size = bytes.len().min(i32::MAX as usize) as u32;
+        let old = std::mem::replace(self.window(id), Window { start, host: bytes.cast(), size });
+        if old.size == 0 && size > 0 && id != WindowId::Local {
+            self.open.push(id);
+        }
+    }
+
+    /// How many cached windows are not empty.
+    pub fn open_windows(&self) -> usize {
+        self.open.len()
+    }
+
+    /// Empties the cached windows.
+    pub fn close_windows(&mut self) {
+        while let Some(id) = self.open.pop() {
+            self.window(id).size = 0;
+        }
+    }
+}
