@@ -17,9 +17,11 @@ pub(crate) fn conclude(
     memory: &Memory,
     limits: Limits,
 ) -> Result<CheckedRun, Error> {
-    let emu::Statistics { wave_instructions, waves, elapsed, stop, findings } = run;
-    let (statistics, findings) =
-        (Statistics { wave_instructions, waves, elapsed }, Finding::all(kernel.module, findings));
+    let emu::Statistics { wave_instructions, waves, elapsed, translation, stop, findings } = run;
+    let emu::TranslationCounts { instructions: translated_instructions, translations, failed_guards } = translation;
+    let statistics =
+        Statistics { wave_instructions, waves, elapsed, translated_instructions, translations, failed_guards };
+    let findings = Finding::all(kernel.module, findings);
     let Some(stop) = stop else { return Ok(CheckedRun { statistics, findings }) };
     let mut error = explain(&stop, kernel, memory, limits);
     let is_fatal = |finding: &Finding| match &stop {

@@ -50,7 +50,7 @@ pub enum Translation {
     /// Once it has run often.
     #[default]
     Hot,
-    /// Before it first runs, which is slower, and is for testing the translator.
+    /// As soon as it has run once, which is slower, and is for testing the translator.
     Always,
 }
 
@@ -74,6 +74,12 @@ pub struct Statistics {
     pub waves: u64,
     /// The time of the dispatch alone, decoding included.
     pub elapsed: Duration,
+    /// How many of the wave instructions ran in translated code.
+    pub translated_instructions: u64,
+    /// How many blocks of code were translated. A module keeps them for its later launches.
+    pub translations: u64,
+    /// How often translated code met what it had assumed away, and left the rest of a block to the interpreter.
+    pub failed_guards: u64,
 }
 
 /// What a checked run did, and what was wrong with it.
@@ -103,6 +109,7 @@ pub struct Launch<'a> {
     limits: Limits,
     cancelled: Option<&'a AtomicBool>,
     translation: Translation,
+    shuffle: Option<u64>,
     on_progress: Box<dyn FnMut(Progress) + Send + 'a>,
     on_message: Box<dyn FnMut(Message) + Send + 'a>,
 }
@@ -125,6 +132,7 @@ impl<'a> Launch<'a> {
             limits,
             cancelled: None,
             translation,
+            shuffle: None,
             on_progress: Box::new(drop),
             on_message: Box::new(drop),
         }
@@ -212,6 +220,13 @@ impl<'a> Launch<'a> {
         Self { translation, ..self }
     }
 
+    /// Runs the waves in a random order that a GPU may have, and lets results from memory arrive as late as the kernel's
+    /// waits allow. A race or a missing wait can then be seen to go wrong. Unless [`jobs`](Self::jobs) asks for more,
+    /// it runs on one thread, where a seed gives the same run each time.
+    pub fn shuffle(self, seed: u64) -> Self {
+        Self { shuffle: Some(seed), ..self }
+    }
+
     /// Has `report` called several times a second, on the thread that calls [`Launch::run`].
     pub fn on_progress(self, report: impl FnMut(Progress) + Send + 'a) -> Self {
         Self { on_progress: Box::new(report), ..self }
@@ -288,12 +303,13 @@ impl<'a> Launch<'a> {
             entry,
             grid,
             dynamic_lds,
-            threads: self.jobs.unwrap_or_else(|| *CORES),
+            threads: self.jobs.or(self.shuffle.map(|_| NonZeroUsize::MIN)).unwrap_or_else(|| *CORES),
             limits: self.limits,
             cancelled: self.cancelled,
             vector_unit: VectorUnit::default(),
             translation: self.translation.for_emulator(),
             checks,
+            shuffle: self.shuffle,
         };
         let mut report = |event| match event {
             Event::Progress(emu::Progress { finished_groups, groups }) => {

@@ -1,6 +1,5 @@
 //! A launch as it would start, for a caller that saves it as a capture. None of this is part of the API.
 
-use std::time::Duration;
 
 use wavesmith_emu::{Entry, Program, Statistics};
 
@@ -41,7 +40,7 @@ impl Launch<'_> {
                     buffers,
                 });
             }
-            Ok(Statistics { wave_instructions: 0, waves: 0, elapsed: Duration::ZERO, stop: None, findings: Vec::new() })
+            Ok(Statistics::default())
         })?;
         snapshot.ok_or_else(|| Error::plain(ErrorKind::Request, "code with no descriptor cannot be captured"))
     }

@@ -148,7 +148,7 @@ pub enum Event {
     },
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Statistics {
     pub wave_instructions: u64,
     pub waves: u64,

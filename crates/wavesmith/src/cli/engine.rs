@@ -16,6 +16,9 @@ pub struct Engine {
     /// When to translate code to the host's; the results are the same
     #[arg(long, value_name = "WHEN", default_value = "hot", env = "WAVESMITH_TRANSLATE", value_parser = translation())]
     pub translate: Translation,
+    /// Run waves in a random order, with memory as late as their waits allow, to make races and missing waits show
+    #[arg(long, value_name = "SEED")]
+    pub shuffle: Option<u64>,
 }
 
 fn translation() -> impl TypedValueParser<Value = Translation> {

@@ -280,7 +280,7 @@ impl Debugger<'_, '_, '_> {
             self.trails.forget(id);
             self.stopped_at.remove(&id);
         } else if interest.is_some() {
-            self.trails.follow(id, address, next, &self.session.contacts());
+            self.trails.follow(id, address, next, self.session.contacts());
         }
 
         let mut reports = self.new_findings();

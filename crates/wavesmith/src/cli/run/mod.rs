@@ -359,6 +359,7 @@ impl Run {
         launch = self.grid.iter().fold(launch, |launch, groups| launch.grid(&groups.0));
         launch = self.global.iter().fold(launch, |launch, items| launch.global(&items.0));
         launch = self.engine.jobs.into_iter().fold(launch, |launch, jobs| launch.jobs(jobs));
+        launch = self.engine.shuffle.into_iter().fold(launch, Launch::shuffle);
         launch = self.max_steps.into_iter().fold(launch, |launch, steps| launch.max_steps(steps));
         self.timeout.into_iter().fold(launch, |launch, time| launch.timeout(time))
     }
@@ -398,9 +399,14 @@ fn label(kernel: Kernel, index: usize) -> String {
 }
 
 fn statistics_json(statistics: &Statistics) -> String {
-    let Statistics { wave_instructions, waves, elapsed, .. } = statistics;
-    format!(
-        "{}\n",
-        serde_json::json!({"wave_instructions": wave_instructions, "seconds": elapsed.as_secs_f64(), "waves": waves})
-    )
+    let json = serde_json::json!({
+        "wave_instructions": statistics.wave_instructions,
+        "seconds": statistics.elapsed.as_secs_f64(),
+        "waves": statistics.waves,
+        "translated_instructions": statistics.translated_instructions,
+        "translations": statistics.translations,
+        "failed_guards": statistics.failed_guards,
+    });
+    format!("{json}
+")
 }
