@@ -1,6 +1,5 @@
 //! A launch as it would start, for a caller that saves it as a capture. None of this is part of the API.
 
-
 use wavesmith_emu::{Entry, Program, Statistics};
 
 use crate::{Error, ErrorKind, Launch};

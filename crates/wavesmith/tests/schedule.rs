@@ -178,7 +178,15 @@ fn all_waves_of_all_launches_read_one_clock_of_100_mhz() {
     let module = module(source, "gfx90a");
     let read = || {
         let mut times = [0u64; 16];
-        module.kernel(None).unwrap().launch().grid(&[16]).jobs(NonZeroUsize::MIN).arg(Arg::buffer(&mut times)).run().unwrap();
+        module
+            .kernel(None)
+            .unwrap()
+            .launch()
+            .grid(&[16])
+            .jobs(NonZeroUsize::MIN)
+            .arg(Arg::buffer(&mut times))
+            .run()
+            .unwrap();
         times
     };
     let started = Instant::now();

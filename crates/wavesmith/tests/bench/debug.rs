@@ -54,7 +54,7 @@ fn breakpoints_take_a_label_a_line_or_an_address_and_choose_waves() {
           = 384
         > tbreak 20
         > continue
-          Temporary breakpoint 2: wave 1,0,0/1
+          Temporary breakpoint 2: wave 1,0,0/0
           20 ds_read_b32
         > break *$pc+8 if v4 == 3 * 130
         > continue

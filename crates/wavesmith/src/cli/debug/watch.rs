@@ -169,7 +169,6 @@ impl Debugger<'_, '_, '_> {
                 seen.push((number, sightings, has_lanes));
             }
         }
-        drop(contacts);
 
         let mut lines = Vec::new();
         for (number, sightings, has_lanes) in seen {

@@ -407,6 +407,8 @@ fn statistics_json(statistics: &Statistics) -> String {
         "translations": statistics.translations,
         "failed_guards": statistics.failed_guards,
     });
-    format!("{json}
-")
+    format!(
+        "{json}
+"
+    )
 }

@@ -10,8 +10,8 @@
 
 ; launch: --grid 1 --block 128
 ; The last lane of one wave reads a byte too far.
-    ds_write_b32 v1, v0                         ; finding: lds-race
-    ds_read_u8 v2, v1 offset:4
+    ds_write_b32 v1, v0
+    ds_read_u8 v2, v1 offset:4                  ; finding: lds-race
 
 ; launch: --grid 1 --block 128
 ; Only one wave clears the counter, and the other does not wait for that.
