@@ -105,7 +105,7 @@ impl Processor<'_> {
             queue: queue.address(),
             kernarg: dispatch.kernarg_address,
             id: index,
-            compute_units: kernel.target.processor.chip().map_or(0, |chip| chip.compute_units),
+            compute_units: self.gpu.model.chip.compute_units,
             scratch_size: dispatch.private_segment_size,
             lds_size: dispatch.group_segment_size,
             between_turns: &|| {

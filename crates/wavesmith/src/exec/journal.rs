@@ -51,6 +51,9 @@ pub(super) struct Ended {
     pub kernel: u64,
     pub waves: u64,
     pub instructions: u64,
+    pub translated_instructions: u64,
+    pub translations: u64,
+    pub failed_guards: u64,
     pub time: Duration,
     /// The symbol that it was submitted with, if it was checked for as long as a GPU would have run it.
     pub checked: Option<u64>,
@@ -167,6 +170,9 @@ impl Journal {
             kernel: sender.name(kernel)?,
             waves: run.waves,
             instructions: run.wave_instructions,
+            translated_instructions: run.translation.instructions,
+            translations: run.translation.translations,
+            failed_guards: run.translation.failed_guards,
             time: run.elapsed,
             checked: checked.map(hash),
         };

@@ -40,6 +40,7 @@ pub struct Settings {
     pub jobs: Option<NonZeroUsize>,
     #[serde(with = "TranslationNames")]
     pub translation: Translation,
+    pub shuffle: Option<u64>,
     pub checks: bool,
     /// The socket that takes reports.
     pub journal: Option<PathBuf>,

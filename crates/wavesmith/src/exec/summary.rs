@@ -29,6 +29,9 @@ pub struct Totals {
     pub dispatches: u64,
     pub waves: u64,
     pub wave_instructions: u64,
+    pub translated_instructions: u64,
+    pub translations: u64,
+    pub failed_guards: u64,
     pub elapsed: Duration,
 }
 
@@ -181,6 +184,9 @@ impl Ledger {
         totals.dispatches += 1;
         totals.waves += ended.waves;
         totals.wave_instructions += ended.instructions;
+        totals.translated_instructions += ended.translated_instructions;
+        totals.translations += ended.translations;
+        totals.failed_guards += ended.failed_guards;
         totals.elapsed += ended.time;
         if let Some(symbol) = ended.checked {
             *self.pending.entry(symbol).or_default() -= 1;

@@ -103,9 +103,11 @@ impl Engine {
         }
         let journal =
             settings.journal.as_deref().and_then(|path| delivered(Journal::open(path), settings.must_report()));
+        let cores = || std::thread::available_parallelism().ok().filter(|_| settings.shuffle.is_none());
+        let threads = settings.jobs.or_else(cores);
         Self {
             target: target(settings.target.as_deref().and_then(|id| id.parse().ok())),
-            threads: settings.jobs.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN),
+            threads: threads.unwrap_or(NonZeroUsize::MIN),
             capturer: settings.capture.clone().map(Capturer::new),
             journal: journal.map(Arc::new),
             settings,
@@ -175,6 +177,7 @@ impl wavesmith_hsa::Engine for Engine {
             entry: Entry::Queued { kernel, packet: &packet },
             threads: self.threads,
             translation: self.settings.translation(),
+            shuffle: self.settings.shuffle,
             checks,
             ..dispatch
         };

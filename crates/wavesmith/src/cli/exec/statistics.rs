@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use wavesmith::exec::Totals;
 use wavesmith_diagnostics::printable;
 
@@ -15,33 +15,44 @@ pub fn shortened(name: &str) -> String {
 }
 
 pub fn table(kernels: &[Totals], names_gpus: bool) -> String {
-    let row = |Totals { name, gpu, dispatches, waves, wave_instructions, elapsed }: &Totals| {
+    let row = |Totals { name, gpu, dispatches, waves, wave_instructions, elapsed, .. }: &Totals| {
         let gpu = if names_gpus { format!(" {gpu:>4}") } else { String::new() };
         let seconds = elapsed.as_secs_f64();
         format!("\n{dispatches:>10} {waves:>12} {wave_instructions:>17} {seconds:>9.3}{gpu}  {}", shortened(name))
     };
     let gpu = if names_gpus { "  GPU" } else { "" };
-    format!("dispatches        waves wave instructions   seconds{gpu}  kernel")
-        + &kernels.iter().map(row).collect::<String>()
+    let rows: String = kernels.iter().map(row).collect();
+    let instructions = sum(kernels, |kernel| kernel.wave_instructions).max(1);
+    let share = 100.0 * sum(kernels, |kernel| kernel.translated_instructions) as f64 / instructions as f64;
+    format!(
+        "dispatches        waves wave instructions   seconds{gpu}  kernel{rows}\n\
+         {share:.1}% ran translated, with {} translations and {} failed guards",
+        sum(kernels, |kernel| kernel.translations),
+        sum(kernels, |kernel| kernel.failed_guards),
+    )
+}
+
+fn sum(kernels: &[Totals], count: fn(&Totals) -> u64) -> u64 {
+    kernels.iter().map(count).sum()
 }
 
 /// The totals have the names that `run --stats` gives them.
 pub fn json(kernels: &[Totals]) -> String {
-    let each = kernels.iter().map(|Totals { name, gpu, dispatches, waves, wave_instructions, elapsed }| {
-        json!({
-            "name": name,
-            "gpu": gpu,
-            "dispatches": dispatches,
-            "wave_instructions": wave_instructions,
-            "seconds": elapsed.as_secs_f64(),
-            "waves": waves,
-        })
+    let each = kernels.iter().map(|kernel| {
+        let head = json!({"name": kernel.name, "gpu": kernel.gpu, "dispatches": kernel.dispatches});
+        with_counts(head, std::slice::from_ref(kernel))
     });
-    let whole = json!({
-        "wave_instructions": kernels.iter().map(|kernel| kernel.wave_instructions).sum::<u64>(),
-        "seconds": kernels.iter().map(|kernel| kernel.elapsed).sum::<Duration>().as_secs_f64(),
-        "waves": kernels.iter().map(|kernel| kernel.waves).sum::<u64>(),
-        "kernels": each.collect::<Vec<_>>(),
-    });
+    let mut whole = with_counts(json!({}), kernels);
+    whole["kernels"] = each.collect();
     format!("{whole:#}\n")
+}
+
+fn with_counts(mut object: Value, kernels: &[Totals]) -> Value {
+    object["wave_instructions"] = sum(kernels, |kernel| kernel.wave_instructions).into();
+    object["seconds"] = kernels.iter().map(|kernel| kernel.elapsed).sum::<Duration>().as_secs_f64().into();
+    object["waves"] = sum(kernels, |kernel| kernel.waves).into();
+    object["translated_instructions"] = sum(kernels, |kernel| kernel.translated_instructions).into();
+    object["translations"] = sum(kernels, |kernel| kernel.translations).into();
+    object["failed_guards"] = sum(kernels, |kernel| kernel.failed_guards).into();
+    object
 }

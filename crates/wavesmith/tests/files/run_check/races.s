@@ -27,8 +27,8 @@ count:
 ; A sum is read before a barrier, and after one.
     v_mov_b32 v2, 0
     ds_add_u32 v2, v0 offset:4
-    ds_add_u32 v2, v0                           ; finding: lds-race
-    ds_read_b32 v3, v2
+    ds_add_u32 v2, v0
+    ds_read_b32 v3, v2                          ; finding: lds-race
     s_waitcnt lgkmcnt(0)
     s_barrier
     ds_read_b32 v3, v2 offset:4
