@@ -175,7 +175,7 @@ impl<'p> Runner<'p> {
 
     /// The VGPRs that must be zeroed before a wave starts, and the SGPRs that it must be given.
     #[inline(always)]
-    pub fn to_clear(&mut self) -> (&[Vgpr], Sgprs) {
+    pub fn registers_to_reset(&mut self) -> (&[Vgpr], Sgprs) {
         if self.clearing.seen != Some(self.code.written()) {
             self.plan_clearing();
         }

@@ -90,7 +90,7 @@ impl Lowering {
         let address = self.source(Slot::Addr(0))?;
         let data = self.source(Slot::Src(0))?;
         let offset = self.inst.modifier(Modifier::Offset) as u32;
-        let lanes = self.inst.target().permute_lanes().into();
+        let lanes = self.inst.target().permute_lanes();
         let others = self.origins(Origin::Addressed { offset, lanes }, [address, Source::ZERO]);
         if self.inst.op() != Op::DsPermuteB32 {
             return self.gather(data, Origins::InRegister(others), self.inst.op() == Op::DsBpermuteFiB32, true);

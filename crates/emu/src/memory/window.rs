@@ -244,8 +244,8 @@ impl Reach<'_> {
         for quad in 0..CHUNK / 4 {
             // SAFETY: as for `load`.
             let lane = |lane: usize| cast(unsafe { read_once(at(4 * quad + lane)) }.widen());
-            for (dword, lanes) in f32x4::transpose([lane(0), lane(1), lane(2), lane(3)]).into_iter().enumerate() {
-                quads[dword][quad] = lanes;
+            for (dword, lanes) in quads.iter_mut().zip(f32x4::transpose([lane(0), lane(1), lane(2), lane(3)])) {
+                dword[quad] = lanes;
             }
         }
         cast(quads)

@@ -420,7 +420,7 @@ impl<'a, O: Observer> Scheduler<'a, O> {
     fn start_wave(&mut self, group: usize, index: usize) {
         let group = &mut *self.resident[group];
         let Member { state, wave } = &mut group.members[index];
-        let (vgprs, sgprs) = self.runner.to_clear();
+        let (vgprs, sgprs) = self.runner.registers_to_reset();
         let (launch, initial) = (self.run.launch, &group.initial[..]);
         let start = StartWave { launch, group: (group.number, group.id), initial, index, vgprs, sgprs, wave };
         self.run.dispatch.vector_unit.with_widest(start);

@@ -163,7 +163,7 @@ impl Debugger<'_, '_, '_> {
         let (mut seen, (_, wave), contacts) = (Vec::new(), self.session.wave(id)?, self.session.contacts());
         for (&number, point) in self.desk.points.all.iter_mut().filter(|(_, point)| point.is_enabled) {
             let Trigger::Watch(watch) = &mut point.trigger else { continue };
-            let sightings = watch.inspect(wave, &contacts);
+            let sightings = watch.inspect(wave, contacts);
             if !sightings.is_empty() {
                 let has_lanes = !matches!(watch.subject, Subject::Register(reg) if !reg.is_vector());
                 seen.push((number, sightings, has_lanes));
