@@ -11,6 +11,8 @@ from . import _native
 from ._arguments import Argument, Shared
 from ._reports import FaultError, Run, refusal, source_line
 
+__tracebackhide__ = True  # pytest then ends a traceback at the launch
+
 Size = SupportsIndex | Sequence[SupportsIndex]
 
 

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import argparse
-import dataclasses
 import os
 import subprocess
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
-    from wavesmith import Run
+    from wavesmith import Finding, Run, Site
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -102,44 +101,43 @@ class Session:
         import triton
 
         self._driver = triton.runtime.driver.active
-        self._driver.on_findings = lambda run, launch: self._pending.append((run, launch))
-        self._pending: list[tuple[Run, str]] = []
-        self._allowed = set(_listed(options.wavesmith_allow))
+        self._driver.on_errors = self._note
+        self._driver.allowed = self._allowed = set(_listed(options.wavesmith_allow))
+        self._pending: dict[str, dict[tuple[str, Site], Finding]] = {}
         self._launches_elsewhere = 0
         # A process that a test starts gets the same GPU.
         os.environ.update(WAVESMITH_TRITON=targets[0], WAVESMITH_CHECK=str(int(options.wavesmith_check)), WAVESMITH_AUTOTUNE=autotune)
 
-    def _reports(self, node: pytest.Item | pytest.Collector) -> Iterator[str]:
-        """Takes the findings since it was last called. A kernel that was launched often is reported once."""
-        from wavesmith.triton._driver import report
+    def _note(self, run: Run, launch: str) -> None:
+        """A kernel that is launched often is reported once."""
+        for finding in run.findings:
+            self._pending.setdefault(launch, {}).setdefault((finding.rule, finding.site), finding)
 
-        allowed = self._allowed.union(*(marker.args for marker in node.iter_markers("wavesmith_allow")))
-        pending, self._pending = self._pending, []
-        seen = set()
-        for run, launch in pending:
-            findings = [it for it in run.findings if allowed.isdisjoint({it.rule, it.kind}) and (launch, it.rule, it.site) not in seen]
-            seen |= {(launch, it.rule, it.site) for it in findings}
-            if findings:
-                yield report(dataclasses.replace(run, findings=tuple(findings)), launch)
-
-    def _judge(self, node: pytest.Item | pytest.Collector, report: pytest.TestReport | pytest.CollectReport) -> None:
+    def _judge(self, report: pytest.TestReport | pytest.CollectReport) -> None:
         """Findings are not raised, so no `except` in the test can hide them."""
-        text = "\n\n".join(self._reports(node))
+        from wavesmith.triton import _driver
+
+        pending, self._pending = self._pending, {}
+        text = "\n\n".join(_driver.report(findings.values(), launch) for launch, findings in pending.items())
         if text and report.failed:
             report.sections.append(("wavesmith's findings", text))
         elif text and not (report.skipped and hasattr(report, "wasxfail")):
             report.outcome, report.longrepr = "failed", text
             vars(report).pop("wasxfail", None)
 
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
-        outcome = yield
-        self._judge(item, outcome.get_result())
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        self._driver.allowed = self._allowed.union(*(marker.args for marker in item.iter_markers("wavesmith_allow")))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+    def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
         outcome = yield
-        self._judge(collector, outcome.get_result())
+        self._judge(outcome.get_result())
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_make_collect_report(self) -> Generator[None, Any, None]:
+        outcome = yield
+        self._judge(outcome.get_result())
 
     def pytest_report_header(self) -> str:
         return f"wavesmith: {self._driver.gpu.processor}, as an AMD {self._driver.gpu.product}"

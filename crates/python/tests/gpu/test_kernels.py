@@ -66,6 +66,19 @@ def test_autotuning_and_heuristics():
 
 
 @triton.jit
+def count(x, n):
+    i = tl.arange(0, 4)
+    tl.atomic_add(x + i, 1, i < n)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_an_atomic_on_half_of_the_last_dword(dtype):
+    x = torch.zeros(3, dtype=dtype, device="cuda")
+    count[2,](x, 3, num_warps=1)
+    assert x.tolist() == [2, 2, 2]
+
+
+@triton.jit
 def first_of_each(table, y):
     row = tl.load(table + tl.program_id(0)).to(tl.pointer_type(tl.float32))
     tl.store(y + tl.program_id(0), tl.load(row))

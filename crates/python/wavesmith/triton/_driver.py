@@ -1,11 +1,13 @@
 """The driver, through which Triton finds its target, loads what it has compiled, and launches it."""
 
 import contextlib
+import dataclasses
 import functools
 import importlib.util
 import inspect
 import threading
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 from typing import Any
 
@@ -16,21 +18,23 @@ from triton.runtime.autotuner import Autotuner
 from triton.runtime.jit import JITFunction
 
 from .._gpu import Gpu, gpu
-from .._reports import CheckError, Run, source_line
+from .._reports import CheckError, Finding, Run, source_line
 from ._autotune import Policy, policy_of, prune_to_one
 from ._launch import Binary, Options, Signature
 from ._tensor import adapt
 
+__tracebackhide__ = True  # pytest then ends a traceback at the launch
+
 Listener = Callable[[Run, str], None]
-"""It gets a launch that has findings, and a line that says which launch that was."""
+"""It gets a launch whose findings are errors, and a line that says which launch that was."""
 
 
-def report(run: Run, launch: str) -> str:
-    return "\n".join([launch, *(str(finding) + source_line(finding.site.location) for finding in run.findings)])
+def report(findings: Iterable[Finding], launch: str) -> str:
+    return "\n".join([launch, *(str(finding) + source_line(finding.site.location) for finding in findings)])
 
 
 def _raise(run: Run, launch: str) -> None:
-    error = CheckError(report(run, launch))
+    error = CheckError(report(run.findings, launch))
     error.run = run
     raise error
 
@@ -42,11 +46,24 @@ class Driver(DriverBase):
         self.gpu = target
         self.options = options or Options(False, None, None)
         self.autotune = autotune
-        self.on_findings: Listener = _raise
+        self.allowed: set[str] = set()
+        """The rules and kinds whose findings are dropped."""
+        self.on_errors: Listener = _raise
         self.launches = 0
         self.utils = self
         self.launcher_cls = _Launcher
         self._device = device
+        self._warned: dict[Any, Any] = {}
+
+    def judge(self, run: Run, kernel: str) -> None:
+        """Passes on a launch's findings."""
+        file, line = _caller()
+        launch = f"{file}:{line}: in the launch of {kernel} on {self.gpu.processor}"
+        findings = [it for it in run.findings if self.allowed.isdisjoint({it.rule, it.kind})]
+        if remarks := [it for it in findings if it.severity != "error"]:
+            warnings.warn_explicit(report(remarks, launch), UserWarning, file, line, registry=self._warned)
+        if errors := tuple(it for it in findings if it.severity == "error"):
+            self.on_errors(dataclasses.replace(run, findings=errors), launch)
 
     @classmethod
     def is_active(cls) -> bool:
@@ -129,7 +146,7 @@ class _Launcher:
         if leave is not None:
             leave(about)
         if run.findings:
-            driver.on_findings(run, f"{_caller()}: in the launch of {self._describe(binary)} on {driver.gpu.processor}")
+            driver.judge(run, self._describe(binary))
 
     def _describe(self, binary: Binary) -> str:
         """Its constants tell which of an autotuner's configurations it is."""
@@ -138,12 +155,12 @@ class _Launcher:
         return f"`{binary.name}`({', '.join([*constants, f'num_warps={self._signature.metadata.num_warps}'])})"
 
 
-def _caller() -> str:
+def _caller() -> tuple[str, int]:
     """The file and line of the user's launch."""
     frame: FrameType | None = inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("wavesmith", "triton"):
         frame = frame.f_back
-    return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else "<unknown>"
+    return (frame.f_code.co_filename, frame.f_lineno) if frame else ("<unknown>", 0)
 
 
 _activated: list[Driver] = []
@@ -169,7 +186,7 @@ def activate(mcpu: str, *, check: bool = False, jobs: int | None = None, timeout
 
     Args:
         mcpu: The target, such as `gfx942`.
-        check: Whether to look for defects. A launch that has any raises `CheckError`.
+        check: Whether to look for defects. A launch that has an error raises `CheckError`.
         jobs: How many threads a launch uses, by default one for each core.
         timeout: Seconds after which a launch raises `LimitError`.
         autotune: `"first"` takes an autotuner's first configuration that compiles and fits. A number starts the search at that one.

@@ -22,7 +22,10 @@ from .._reports import Run, refusal
 from .._request import Request, Size, axes, count
 from ._tensor import Tensor
 
+__tracebackhide__ = True  # pytest then ends a traceback at the launch
+
 _FLOAT_FORMATS = {"fp16": "<e", "fp32": "<f", "f32": "<f", "fp64": "<d"}
+_NARROW_ATOMIC = re.compile(r"atomic_(rmw|cas) .* : .*[<x](b?f16|i16|i8|i1)\b")
 
 
 class Options(NamedTuple):
@@ -58,6 +61,7 @@ class Signature:
         ir = Path(path).read_text(encoding="utf-8") if path else None
         # Most kernels make no pointer from a number, and then no table need be searched.
         self._follows_pointers = ir is None or any(sign in ir for sign in ("tt.int_to_ptr", "ptr<!tt.ptr", "inline_asm"))
+        self._has_narrow_atomics = bool(_NARROW_ATOMIC.search(ir or ""))
         self._debug_files = tuple(dict.fromkeys(re.findall(r'loc\("([^"]+\.py)":', ir or "")))[::-1]
 
     def launch(self, binary: Binary, grid: Size, args: Sequence[Any], options: Options, stream: int | None = None) -> Run:
@@ -94,6 +98,8 @@ class Signature:
             kernarg[offset : offset + size] = data
         if tables or any(numbers):
             shared += pointees(tables, numbers)
+        if self._has_narrow_atomics:
+            shared = [(name, _whole_dwords(buffer)) for name, buffer in shared]
 
         block = [self.metadata.num_warps * self.metadata.warp_size]
         return Request(binary.name, [], bytes(kernarg), shared, groups, block, self.metadata.shared, None, self._debug_files, *options).run(binary.module)
@@ -114,6 +120,12 @@ class Signature:
             if isinstance(allocate, _allocation.NullAllocator) and (stream is None or kind == "profile"):
                 allocate = _aligned_zeros
             yield name, "*i8", allocate(programs * size, getattr(self.metadata, f"{kind}_scratch_align"), stream)
+
+
+def _whole_dwords(buffer: Buffer) -> Buffer:
+    """An atomic of one or two bytes becomes a compare-and-swap of the dword around them, which leaves the rest as it was."""
+    start, end = buffer.address & ~3, buffer.address + buffer.size + 3 & ~3
+    return buffer._replace(address=start, size=end - start) if buffer.size else buffer
 
 
 def _aligned_zeros(size: int, alignment: int, stream: int | None) -> Any:

@@ -10,7 +10,8 @@ _TARGET = os.environ.get("WAVESMITH_TRITON", "")
 
 
 def _activate() -> None:
-    from wavesmith.triton import activate
+    # The package may itself be half imported, and waiting for Triton.
+    from wavesmith.triton._driver import activate
 
     check = os.environ.get("WAVESMITH_CHECK", "").lower() not in ("", "0", "false", "no", "off")
     activate(_TARGET, check=check, autotune=os.environ.get("WAVESMITH_AUTOTUNE") or "first")
