@@ -29,7 +29,7 @@ for folder in mnt tmp; do mount -t tmpfs tmpfs "$root/$folder"; done
 for folder in bin probes home; do shift; mkdir "$root/mnt/$folder"; mount --bind "$1" "$root/mnt/$folder"; done
 shift; exec chroot "$root" env --chdir=/tmp "$@"
 """
-HIP7 = ["-isystem/opt/apps/rocm7/usr/include", "-L/opt/apps/rocm7/lib", "-Wl,-rpath,/opt/apps/rocm7/lib,--disable-new-dtags", "-no-hip-rt", "-lamdhip64"]
+HIP7 = ["-isystem/opt/apps/rocm7/usr/include", "-L/opt/apps/rocm7/lib", "-Wl,-rpath,/opt/apps/rocm7/lib,--disable-new-dtags,--allow-shlib-undefined", "-no-hip-rt", "-lamdhip64"]
 # As GoogleTest prints them. Some of MIOpen's tests say "FAILED:" and then pass.
 PASSED = re.compile(r"\[       OK \]")
 FAILED = re.compile(r"^(?:\[  FAILED  \]|FAILED:) (\D[^ ,\n]*)", re.MULTILINE)
