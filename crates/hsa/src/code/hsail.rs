@@ -1,7 +1,5 @@
 //! HSAIL programs, which the finalizer extension turns into code objects.
 
-use std::sync::Arc;
-
 use wavesmith_diagnostics::Diagnostic;
 use wavesmith_finalizer::{Options, finalize};
 use wavesmith_hsail::{
@@ -111,6 +109,6 @@ impl HsailProgram {
         let finalized = finalize(&module, Options { target, optimises: true });
         let object = finalized.map_err(|errors| failure(Status::FINALIZATION_FAILED, errors))?.object;
         let file = object.link().and_then(|object| object.to_elf());
-        CodeObject::read(Arc::from(file.map_err(|error| Status::FINALIZATION_FAILED.because(error))?))
+        CodeObject::read(&file.map_err(|error| Status::FINALIZATION_FAILED.because(error))?)
     }
 }

@@ -14,7 +14,7 @@ use crate::abi::{loaded_info, symbol_info};
 use crate::gpu::Gpu;
 use crate::memory::{Mapped, Pages, Rights};
 use crate::status::{Result, Status};
-use crate::topology::{Agent, Answer, NO_SUCH_ATTRIBUTE, answer, dword};
+use crate::topology::{Agent, Answer, NO_SUCH_ATTRIBUTE, answer, dword, text};
 
 const IN_MEMORY: u32 = 2;
 
@@ -138,7 +138,8 @@ impl Loaded {
 
     pub fn info(&self, attribute: u32) -> Answer {
         use loaded_info::*;
-        let (file, size) = (self.code.file.as_ptr() as u64, self.code.file.len());
+        let whole = self.code.file.whole();
+        let (file, size) = (whole.as_ptr() as u64, whole.len());
         let uri = format!("memory://{}#offset={file:#x}&size={size}", std::process::id());
         match attribute {
             EXECUTABLE => answer(self.executable),
@@ -152,14 +153,14 @@ impl Loaded {
             LOAD_DELTA | LOAD_BASE => self.program().and(answer(self.base)),
             LOAD_SIZE => answer(self.size),
             URI_LENGTH => dword(uri.len() as u32),
-            URI => Ok(uri.into()),
+            URI => text(&uri),
             _ => NO_SUCH_ATTRIBUTE,
         }
     }
 
     /// An `hsa_ven_amd_loader_segment_descriptor_t`. All of an object is one segment.
     pub fn segment(&self) -> [u64; 8] {
-        let (agent, file) = (Agent::Gpu(self.gpu).handle(), &self.code.file);
+        let (agent, file) = (Agent::Gpu(self.gpu).handle(), self.code.file.whole());
         [
             agent,
             self.executable,

@@ -1,5 +1,6 @@
 //! Code objects, and the executables that they are loaded into.
 
+mod file;
 mod hsail;
 mod loaded;
 mod object;
@@ -117,8 +118,8 @@ impl Executable {
 }
 
 pub struct Loader {
-    /// A reader holds a copy of its file, which messages and captures need long after the program has freed its own.
-    pub readers: Table<Arc<[u8]>>,
+    /// A reader parses its file at once, but gives any error only when that is loaded.
+    pub readers: Table<Result<Arc<CodeObject>>>,
     pub code_objects: Table<CodeObject>,
     pub executables: Table<Mutex<Executable>>,
     pub loaded: Table<Loaded>,
@@ -136,6 +137,10 @@ impl Loader {
             programs: Table::new(Status::INVALID_PROGRAM),
             by_base: Table::new(Status::INVALID_CODE_OBJECT),
         }
+    }
+
+    pub fn add_reader(&self, file: &[u8]) -> u64 {
+        self.readers.add(CodeObject::read(file).map(Arc::new))
     }
 
     /// `code` is asked for only if the executable can take it.

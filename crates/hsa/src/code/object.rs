@@ -12,12 +12,13 @@ use wavesmith_object::{
     self as object, Binding, Definition, Descriptor, Kernel, Object, SectionFlags, SectionKind, SymbolKind, descriptor,
 };
 
+use super::file::StoredFile;
 use crate::abi::{code_object_info, symbol_info};
 use crate::status::{Result, Status};
-use crate::topology::{Answer, Isa, NO_SUCH_ATTRIBUTE, answer, dword, padded};
+use crate::topology::{Answer, Isa, NO_SUCH_ATTRIBUTE, answer, dword, padded, text};
 
 pub struct CodeObject {
-    pub file: Arc<[u8]>,
+    pub file: StoredFile,
     pub target: Target,
     version: u8,
     /// The kernels in the order of their descriptors, and then the variables and HSAIL's indirect functions.
@@ -53,7 +54,8 @@ pub struct Symbol {
 impl Symbol {
     /// Only a kernel that is private to an HSAIL module has a module.
     fn module_and_name(&self) -> (&str, &str) {
-        self.name.split_once("::").filter(|_| self.name.starts_with('&')).unwrap_or(("", &self.name))
+        let parts = if self.name.starts_with('&') { self.name.split_once("::") } else { None };
+        parts.unwrap_or(("", &self.name))
     }
 
     fn of_kernel(name: &str, address: u64, descriptor: Descriptor) -> Self {
@@ -117,12 +119,12 @@ fn symbols_of(object: &Object) -> std::result::Result<Vec<Symbol>, object::Error
 }
 
 impl CodeObject {
-    pub fn read(file: Arc<[u8]>) -> Result<Self> {
-        let object = parse(&file)?;
+    pub fn read(file: &[u8]) -> Result<Self> {
+        let object = parse(file)?;
         let symbols = symbols_of(&object).map_err(damaged)?;
         let undefined = object.symbols.iter().filter(|symbol| symbol.definition == Definition::Undefined);
         Ok(Self {
-            file,
+            file: StoredFile::new(file),
             target: object.target,
             version: object.version,
             by_name: symbols.iter().enumerate().map(|(index, symbol)| (symbol.name.clone(), index)).collect(),
@@ -135,7 +137,7 @@ impl CodeObject {
 
     /// All of it, linked. Every call but the first parses the file again.
     pub fn object(&self) -> Result<Object> {
-        self.parsed.lock().take().map_or_else(|| parse(&self.file), Ok)
+        self.parsed.lock().take().map_or_else(|| parse(self.file.whole()), Ok)
     }
 
     /// The kernels with their metadata. `object` saves parsing the file, if the caller has done that.
@@ -213,9 +215,9 @@ impl CodeObject {
         match attribute {
             TYPE => dword(symbol.kind as u32),
             NAME_LENGTH => dword(name.len() as u32),
-            NAME => Ok(name.into()),
+            NAME => text(name),
             MODULE_NAME_LENGTH => dword(module.len() as u32),
-            MODULE_NAME => Ok(module.into()),
+            MODULE_NAME => text(module),
             LINKAGE => dword(module.is_empty().into()), // module or program
             IS_DEFINITION => answer(true),
             VARIABLE_ALLOCATION => dword(0),                      // agent

@@ -2,18 +2,17 @@
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::sync::Arc;
 
 use super::{Code, Data, List, Out, Room, Text, VisitIn, call, duplicate, give, need, visit_each_in};
 use crate::code::{CodeObject, symbol_handle};
 use crate::status::{Result, Status, require};
 
-fn copy_of(bytes: &List<u8>, size: usize) -> Result<Arc<[u8]>> {
-    require(size > 0).and(bytes.get(size)).map(Arc::from)
+fn file_at(bytes: &List<u8>, size: usize) -> Result<&[u8]> {
+    require(size > 0).and(bytes.get(size))
 }
 
 /// With no size, all that follows the offset.
-pub(super) fn read_file(descriptor: i32, offset: u64, size: Option<u64>) -> Result<Arc<[u8]>> {
+pub(super) fn read_file(descriptor: i32, offset: u64, size: Option<u64>) -> Result<Vec<u8>> {
     let file = File::from(duplicate(descriptor).ok_or(Status::INVALID_FILE)?);
     let length = file.metadata().map_err(|_| Status::INVALID_FILE)?.len();
     let rest = length.saturating_sub(offset);
@@ -21,17 +20,17 @@ pub(super) fn read_file(descriptor: i32, offset: u64, size: Option<u64>) -> Resu
     Status::INVALID_CODE_OBJECT.unless((1..=rest).contains(&size))?;
     let mut bytes = vec![0; size as usize];
     file.read_exact_at(&mut bytes, offset).map_err(|_| Status::INVALID_FILE)?;
-    Ok(bytes.into())
+    Ok(bytes)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_code_object_reader_create_from_file(file: i32, reader: Out<u64>) -> Code {
-    call(|runtime| give(reader, || Ok(runtime.loader.readers.add(read_file(file, 0, None)?))))
+    call(|runtime| give(reader, || Ok(runtime.loader.add_reader(&read_file(file, 0, None)?))))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_code_object_reader_create_from_memory(bytes: List<u8>, size: usize, reader: Out<u64>) -> Code {
-    call(|runtime| give(reader, || Ok(runtime.loader.readers.add(copy_of(&bytes, size)?))))
+    call(|runtime| give(reader, || Ok(runtime.loader.add_reader(file_at(&bytes, size)?))))
 }
 
 #[unsafe(no_mangle)]
@@ -41,7 +40,7 @@ extern "C" fn hsa_code_object_reader_destroy(reader: u64) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_code_object_deserialize(bytes: List<u8>, size: usize, _options: Text, code: Out<u64>) -> Code {
-    call(|runtime| give(code, || Ok(runtime.loader.code_objects.add(CodeObject::read(copy_of(&bytes, size)?)?))))
+    call(|runtime| give(code, || Ok(runtime.loader.code_objects.add(CodeObject::read(file_at(&bytes, size)?)?))))
 }
 
 #[unsafe(no_mangle)]
@@ -54,12 +53,13 @@ extern "C" fn hsa_code_object_serialize(
     size: Out<usize>,
 ) -> Code {
     call(|runtime| {
-        let (file, mut room) = (runtime.loader.code_objects.get(code)?.file.clone(), Room(std::ptr::null_mut()));
+        let (file, mut room) =
+            (runtime.loader.code_objects.get(code)?.file.whole().clone(), Room(std::ptr::null_mut()));
         let (allocate, bytes, size) = (need(allocate)?, need(bytes)?, need(size)?);
         Status::of(allocate(file.len(), data, &mut room))?;
         bytes.write(room.0 as u64);
         size.write(file.len());
-        room.put(Ok(file.to_vec()))
+        room.put(Ok(file[..].into()))
     })
 }
 

@@ -57,7 +57,7 @@ extern "C" fn hsa_executable_load_agent_code_object(
     loaded: Out<u64>,
 ) -> Code {
     call(|runtime| {
-        let read = || CodeObject::read(Arc::clone(&*runtime.loader.readers.get(reader)?)).map(Arc::new);
+        let read = || Result::clone(&*runtime.loader.readers.get(reader)?);
         load(runtime, executable, agent, read).map(|handle| _ = loaded.map(|out| out.write(handle)))
     })
 }

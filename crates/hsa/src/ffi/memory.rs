@@ -175,7 +175,7 @@ extern "C" fn hsa_amd_pointer_info(
             let list = allocate(handles.len().max(1));
             agents.write(list.0 as u64);
             count.write(reaching.len() as u32);
-            list.put(Ok(handles)).map_err(|_| Status::OUT_OF_RESOURCES)?;
+            list.put(Ok(handles.into())).map_err(|_| Status::OUT_OF_RESOURCES)?;
         }
         Ok(())
     })

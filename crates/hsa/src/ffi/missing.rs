@@ -54,7 +54,7 @@ missing! {
 
     // Other ways to move memory and to make queues.
     hsa_amd_memory_migrate hsa_amd_memory_async_batch_copy hsa_amd_svm_discard_batch_async
-    hsa_amd_svm_discard_and_prefetch_batch_async hsa_amd_queue_create hsa_amd_counted_queue_acquire
+    hsa_amd_svm_discard_and_prefetch_batch_async hsa_amd_counted_queue_acquire
     hsa_amd_counted_queue_release hsa_amd_queue_intercept_create hsa_amd_queue_intercept_register
 
     // Tuning and profiling of hardware.

@@ -1,12 +1,13 @@
 //! Queues and their indexes.
 
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::{Code, Data, List, Out, Room, aliases, call, give, need};
 use crate::queue::{Header, Queue, READ_INDEX, WRITE_INDEX};
 use crate::runtime::Runtime;
-use crate::status::{Result, require};
+use crate::status::{Result, Status, require};
 use crate::topology::{Agent, NO_SUCH_ATTRIBUTE, Pool, answer};
 
 fn find(runtime: &Runtime, queue: u64) -> Result<Arc<Queue>> {
@@ -26,6 +27,59 @@ extern "C" fn hsa_queue_create(
     queue: Out<u64>,
 ) -> Code {
     call(|runtime| give(queue, || Queue::create(runtime, Agent::new(agent)?, size, kind, on_error.zip(Some(data)))))
+}
+
+/// `hsa_amd_queue_create_desc_t`, for a queue of the compute engine.
+#[repr(C)]
+struct QueueRequest {
+    version: u16,
+    /// They say whose memory the queue is to be in, which makes no difference.
+    flags: u16,
+    engine: u8,
+    ring_bytes: u32,
+    priority: u32,
+    on_error: Option<extern "C" fn(Code, u64, Data)>,
+    data: Data,
+    queue: MaybeUninit<u64>,
+    unit_mask: List<u32>,
+    kind: u32,
+    private_size: u32,
+    unit_mask_bits: u32,
+    reserved: [u32; 9],
+}
+
+impl QueueRequest {
+    fn create(&self, runtime: &'static Runtime, agent: Agent) -> Result<u64> {
+        const COMPUTE: u8 = 0;
+        const PACKET_SIZE: u32 = 64;
+        require(self.version == 1)?;
+        Status::INVALID_QUEUE_CREATION.unless(self.engine == COMPUTE)?;
+        require(
+            self.priority <= 2 && self.ring_bytes.is_multiple_of(PACKET_SIZE) && self.unit_mask_bits.is_multiple_of(32),
+        )?;
+        let unit_mask = self.unit_mask.get(self.unit_mask_bits as usize / 32)?;
+        let on_error = self.on_error.zip(Some(self.data));
+        let queue = Queue::create(runtime, agent, self.ring_bytes / PACKET_SIZE, self.kind, on_error)?;
+        *runtime.queues.get(queue)?.unit_mask.lock() = unit_mask.into();
+        Ok(queue)
+    }
+}
+
+/// The newest HIP makes its queues with this. Each request is tried, and the status is that of the first to fail.
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_queue_create(agent: u64, requests: *mut QueueRequest, count: u32) -> Code {
+    call(|runtime| {
+        let agent = Agent::new(agent)?;
+        require(!requests.is_null() && count > 0)?;
+        let mut outcome = Ok(());
+        // SAFETY: the caller gave this length with this pointer, to be filled in.
+        for request in unsafe { std::slice::from_raw_parts_mut(requests, count as usize) } {
+            let created = request.create(runtime, agent);
+            request.queue.write(created.unwrap_or(0));
+            outcome = outcome.and(created.map(drop));
+        }
+        outcome
+    })
 }
 
 #[unsafe(no_mangle)]

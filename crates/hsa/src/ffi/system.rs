@@ -5,7 +5,7 @@ use std::ffi::c_char;
 use super::{Code, Out, Room, call, finalizer, give, guard, loader, missing, need};
 use crate::runtime::{Engine, Runtime};
 use crate::status::{Result, Status};
-use crate::topology::{Agent, Extension, system_info};
+use crate::topology::{Agent, Answer, Extension, system_info};
 
 /// The body of `hsa_init`. `engine` is called once in a process.
 pub fn init(engine: impl FnOnce() -> Box<dyn Engine>) -> u32 {
@@ -83,7 +83,7 @@ extern "C" fn hsa_system_major_extension_supported(
 }
 
 /// The addresses of an extension's functions.
-fn table(extension: u16, major: u16, minor: u16) -> Result<Vec<u8>> {
+fn table(extension: u16, major: u16, minor: u16) -> Answer {
     let extension = Extension::new(extension)?;
     let functions = match extension.minor_version(major).map(|_| extension) {
         Some(Extension::FINALIZER) => finalizer::table(),

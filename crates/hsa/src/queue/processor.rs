@@ -129,7 +129,13 @@ impl Processor<'_> {
             shuffle: None,
         };
         let symbol = loaded.kernel_name(address).ok_or_else(unknown)?;
-        let job = Job { gpu: self.gpu.card.index, symbol, file: &loaded.code.file, dispatch, memory: &self.gpu.memory };
+        let job = Job {
+            gpu: self.gpu.card.index,
+            symbol,
+            file: loaded.code.file.whole(),
+            dispatch,
+            memory: &self.gpu.memory,
+        };
         let outcome = self.runtime.engine.run(job);
         self.gpu.pageable.forget(&(0..u64::MAX));
         match outcome {

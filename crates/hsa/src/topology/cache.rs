@@ -1,6 +1,6 @@
 //! Caches. The emulator has none, but programs tune themselves by their sizes.
 
-use super::{Agent, Answer, NO_SUCH_ATTRIBUTE, answer, dword};
+use super::{Agent, Answer, NO_SUCH_ATTRIBUTE, answer, dword, text};
 use crate::abi::cache_info::*;
 use crate::status::{Result, Status};
 
@@ -39,7 +39,7 @@ impl Cache {
         let name = format!("L{}", self.level);
         match attribute {
             NAME_LENGTH => dword(name.len() as u32),
-            NAME => Ok(name.into()),
+            NAME => text(&name),
             LEVEL => answer(self.level),
             SIZE => dword(self.size),
             _ => NO_SUCH_ATTRIBUTE,

@@ -2,7 +2,7 @@
 
 use wavesmith_isa::{Feature, Processor, Setting, Target};
 
-use super::{Answer, NO_SUCH_ATTRIBUTE, answer, dword};
+use super::{Answer, NO_SUCH_ATTRIBUTE, answer, dword, text};
 use crate::abi::isa_info::*;
 use crate::status::{Result, Status};
 
@@ -54,7 +54,7 @@ impl Isa {
         match attribute {
             // The header leaves the final zero out, but ROCm has it in and programs print the name as it comes.
             NAME_LENGTH => dword(name.len() as u32),
-            NAME => Ok(name.into()),
+            NAME => text(&name),
             CALL_CONVENTION_COUNT => dword(1),
             CALL_CONVENTION_INFO_WAVEFRONT_SIZE | CALL_CONVENTION_INFO_WAVEFRONTS_PER_COMPUTE_UNIT if index > 0 => {
                 Err(Status::INVALID_INDEX)

@@ -7,6 +7,7 @@ mod pool;
 mod system;
 
 use bytemuck::NoUninit;
+use smallvec::SmallVec;
 
 pub use self::agent::{Agent, image_limit};
 pub use self::cache::Cache;
@@ -20,8 +21,9 @@ pub const MIN_QUEUE_SIZE: u32 = 64;
 /// On each GPU.
 pub const MAX_QUEUES: u32 = 128;
 
-/// The bytes of an attribute, as C lays them out.
-pub type Answer = Result<Vec<u8>>;
+/// The bytes of an attribute, as C lays them out. HIP asks about every symbol once for each kernel, so a short one is
+/// not allocated.
+pub type Answer = Result<SmallVec<[u8; 16]>>;
 
 pub const NO_SUCH_ATTRIBUTE: Answer = Err(Status::INVALID_ARGUMENT);
 
@@ -32,6 +34,11 @@ pub fn answer(value: impl NoUninit) -> Answer {
 /// A `uint32_t` or an enumeration, as most attributes are.
 pub fn dword(value: u32) -> Answer {
     answer(value)
+}
+
+/// Its characters, with nothing after them.
+pub fn text(text: &str) -> Answer {
+    Ok(text.as_bytes().into())
 }
 
 /// A `char` array of this size.

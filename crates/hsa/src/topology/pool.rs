@@ -178,7 +178,7 @@ impl Pool {
             ACCESS => dword(self.access_for(agent)),
             NUM_LINK_HOPS => dword(is_linked.into()),
             LINK_INFO if is_linked => answer([0, 0, 0, 0, atomics_and_coherence, link, distance]),
-            LINK_INFO => Ok(Vec::new()),
+            LINK_INFO => answer(()),
             _ => NO_SUCH_ATTRIBUTE,
         }
     }

@@ -72,7 +72,7 @@ pub struct Running {
 
 impl Running {
     pub fn new(gpu: u32, code: Arc<[u8]>) -> Self {
-        Self { id: RandomState::new().hash_one(std::process::id()), gpu, code }
+        Self { id: RandomState::new().hash_one(gpu), gpu, code }
     }
 }
 

@@ -1,4 +1,4 @@
-//! The two requests that AMD SMI makes of a GPU's render node, without which it crashes or says nothing of the GPU.
+//! The requests that AMD SMI and libdrm make of a GPU's render node, without which AMD SMI crashes.
 //!
 //! A render node is an ordinary file that `exec` has written, and that holds the answers.
 #![expect(unsafe_code, reason = "it is exported, and is given C's pointers")]
@@ -10,6 +10,7 @@ use wavesmith::exec::RenderNode;
 use crate::driver::next;
 
 const DRM_IOCTL_VERSION: u32 = 0xc040_6400;
+const DRM_IOCTL_GET_CLIENT: u32 = 0xc028_6405;
 const DRM_IOCTL_AMDGPU_INFO: u32 = 0x4020_6445;
 
 /// Room for a string, whose length is then set to that of the whole string.
@@ -57,6 +58,9 @@ unsafe fn answer(node: &RenderNode, request: u32, argument: usize) -> Option<()>
                 }
                 text.length = value.len();
             }
+        } else if request == DRM_IOCTL_GET_CLIENT {
+            // The second member says whether the client is authenticated, which on a render node it never is.
+            (argument as *mut [c_int; 2]).as_mut()?[1] = 0;
         } else {
             let query = (argument as *const Query).as_ref().filter(|query| !query.room.is_null())?;
             let value = node.amdgpu_info.get(&query.number)?;
@@ -72,7 +76,7 @@ unsafe extern "C-unwind" fn ioctl(descriptor: c_int, request: c_ulong, argument:
     // SAFETY: the arguments are those of `ioctl`, and `errno` is this thread's own.
     unsafe {
         let result = next!(ioctl)(descriptor as usize, request as usize, argument, 0, 0, 0) as c_int;
-        let is_ours = matches!(request as u32, DRM_IOCTL_VERSION | DRM_IOCTL_AMDGPU_INFO);
+        let is_ours = matches!(request as u32, DRM_IOCTL_VERSION | DRM_IOCTL_GET_CLIENT | DRM_IOCTL_AMDGPU_INFO);
         if result == -1 && is_ours && *libc::__errno_location() == libc::ENOTTY {
             if node_behind(descriptor).and_then(|node| answer(&node, request as u32, argument)).is_some() {
                 return 0;

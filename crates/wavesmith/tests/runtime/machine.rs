@@ -1,6 +1,7 @@
 //! The machine that a program finds: the driver's files, each GPU's properties, and several GPUs.
 
 use std::fs;
+use std::os::fd::AsRawFd;
 
 use crate::common::wavesmith;
 use crate::hsa::*;
@@ -140,5 +141,21 @@ fn every_handler_hears_of_a_fault() {
         }
         gpu.faults(NUMBER, 1, [0, 0]);
         assert_eq!(load(heard), 2);
+    });
+}
+
+#[test]
+fn a_render_node_names_its_driver_and_its_chip() {
+    exec_with("--mcpu gfx1100", &[], 0, || {
+        let path = format!("/dev/dri/renderD{}", property(1, "drm_render_minor"));
+        let node = fs::File::options().read(true).write(true).open(path).unwrap();
+        // SAFETY: each argument is laid out as `drm.h` and `amdgpu_drm.h` have it.
+        let ask =
+            |request, argument: &mut [u64]| unsafe { libc::ioctl(node.as_raw_fd(), request, argument.as_mut_ptr()) };
+        let (mut name, mut device) = ([0u8; 6], [0u32; 13]);
+        assert_eq!(ask(0xc040_6400, &mut [0, 0, 6, name.as_mut_ptr() as u64, 0, 0, 0, 0]), 0);
+        assert_eq!(ask(0x4020_6445, &mut [device.as_mut_ptr() as u64, 52 | 0x16 << 32, 0, 0]), 0);
+        assert_eq!((&name, device[0], device[12]), (b"amdgpu", 0x744c, 96));
+        assert_eq!(ask(0x4020_6445, &mut [device.as_mut_ptr() as u64, 52 | 0x1d << 32, 0, 0]), -1);
     });
 }

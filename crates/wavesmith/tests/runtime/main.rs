@@ -317,3 +317,36 @@ fn a_wait_on_several_signals_passes_over_null_handles() {
         assert_eq!(wait("hsa_amd_signal_wait_all", [0, 4, 5]), (0, [0, 4, 9]));
     });
 }
+
+#[test]
+fn a_queue_is_made_from_a_request_as_the_newest_hip_does_it() {
+    exec("", 0, || {
+        let (gpu, mask, mut got) = (Gpu::open(), 0b101u32, 0u32);
+        let request =
+            |engine: u64| [1 | engine << 32, 4096 | 1 << 32, 0, 0, 1, &raw const mask as u64, 0, 32, 0, 0, 0, 0];
+        let mut requests = [request(1), request(0)];
+        assert_eq!(status("hsa_amd_queue_create", &[gpu.agent, requests.as_mut_ptr() as u64, 2]), 0x1002);
+        let gpu = Gpu { queue: requests[1][4], ..gpu };
+        ok("hsa_amd_queue_cu_get_mask", &[gpu.queue, 32, &raw mut got as u64]);
+        assert_eq!((requests[0][4], got), (0, mask));
+        gpu.run(NUMBER, 1, [gpu.allocate(4), 0]);
+    });
+}
+
+#[test]
+fn a_large_code_object_runs_after_the_program_has_freed_its_file() {
+    exec("", 0, || {
+        let gpu = Gpu::open();
+        let gpu = Gpu { executable: get("hsa_executable_create_alt", &[0, 2, 0]), ..gpu };
+        let source = format!(".text\n.fill 0x150000, 4, 0xbf800000\n{}", include_str!("kernels.s"));
+        let mut file =
+            Module::assemble(&source, &Options::new().target("gfx900".parse().unwrap())).unwrap().to_bytes().unwrap();
+        assert_eq!(gpu.load(gpu.executable, &file), 0);
+        file.fill(0);
+        ok("hsa_executable_freeze", &[gpu.executable, 0]);
+        let (input, output) = (gpu.allocate(4), gpu.allocate(4));
+        write(gpu.address_of("step"), &[5u32]);
+        gpu.run("follow.kd", 1, [gpu.table_of(input), output]);
+        assert_eq!(read(output), [5]);
+    });
+}

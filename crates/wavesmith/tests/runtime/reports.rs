@@ -143,3 +143,13 @@ fn reports_arrive_through_a_deep_temporary_folder() {
     });
     assert_eq!(outcome.stderr, "1 dispatch checked\n");
 }
+
+#[test]
+fn a_report_never_replaces_an_input_of_the_command() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("test.sh"), "true").unwrap();
+    for flags in ["--stats test.sh", "--check --sarif ./test.sh", "--check --sarif out --stats out"] {
+        wavesmith(&format!("exec {flags} -- sh test.sh")).in_folder(folder.path()).exits(2);
+    }
+    assert_eq!(fs::read_to_string(folder.path().join("test.sh")).unwrap(), "true");
+}

@@ -114,8 +114,10 @@ fn node_of(card: Card) -> u64 {
 
 /// The layouts are those of `amdgpu_drm.h`.
 fn answers(chip: Chip, memory: u64) -> RenderNode {
+    const ACCEL_WORKING: u32 = 0;
     const VRAM_USAGE: u32 = 0x10;
     const VRAM_GTT: u32 = 0x14;
+    const READ_MMR_REG: u32 = 0x15;
     const DEV_INFO: u32 = 0x16;
     const MEMORY: u32 = 0x19;
     let mut device = [0; 46];
@@ -130,6 +132,9 @@ fn answers(chip: Chip, memory: u64) -> RenderNode {
     device[45] = chip.memory_bus_bits;
     let sizes = |sizes: &[u64]| bytemuck::cast_slice(sizes).to_vec();
     let answers = [
+        (ACCEL_WORKING, vec![1]),
+        // libdrm reads how memory is tiled as it starts, and gives up if it cannot.
+        (READ_MMR_REG, Vec::new()),
         (VRAM_USAGE, Vec::new()),
         (VRAM_GTT, sizes(&[memory])),
         (DEV_INFO, bytemuck::cast_slice::<u32, u8>(&device).to_vec()),

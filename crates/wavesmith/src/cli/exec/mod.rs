@@ -80,12 +80,25 @@ impl Exec {
         if is_odd && target.is_some_and(|target| target.has(Feature::WorkgroupProcessors)) {
             return Err(Failure::usage("RDNA's compute units come in pairs, so `--compute-units` must be even"));
         }
+        // Any word of the command may name one of its inputs.
+        for input in self.command.iter().map(PathBuf::from).chain(self.program()) {
+            output::protect(&input);
+        }
         _ = self.report.checker()?;
         if self.report.takes_stdout() && self.stats_file() == Some(Path::new("-")) {
             return Err(Failure::usage("the findings and `--stats -` cannot both go to stdout"));
         }
-        self.stats_file().map_or(Ok(()), output::check)?;
+        output::check_all(self.stats_file().into_iter().chain(self.report.sarif.as_deref()))?;
         self.run(target)
+    }
+
+    /// The file that the command will run.
+    fn program(&self) -> Option<PathBuf> {
+        let name = Path::new(&self.command[0]);
+        if name.components().count() > 1 {
+            return Some(name.into());
+        }
+        std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
     }
 
     fn stats_file(&self) -> Option<&Path> {

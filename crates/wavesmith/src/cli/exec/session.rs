@@ -2,7 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::json;
 use tempfile::TempDir;
@@ -71,15 +71,6 @@ impl Exec {
             None => (child.run()?, Ok(())),
         };
         if status == 0 { reported } else { Err(Failure::passed_on(status, reported.err())) }
-    }
-
-    /// The file that the command will run.
-    pub(super) fn program(&self) -> Option<PathBuf> {
-        let name = Path::new(&self.command[0]);
-        if name.components().count() > 1 {
-            return Some(name.into());
-        }
-        std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
     }
 
     /// The staging folder is ours to remove, since the program may be killed while it writes there.
