@@ -19,8 +19,22 @@ include!(concat!(env!("OUT_DIR"), "/processors.rs"));
 pub struct Processor(u8);
 
 /// What AMD's listings call each generation, and the processor that stands for it.
-const ASICS: [(&str, &str); 5] =
-    [("SI", "gfx600"), ("CI", "gfx700"), ("VI", "gfx803"), ("GFX9", "gfx900"), ("GFX10", "gfx1010")];
+const ASICS: [(&str, &str); 14] = [
+    ("SI", "gfx600"),
+    ("CI", "gfx700"),
+    ("VI", "gfx803"),
+    ("GFX6", "gfx600"),
+    ("GFX7", "gfx700"),
+    ("GFX8", "gfx803"),
+    ("GFX9", "gfx900"),
+    ("GFX10", "gfx1010"),
+    ("GFX10_1", "gfx1010"),
+    ("GFX10_3", "gfx1030"),
+    ("GFX11", "gfx1100"),
+    ("GFX11_5", "gfx1150"),
+    ("GFX12", "gfx1200"),
+    ("GFX12_5", "gfx1250"),
+];
 
 /// The code names that LLVM also takes for the older processors.
 const CODE_NAMES: [(&str, &str); 18] = [
@@ -56,14 +70,16 @@ impl Processor {
 
     /// The processor that `asic(name)` means in a listing.
     pub fn of_asic(name: &str) -> Option<Self> {
-        Self::named(ASICS.iter().find(|(asic, _)| asic.eq_ignore_ascii_case(name)).map_or(name, |(_, usual)| usual))
+        let generation = ASICS.iter().find(|(asic, _)| asic.eq_ignore_ascii_case(&name.replace('.', "_")));
+        Self::named(generation.map_or(&name.to_ascii_lowercase(), |(_, usual)| usual))
     }
 
     /// Whether a listing that says `asic(name)` can be for it.
     pub fn is_of_asic(self, name: &str) -> bool {
-        name == self.name()
-            || Self::named(name).is_none()
-                && Self::of_asic(name).is_some_and(|usual| usual.generation() == self.generation())
+        match Self::named(&name.to_ascii_lowercase()) {
+            Some(named) => named == self,
+            None => Self::of_asic(name).is_some_and(|usual| usual.generation() == self.generation()),
+        }
     }
 
     /// What a listing calls it: its generation, unless its instructions are not the usual ones for that.

@@ -36,6 +36,19 @@ pub struct Kernel {
 impl Kernel {
     /// The key of [`Self::hsail_address_bits`] in a kernel's metadata.
     pub const HSAIL_KEY: &str = "wavesmith.hsail_address_bits";
+
+    /// Refuses a replacement whose arguments lie elsewhere, since a host program has their layout compiled in.
+    pub fn check_same_arguments(&self, replacement: &Self) -> Result<(), Error> {
+        let layout = |kernel: &Self| {
+            let explicit = kernel.arguments.as_ref()?.iter().filter(|argument| !argument.is_hidden());
+            Some(explicit.map(|argument| (argument.offset, argument.size)).collect::<Vec<_>>())
+        };
+        if layout(self).zip(layout(replacement)).is_some_and(|(old, new)| old != new) {
+            let message = format!("the patch gives `{}` other arguments than the program passes", self.name);
+            return Err(Error::Unsupported(message));
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,9 +6,11 @@
 pub mod container;
 pub mod descriptor;
 mod elf;
+mod graft;
 mod kernel;
 pub mod kernel_code;
 mod link;
+mod merge;
 pub mod metadata;
 mod model;
 pub mod note;
@@ -16,6 +18,7 @@ pub mod note;
 pub use descriptor::Descriptor;
 pub use kernel::{Argument, ArgumentKind, Kernel, MAX_KERNARG_SIZE};
 pub use kernel_code::KernelCode;
+pub use merge::Merger;
 pub use model::{
     Binding, Definition, Group, Object, Os, Relocation, RelocationKind, Section, SectionFlags, SectionKind, Symbol,
     SymbolKind, Visibility,

@@ -19,18 +19,22 @@ impl Object {
             (section.group, section.flags) = (None, section.flags.without(SectionFlags::GROUPED));
             section.relocations.retain(|relocation| relocation.kind != RelocationKind::None);
         }
-        let slots = self.build_offset_table();
+        let slots = self.build_offset_table(0);
         self.assign_addresses()?;
-        for index in 0..self.sections.len() {
-            for relocation in std::mem::take(&mut self.sections[index].relocations) {
-                self.resolve(index, relocation, &slots)?;
-            }
-        }
+        self.resolve_from(0, &slots)?;
         for symbol in self.symbols.iter_mut().filter(|symbol| !symbol.is_exported()) {
             symbol.binding = Binding::Local;
         }
         self.linked = true;
         Ok(self)
+    }
+
+    /// The first symbol that something refers to and nothing defines, unless it is weak.
+    pub fn first_undefined(&self) -> Option<&str> {
+        let loaded = self.sections.iter().filter(|section| section.flags.has(SectionFlags::LOADED));
+        let mut used = loaded.flat_map(|section| &section.relocations).map(|it| &self.symbols[it.symbol]);
+        let missing = used.find(|it| it.definition == Definition::Undefined && it.binding == Binding::Global);
+        missing.map(|symbol| symbol.name.as_str())
     }
 
     fn allocate_commons(&mut self) -> Result<(), Error> {
@@ -47,10 +51,11 @@ impl Object {
     }
 
     /// Adds a section with a slot for each symbol whose address is read from memory, and says which slot is whose.
-    fn build_offset_table(&mut self) -> HashMap<usize, u64> {
+    /// Only the sections from `first` on are looked at.
+    pub(crate) fn build_offset_table(&mut self, first: usize) -> HashMap<usize, u64> {
         let mut table = Section::new(".got", SectionKind::Bytes, SectionFlags::LOADED | SectionFlags::WRITABLE);
         let mut slots = HashMap::default();
-        let uses = self.sections.iter().flat_map(|section| &section.relocations);
+        let uses = self.sections[first..].iter().flat_map(|section| &section.relocations);
         for &Relocation { symbol, .. } in uses.filter(|relocation| relocation.kind.is_through_got()) {
             slots.entry(symbol).or_insert_with(|| {
                 let offset = table.size();
@@ -74,6 +79,15 @@ impl Object {
                 end += PAGE_SIZE;
             }
             (section.address, end) = place(end, section.alignment, section.size())?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn resolve_from(&mut self, first: usize, slots: &HashMap<usize, u64>) -> Result<(), Error> {
+        for index in first..self.sections.len() {
+            for relocation in std::mem::take(&mut self.sections[index].relocations) {
+                self.resolve(index, relocation, slots)?;
+            }
         }
         Ok(())
     }
@@ -108,7 +122,7 @@ impl Object {
 }
 
 /// Where something of this alignment and size starts and ends, if it comes after `end`.
-fn place(end: u64, alignment: u64, size: u64) -> Result<(u64, u64), Error> {
+pub(crate) fn place(end: u64, alignment: u64, size: u64) -> Result<(u64, u64), Error> {
     let extent =
         end.checked_next_multiple_of(alignment.max(1)).and_then(|start| Some((start, start.checked_add(size)?)));
     let too_large = || Error::Unsupported(format!("the code object would span more than {MAX_OBJECT_SIZE} bytes"));

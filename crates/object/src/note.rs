@@ -5,7 +5,7 @@ use object::elf::FileHeader64;
 use object::read::elf::NoteIterator;
 use wavesmith_isa::{Feature, Processor, Setting, Target};
 
-use crate::{Error, Object, SectionKind};
+use crate::{Error, Object, Section, SectionFlags, SectionKind};
 
 /// A note's owner and type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +18,7 @@ impl Kind<'static> {
     pub const V2_METADATA: Self = Self(b"AMD", 10);
     pub const ISA_NAME: Self = Self(b"AMD", 11);
     pub const PAL_REGISTERS: Self = Self(b"AMD", 12);
+    const BUILD_ID: Self = Self(b"GNU", 3);
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -62,6 +63,23 @@ impl Object {
     pub fn notes(&self) -> Result<Vec<Note<'_>>, Error> {
         let sections = self.sections.iter().filter(|section| section.kind == SectionKind::Notes);
         Ok(sections.map(|section| read_all(&section.data)).collect::<Result<Vec<_>, _>>()?.concat())
+    }
+
+    /// A hash of its sections' contents.
+    pub fn digest(&self) -> [u8; 20] {
+        let mut hash = sha1_smol::Sha1::new();
+        self.sections.iter().for_each(|section| hash.update(&section.data));
+        hash.digest().bytes()
+    }
+
+    /// Adds the note by which debuggers and caches tell builds apart. The object must not be linked yet.
+    pub fn add_build_id(&mut self, id: &[u8]) {
+        let section = Section::new(".note.gnu.build-id", SectionKind::Notes, SectionFlags::LOADED);
+        self.sections.push(Section {
+            alignment: 4,
+            data: Note { kind: Kind::BUILD_ID, body: id }.to_bytes(),
+            ..section
+        });
     }
 }
 

@@ -26,6 +26,7 @@ impl File {
     pub fn read(path: &Path) -> Result<Self, Error> {
         let name = path.display().to_string();
         let bytes = wavesmith_diagnostics::read_file(path).map_err(|error| Error::in_file(&name, error))?;
+        crate::foreign::refuse_binary(&name, &bytes)?;
         let has_extension = |wanted| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(wanted));
         let kind = if Object::is_elf(&bytes) || container::is_container(&bytes) {
             Kind::Binary

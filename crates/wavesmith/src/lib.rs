@@ -23,6 +23,7 @@
 //! | assemble, or read a code object or a host binary | [`Module`], [`Options`] |
 //! | compile HSAIL or BRIG | [`Hsail`] |
 //! | disassemble | [`Disassembler`] |
+//! | put a changed kernel back into its program | [`Patch`] |
 //! | see a kernel's parameters and resources | [`Kernel`] |
 //! | run it, with or without checks | [`Launch`], [`Arg`] |
 //! | find defects without running, and fix them | [`Checker`] |
@@ -40,6 +41,7 @@ mod error;
 pub mod exec;
 mod explain;
 mod file;
+mod foreign;
 mod hsail;
 mod image;
 #[doc(hidden)]
@@ -48,6 +50,7 @@ mod kernel;
 mod launch;
 mod module;
 mod options;
+mod patch;
 mod sharing;
 mod signal;
 mod signature;
@@ -64,4 +67,5 @@ pub use kernel::{Kernel, Parameter, ParameterKind, Resources};
 pub use launch::{CheckedRun, Launch, Message, Progress, Statistics, Translation};
 pub use module::Module;
 pub use options::{Options, Target};
+pub use patch::{Patch, Patched};
 pub use signal::Signal;

@@ -9,7 +9,7 @@ use wavesmith_object::{self as object, Object, container};
 
 use crate::file::{File, Kind};
 use crate::image::Images;
-use crate::{Diagnostic, Disassembler, Error, ErrorKind, Hsail, Kernel, Options, Target};
+use crate::{Diagnostic, Disassembler, Error, ErrorKind, Hsail, Kernel, Options, Target, foreign};
 
 /// A code object in memory.
 ///
@@ -84,6 +84,7 @@ impl Module {
 
     /// Reads a code object, or the only one that `options` allow in a host binary, an archive or an offload bundle.
     pub fn from_bytes(bytes: &[u8], options: &Options) -> Result<Self, Error> {
+        foreign::refuse_binary("<code object>", bytes)?;
         let mut choice = Choice::default();
         let skipped = Self::each_in_binary("<code object>", bytes, None, options, &mut |module| choice.offer(module))?;
         choice.only(skipped)
@@ -236,7 +237,10 @@ impl Module {
             ..asm::Options::default()
         };
         let outcome = asm::assemble(source, &options);
-        let Some(assembled) = outcome.assembled else { return Err(Error::new(ErrorKind::Input, outcome.diagnostics)) };
+        let Some(assembled) = outcome.assembled else {
+            let foreign = foreign::explain_text(source.name(), source.text(), &outcome.diagnostics);
+            return Err(foreign.unwrap_or_else(|| Error::new(ErrorKind::Input, outcome.diagnostics)));
+        };
         let module =
             Self::from_object(source.name(), assembled.object)?.with_source(assembled.lines, outcome.diagnostics);
         Ok(Self { included: files.map(SearchPath::into_opened).unwrap_or_default(), ..module })

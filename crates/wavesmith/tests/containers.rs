@@ -248,3 +248,26 @@ fn a_damaged_kpack_archive_never_panics() {
         }
     }
 }
+
+#[test]
+fn a_patch_goes_into_every_wrapping_that_has_room_and_changes_nothing_else() {
+    let padded = |bundle: Vec<u8>| host(".hip_fatbin", &[bundle, vec![0; 20_000]].concat());
+    let mut wrappings = vec![bundle(), padded(bundle()), archive(&[host(".text", b"x"), padded(bundle())])];
+    wrappings.extend([compressed(1, false), compressed(2, true), padded(compressed(3, true))]);
+    let source = Module::from_bytes(&code_object(TARGETS[0]), &Options::new()).unwrap().disassemble().unwrap();
+    let patch = source.replace("s_endpgm", ".fill 1000, 4, 0xbf800001\ns_endpgm");
+    for wrapping in wrappings {
+        let folder = folder_with(&wrapping);
+        fs::write(folder.path().join("patch.s"), &patch).unwrap();
+        wavesmith("patch in patch.s -o out").in_folder(folder.path()).succeeds();
+        let modules = Module::load_all(folder.path().join("out"), &Options::new()).unwrap();
+        assert_eq!(modules.iter().map(|module| module.text().len()).collect::<Vec<_>>(), [4004, 4]);
+        assert_eq!(fs::read(folder.path().join("in")).unwrap(), wrapping);
+    }
+
+    let folder = folder_with(&host(".hip_fatbin", &bundle()));
+    fs::write(folder.path().join("patch.s"), &patch).unwrap();
+    let stderr = wavesmith("patch in patch.s -o out").in_folder(folder.path()).exits(1).stderr;
+    assert!(stderr.contains("more bytes") && stderr.contains("only a linked program"), "{stderr}");
+    assert!(!folder.path().join("out").exists());
+}

@@ -142,3 +142,61 @@ fn a_computed_address_is_marked() {
         shipped("s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, s2\ns_addc_u32 s1, s1, 0", &options).disassemble().unwrap();
     assert!(text.contains("s_getpc_b64 s[0:1] ; Distances from here stay numbers"), "{text}");
 }
+
+/// Two kernels that each store the address of one variable, and a 7. The variable is local, or seen by the host.
+fn sharing_kernels(visibility: &str) -> String {
+    let kernel = |name: &str| {
+        format!(
+            ".text\n.p2align 8\n.globl {name}\n.type {name},@function
+            {name}: s_load_dwordx2 s[0:1], s[0:1], 0
+                s_getpc_b64 s[4:5]
+                s_add_u32 s4, s4, total@rel32@lo+4
+                s_addc_u32 s5, s5, total@rel32@hi+12
+                s_waitcnt lgkmcnt(0)
+                v_mov_b32 v1, s4
+                global_store_dword v0, v1, s[0:1]
+                v_mov_b32 v1, 7
+                global_store_dword v0, v1, s[0:1] offset:4
+                s_endpgm
+            .size {name}, . - {name}
+            .rodata\n.p2align 6\n.amdhsa_kernel {name}
+                .amdhsa_user_sgpr_kernarg_segment_ptr 1
+                .amdhsa_kernarg_size 8
+                .amdhsa_next_free_vgpr 2
+                .amdhsa_next_free_sgpr 8
+            .end_amdhsa_kernel\n"
+        )
+    };
+    let variable = format!(".data\n.long 0\n{visibility}\n.type total,@object\ntotal: .long 5\n.size total, 4\n");
+    [".amdgcn_target \"amdgcn-amd-amdhsa--gfx900\"\n".into(), kernel("a"), kernel("b"), variable].concat()
+}
+
+#[test]
+fn a_patched_kernel_shares_the_variables_of_the_others() {
+    let folder = tempfile::tempdir().unwrap();
+    let (original, patch) = (folder.path().join("original"), folder.path().join("patch"));
+    for (visibility, is_assembled) in [("", false), ("", true), (".globl total\n.protected total", true)] {
+        let module = shipped(&sharing_kernels(visibility), &Options::new());
+        std::fs::write(&original, module.to_bytes().unwrap()).unwrap();
+        let source = Disassembler::new().kernel(module.kernel(Some("a")).unwrap()).unwrap();
+        let apply = |source: &str| {
+            let assembled = || Module::assemble(source, &Options::new()).unwrap().to_bytes().unwrap();
+            std::fs::write(&patch, if is_assembled { assembled() } else { source.into() }).unwrap();
+            wavesmith::Patch::load(&patch, &Options::new()).unwrap().apply(&original, None)
+        };
+
+        let patched = apply(&source.replace("v1, 7", "v1, 1234")).unwrap();
+        let patched = Module::from_bytes(&patched.bytes, &Options::new()).unwrap();
+        let [a, b] = ["a", "b"].map(|name| {
+            let mut stored = [0u32; 2];
+            patched.kernel(Some(name)).unwrap().launch().arg(Arg::buffer(&mut stored)).run().unwrap();
+            stored
+        });
+        assert_eq!((a[1], b[1]), (1234, 7));
+        assert_eq!(a[0], b[0], "the kernels disagree on where `total` is");
+        assert_eq!(patched.kernels().len(), 2);
+
+        let refusal = apply(&source.replace(".size total, 4", ".size total, 2")).unwrap_err().to_string();
+        assert!(refusal.contains("changes the variable `total`"), "{refusal}");
+    }
+}

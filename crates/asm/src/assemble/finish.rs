@@ -16,7 +16,8 @@ impl Assembler<'_> {
         if let Some(open) = self.conditions.pop() {
             self.report_at(&open.opened_at, Diagnostic::error("this has no `.endif`"));
         }
-        self.finish_debug_sections();
+        self.finish_listing();
+        self.finish_debug_sections(Span::new(source, 0..0));
         if self.errors > 0 {
             return None;
         }

@@ -137,7 +137,7 @@ impl Assembler<'_> {
         statement.cursor.at = cursor.at;
         let flow = self.expand(statement, called, true, [&values[..]].into_iter());
         self.input.macros_expanded += 1;
-        if self.options.line_table && matches!(flow, Ok(Flow::Enter(_))) {
+        if self.records_lines() && matches!(flow, Ok(Flow::Enter(_))) {
             self.lines.call(self.input.frames.len(), statement.text.span(statement.head.clone()));
         }
         flow

@@ -101,6 +101,16 @@ impl LineTable {
         std::iter::successors(innermost, |&call| self.calls[call].1).map(|call| (call, &self.calls[call].0))
     }
 
+    /// Each instruction's place, with the outermost call of a macro that led to it, or else its own source.
+    pub(super) fn outermost(&self) -> impl Iterator<Item = (Location, &Span)> {
+        self.sections.iter().enumerate().flat_map(move |(section, lines)| {
+            lines.iter().map(move |line| {
+                let call = std::iter::successors(line.call, |&call| self.calls[call].1).last();
+                (Location { section, offset: line.offset }, call.map_or(&line.span, |call| &self.calls[call].0))
+            })
+        })
+    }
+
     /// Each instruction's address in the linked object, and its source.
     pub fn all<'a>(&'a self, object: &'a Object) -> impl Iterator<Item = (u64, &'a Span)> {
         let sections = self.sections.iter().zip(&object.sections);

@@ -72,6 +72,10 @@ pub struct Options<'a> {
     pub link: bool,
     /// Record the source line of each instruction.
     pub line_table: bool,
+    /// Describe the source's own lines in DWARF, unless it has `.file` directives from a compiler.
+    pub debug_info: bool,
+    /// List `.L` labels in the symbol table too.
+    pub keep_temporary_labels: bool,
     /// Write each statement out again as `llvm-mc` does, with encodings if `true`.
     pub echo: Option<bool>,
 }
@@ -124,6 +128,8 @@ struct Assembler<'a> {
     kernels: Vec<kernel::PendingDescriptor>,
     headers: Vec<kernel_code::PendingHeader>,
     lines: LineTable,
+    /// `None` unless the source is a listing.
+    listing: Option<Box<listing::Listing>>,
     echo: echo::Echo,
     diagnostics: Vec<Diagnostic>,
     errors: usize,
@@ -151,6 +157,7 @@ impl<'a> Assembler<'a> {
             kernels: Vec::new(),
             headers: Vec::new(),
             lines: LineTable::default(),
+            listing: if options.dialect == Dialect::Llvm { None } else { listing::Listing::recognise(source.text()) },
             echo: echo::Echo::default(),
             diagnostics: Vec::new(),
             errors: 0,
@@ -169,6 +176,10 @@ impl<'a> Assembler<'a> {
 
     fn is_strict(&self) -> bool {
         self.options.dialect == Dialect::Llvm
+    }
+
+    fn records_lines(&self) -> bool {
+        self.options.line_table || self.options.debug_info
     }
 
     fn warn(&mut self, origin: &Origin, message: impl Into<String>) {

@@ -80,8 +80,19 @@ impl Assembler<'_> {
         Flow::Next
     }
 
-    /// Reads any labels and the statement after them, up to the end of the line.
+    #[inline(always)]
     fn line(&mut self, statement: &mut Statement) -> Result<Flow> {
+        if self.listing.is_some()
+            && !self.is_skipping()
+            && let Some(flow) = self.listed_line(statement)?
+        {
+            return Ok(flow);
+        }
+        self.plain_line(statement)
+    }
+
+    /// Reads any labels and the statement after them, up to the end of the line.
+    pub(super) fn plain_line(&mut self, statement: &mut Statement) -> Result<Flow> {
         loop {
             let cursor = &mut statement.cursor;
             let (first, start) = (cursor.peek(), cursor.at);
@@ -130,7 +141,7 @@ impl Assembler<'_> {
             self.call_macro(statement, &called)
         } else if name.starts_with('.') {
             self.directive(statement, name)
-        } else if name.as_bytes().get(1) != Some(&b'_') && self.listing_line(statement, name)? {
+        } else if name.as_bytes().get(1) != Some(&b'_') && self.shader_line(statement, name)? {
             Ok(Flow::Next)
         } else {
             self.instruction(statement, name).map(|()| Flow::Next)
@@ -165,7 +176,7 @@ impl Assembler<'_> {
         self.debug.reach(start);
         self.output.instruction(inst).map_err(|why| statement.error(why).fatal())?;
         self.symbols.count_registers(next_free);
-        if self.options.line_table {
+        if self.records_lines() {
             self.lines.record(start, statement.text.span(statement.cursor.since(statement.head.start)));
         }
         self.echo_instruction(inst, fitted.hole.as_ref().map(|(hole, expr, _)| (*hole, *expr)), &fitted.spelling);

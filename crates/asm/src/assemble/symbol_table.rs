@@ -20,8 +20,12 @@ impl Assembler<'_> {
             }
         }
         // This comes first for all of them, as it finds out which undefined symbols are in use.
-        let candidates: Vec<_> =
-            self.symbols.ids().filter(|&id| is_needed[id.0] || !self.symbols[id].is_temporary()).collect();
+        let is_kept = |id: SymbolId| {
+            let symbol = &self.symbols[id];
+            !symbol.is_temporary()
+                || self.options.keep_temporary_labels && matches!(symbol.state, SymbolState::Label(_))
+        };
+        let candidates: Vec<_> = self.symbols.ids().filter(|&id| is_needed[id.0] || is_kept(id)).collect();
         let mut listed = Vec::new();
         for id in candidates {
             // If a variable has no value that a symbol can hold, what needs it is left for the linker to refuse.

@@ -12,7 +12,7 @@ use super::notes::hexadecimal;
 use super::references::Reference;
 use crate::Dialect;
 use crate::source::{Cursor, Symbols};
-use crate::syntax::{Mnemonics, Parser, put, write_with_symbol};
+use crate::syntax::{Mnemonics, Parser, llvm, put, write_with_symbol};
 
 /// Where the address and the encoding of an instruction start.
 const COMMENT_COLUMN: usize = 60;
@@ -52,7 +52,8 @@ impl<'a> CodeWriter<'a> {
         let start = out.len();
         out.push('\t');
         write_with_symbol(&inst, symbol.as_deref(), out);
-        if !self.survives(&out[start..], bytes, field) {
+        let dialect = if llvm::drops_bits(&inst) { Dialect::Tolerant } else { Dialect::Llvm };
+        if !self.survives(&out[start..], bytes, field, dialect) {
             let text = out.split_off(start);
             if reference.is_some() {
                 return None;
@@ -92,7 +93,7 @@ impl<'a> CodeWriter<'a> {
 
     /// Text cannot express everything: stray bits, an illegal operand, a literal that could have been inline. The
     /// bytes in `field` are a symbol's to fill.
-    fn survives(&mut self, text: &str, bytes: &[u8], field: Range<usize>) -> bool {
+    fn survives(&mut self, text: &str, bytes: &[u8], field: Range<usize>, dialect: Dialect) -> bool {
         let mut cursor = Cursor::new(text, 0);
         let mnemonic = cursor.name().unwrap_or_default();
         let mut parser = Parser {
@@ -100,7 +101,7 @@ impl<'a> CodeWriter<'a> {
             symbols: &mut self.symbols,
             mnemonics: &mut self.mnemonics,
             target: self.target,
-            dialect: Dialect::Llvm,
+            dialect,
         };
         parser.instruction(mnemonic, &mut None).is_ok_and(|parsed| {
             let again = parsed.fitted.inst().words().iter().flat_map(|word| word.to_le_bytes());

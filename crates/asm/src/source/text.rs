@@ -67,6 +67,11 @@ impl Text {
 }
 
 impl Origin {
+    /// A place in the main file.
+    pub fn at(span: Span) -> Self {
+        Self { span, call: None }
+    }
+
     /// Puts a diagnostic here, with a note for each call or inclusion that led here.
     pub fn place(&self, diagnostic: Diagnostic) -> Diagnostic {
         let calls: Vec<_> = std::iter::successors(self.call.as_deref(), |origin| origin.call.as_deref()).collect();

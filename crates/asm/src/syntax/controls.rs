@@ -9,6 +9,7 @@ use wavesmith_isa::{Immediate, Target, Type};
 use super::graphics::{VERTEX_PARAMETERS, write_attribute, write_export_target};
 use super::numbers::{write_decimal, write_hexadecimal};
 use super::{Parser, put};
+use crate::Dialect;
 use crate::error::{Error, Result};
 
 const INDEXED_OPERANDS: [&str; 4] = ["SRC0", "SRC1", "SRC2", "DST"];
@@ -20,6 +21,9 @@ impl Parser<'_, '_> {
         let Type::Immediate(kind) = ty else { return Ok(None) };
         match kind {
             Immediate::Hwreg if self.cursor.eat(b'{') => return self.hardware_fields().map(Some),
+            Immediate::Version if self.dialect == Dialect::Amd && self.cursor.eat(b'{') => {
+                return self.version_fields().map(Some);
+            }
             Immediate::ExportTarget => return self.export_target().map(Some),
             Immediate::Attribute => return self.attribute().map(Some),
             Immediate::Vertex => return self.one_of(VERTEX_PARAMETERS).map(|code| Some(code as u16)),
@@ -100,7 +104,15 @@ impl Parser<'_, '_> {
         let mut immediate = 0;
         loop {
             let (field, values) = &DELAY_FIELDS[self.one_of(DELAY_FIELDS.iter().map(|(field, _)| field.name))?];
-            immediate |= field.set(0, self.call(|inside| inside.one_of(values.iter().copied()))? as u16);
+            let value = self.call(|inside| {
+                // Some of AMD's listings put the field's name before its value.
+                let prefix = ["INSTID_", "INSTSKIP_"].into_iter().find(|it| inside.cursor.rest().starts_with(it));
+                if inside.dialect == Dialect::Amd {
+                    inside.cursor.at += prefix.map_or(0, str::len);
+                }
+                inside.one_of(values.iter().copied())
+            })?;
+            immediate |= field.set(0, value as u16);
             if !self.cursor.eat(b'|') {
                 return Ok(immediate);
             }
@@ -150,6 +162,23 @@ impl Parser<'_, '_> {
             .encode())
     }
 
+    /// `{ version: UC_VERSION_GFX11, w64: 1 }`, after its brace.
+    fn version_fields(&mut self) -> Result<u16> {
+        let mut immediate = 0;
+        while !self.cursor.eat(b'}') {
+            let field = self.one_of(["w64", "w32", "mdp", "version"])?;
+            self.cursor.expect(b':')?;
+            immediate |= match MICROCODE_FLAGS.get(field) {
+                Some((_, bit)) => bit * self.at_most(1)? as u16,
+                None => self.at_most(0xff)? as u16,
+            };
+            if self.cursor.peek() != b'}' {
+                self.cursor.expect(b',')?;
+            }
+        }
+        Ok(immediate)
+    }
+
     /// A message given by name must make sense. One given by number need only fit.
     fn message(&mut self) -> Result<u16> {
         let start = self.cursor.start();
@@ -171,7 +200,8 @@ impl Parser<'_, '_> {
             message.stream = self.at_most(3)? as u16;
             sensible &= message.has_stream(self.target);
         }
-        if strict && !sensible {
+        // AMD's listings give every message all three fields.
+        if strict && !sensible && self.dialect != Dialect::Amd {
             return Err(Error::new(
                 self.cursor.since(blamed),
                 "this message does not go with this operation and stream",

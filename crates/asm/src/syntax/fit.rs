@@ -136,7 +136,7 @@ impl Parser<'_, '_> {
         let inst = fitted.inst();
         let is_present = |field: &OperandField| !field.is_optional() || inst.width(field).is_some();
         let is_unwritten_vcc = field.is_fixed()
-            && (field.slot != Slot::Dst(1) || inst.target().has(Feature::Wave32))
+            && (field.slot != Slot::Dst(1) || inst.target().has(Feature::Wave32) || llvm::may_omit_carry(inst.form()))
             && arguments.len() < fields.iter().filter(|field| is_present(field)).count();
         if !is_present(field) || is_unwritten_vcc {
             return Ok(false);
@@ -175,9 +175,10 @@ impl Parser<'_, '_> {
             if !in_order && self.dialect == Dialect::Llvm {
                 return Err(fail(Mismatch::MisplacedModifier(named.modifier), 1));
             }
+            let kept = if self.dialect == Dialect::Llvm { llvm::kept_bits(form, named.modifier) } else { -1 };
             fitted
                 .builder
-                .modifier(field, trimmed(form, field, named.value))
+                .modifier(field, trimmed(form, field, named.value) & kept)
                 .map_err(|problem| fail(Mismatch::Problem(problem), 1))?;
             if field.as_written {
                 fitted.spelling.modifier = Some(named.value as i32);

@@ -2,8 +2,8 @@
 //! Only `mc` follows it there.
 
 use wavesmith_isa::{
-    Culprit, Feature, File, Half, Inst, Modifier, Op, Operand, OperandField, Problem, Reg, Slot, Target, Trait, Type,
-    Violation,
+    Culprit, Feature, File, Form, Half, Inst, Modifier, Op, Operand, OperandField, Problem, Reg, Slot, Suffix, Target,
+    Trait, Type, Violation,
 };
 
 /// Whether it lets this illegal instruction through.
@@ -26,6 +26,24 @@ pub(super) fn can_wait(inst: &Inst, field: &OperandField, is_bare_symbol: bool) 
         Type::Data(ty) => ty.total_bits() == 32 && ty.count == 1 && !field.is_always_literal(),
         _ => is_bare_symbol,
     }
+}
+
+/// Whether the `vcc` that receives a carry may go unwritten, though waves always have 64 lanes.
+pub(super) fn may_omit_carry(form: &Form) -> bool {
+    matches!(form.stem(), "v_add_co_u32" | "v_sub_co_u32" | "v_subrev_co_u32") && form.suffix() == Suffix::E32
+}
+
+/// The bits of a modifier that it keeps. Of a scaled product's `op_sel` and `op_sel_hi` it drops the third entry.
+#[inline]
+pub(super) fn kept_bits(form: &Form, modifier: Modifier) -> i64 {
+    let is_selector = matches!(modifier, Modifier::OpSel | Modifier::OpSelHi);
+    if is_selector && form.modifier(Modifier::Cbsz).is_some() { 0b11 } else { -1 }
+}
+
+/// Whether it would drop bits of this instruction that `as` keeps.
+pub(crate) fn drops_bits(inst: &Inst) -> bool {
+    let is_cut = |modifier| inst.modifier(modifier) & !kept_bits(inst.form(), modifier) != 0;
+    inst.is(Trait::Matrix) && [Modifier::OpSel, Modifier::OpSelHi].into_iter().any(is_cut)
 }
 
 /// Whether its disassembler finds an instruction in these bits.

@@ -130,6 +130,7 @@ fn write_arguments(inst: &Inst, symbol: Option<&str>, origin: Origin, out: &mut 
             Origin::Echo(Spelling { modifier: written, .. }) if field.as_written => {
                 (written.unwrap_or(0).into(), field.modifier == Modifier::Offset && written.is_some())
             }
+            Origin::Decoded => (inst.read_modifier(field) & llvm::kept_bits(form, field.modifier), false),
             _ => (inst.read_modifier(field), false),
         };
         write_modifier(inst, field, value, is_explicit, out);

@@ -3,6 +3,8 @@
 use crate::Error;
 
 pub(super) const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+/// What HIP has clang align the entries to.
+const MAX_ALIGNMENT: usize = 4096;
 
 pub(super) struct Entry<'a> {
     /// Such as `hipv4-amdgcn-amd-amdhsa--gfx900:xnack-`.
@@ -32,6 +34,28 @@ pub(super) fn entries(bytes: &[u8]) -> Result<(Vec<Entry<'_>>, usize), Error> {
         Some((entries, end.max(bytes.len() - table.len())))
     };
     read().ok_or_else(|| Error::DamagedContainer("offload bundle", "its table does not fit its contents".into()))
+}
+
+/// The bundle that `bytes` start with, with `code` as its entry of this index. Entries stay as aligned as they were.
+pub(super) fn with_entry(bytes: &[u8], index: usize, code: &[u8]) -> Result<Vec<u8>, Error> {
+    let (mut entries, _) = entries(bytes)?;
+    let offsets = entries.iter().map(|entry| entry.bytes.as_ptr().addr() - bytes.as_ptr().addr());
+    let alignment = 1 << offsets.fold(MAX_ALIGNMENT, |all, offset| all | offset).trailing_zeros();
+    entries[index].bytes = code;
+
+    let mut table = [MAGIC, &(entries.len() as u64).to_le_bytes()].concat();
+    let table_size = table.len() + entries.iter().map(|entry| 24 + entry.name.len()).sum::<usize>();
+    let mut bundle = vec![0; table_size];
+    for entry in entries {
+        bundle.resize(bundle.len().next_multiple_of(alignment), 0);
+        for number in [bundle.len(), entry.bytes.len(), entry.name.len()] {
+            table.extend((number as u64).to_le_bytes());
+        }
+        table.extend(entry.name);
+        bundle.extend(entry.bytes);
+    }
+    bundle[..table_size].copy_from_slice(&table);
+    Ok(bundle)
 }
 
 fn number(bytes: &mut &[u8]) -> Option<usize> {

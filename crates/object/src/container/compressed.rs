@@ -57,6 +57,27 @@ pub(super) fn inflate(bytes: &[u8], budget: &mut u64) -> Result<(Vec<u8>, usize)
     Ok((inflated, bytes.len() - rest.len()))
 }
 
+/// Compresses a bundle with the version and the method of `model`, which are known to suit whoever reads it.
+pub(super) fn deflate_like(model: &[u8], bundle: &[u8]) -> Result<Vec<u8>, Error> {
+    let (version, method) = (model[4], model[6]);
+    let stream = match method {
+        0 => miniz_oxide::deflate::compress_to_vec_zlib(bundle, 9),
+        _ => ruzstd::encoding::compress_to_vec(bundle, ruzstd::encoding::CompressionLevel::Fastest),
+    };
+    let width = if version == 3 { 8 } else { 4 };
+    let total = MAGIC.len() + 4 + 2 * width + HASH_SIZE + stream.len();
+    let mut bytes = model[..MAGIC.len() + 4].to_vec();
+    for size in [total, bundle.len()].into_iter().skip(usize::from(version == 1)) {
+        if width == 4 && u32::try_from(size).is_err() {
+            return Err(Error::Unsupported("the bundle would outgrow its header, which allows 4 GiB".into()));
+        }
+        bytes.extend(&(size as u64).to_le_bytes()[..width]);
+    }
+    bytes.extend(&md5::compute(bundle)[..HASH_SIZE]);
+    bytes.extend(stream);
+    Ok(bytes)
+}
+
 /// A stream that leaves its input just past its end.
 struct Zlib<'r, 'a> {
     state: Box<InflateState>,

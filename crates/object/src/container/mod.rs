@@ -2,10 +2,12 @@
 
 mod bundle;
 mod compressed;
+mod fat_binary;
 mod kpack;
+mod replace;
 
 use std::io::{Cursor, Read, Seek};
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::path::Path;
 
 use object::read::archive::ArchiveFile;
@@ -14,6 +16,7 @@ use object::{Endianness, Object as _, ObjectSection as _};
 use wavesmith_isa::Target;
 
 use self::kpack::{Archive, Reference};
+pub use self::replace::replace;
 use crate::{Error, Object, elf};
 
 /// An archive of host objects with compressed bundles is four deep.
@@ -33,6 +36,19 @@ pub struct Embedded<'a> {
     pub bytes: &'a [u8],
     /// The target id that its bundle gives it.
     listed_as: Option<String>,
+    /// One from a kpack archive has none.
+    place: Option<Place>,
+}
+
+/// Where a code object is in its file.
+#[derive(Clone, Debug)]
+struct Place {
+    /// Its bundle as it is stored, or else the code object itself.
+    piece: Range<usize>,
+    /// Its position in the bundle's table.
+    entry: Option<usize>,
+    /// Zeros between the piece and this offset are padding.
+    limit: usize,
 }
 
 impl Embedded<'_> {
@@ -74,7 +90,7 @@ pub fn for_each<B>(
         flow = visit(embedded);
         flow.is_continue()
     };
-    let mut search = Search { path, ..Search::new(&mut visit) };
+    let mut search = Search { path, ..Search::new(bytes, &mut visit) };
     let outcome = search.file(bytes);
     let Search { found, saw_bitcode, .. } = search;
     if flow.is_continue() {
@@ -108,7 +124,7 @@ pub fn hip_targets(host: &[u8], path: &Path) -> Vec<Target> {
     };
     if bundles.starts_with(bundle::MAGIC) || compressed::starts(bundles) {
         // HIP will complain of a damaged bundle when it comes to it.
-        _ = Search::new(&mut visit).piece(bundles);
+        _ = Search::new(host, &mut visit).piece(bundles, true);
     }
     targets
 }
@@ -117,6 +133,8 @@ struct Search<'v> {
     /// Takes a code object, and says whether it wants more.
     visit: &'v mut dyn FnMut(Embedded) -> bool,
     path: Option<&'v Path>,
+    /// The address of the whole file, from which places are counted.
+    base: usize,
     wants_more: bool,
     found: usize,
     depth: usize,
@@ -126,10 +144,11 @@ struct Search<'v> {
 }
 
 impl<'v> Search<'v> {
-    fn new(visit: &'v mut dyn FnMut(Embedded) -> bool) -> Self {
+    fn new(file: &[u8], visit: &'v mut dyn FnMut(Embedded) -> bool) -> Self {
         Self {
             visit,
             path: None,
+            base: file.as_ptr().addr(),
             wants_more: true,
             found: 0,
             depth: 0,
@@ -152,7 +171,7 @@ impl<'v> Search<'v> {
         let outcome = match () {
             () if bytes.starts_with(&object::archive::MAGIC) => self.archive(bytes),
             () if kpack::starts(bytes) => self.kpack(Cursor::new(bytes), None),
-            () if Object::is_elf(bytes) && !is_container(bytes) => self.piece(bytes).map(drop),
+            () if Object::is_elf(bytes) && !is_container(bytes) => self.piece(bytes, false).map(drop),
             () if Object::is_elf(bytes) && bytes.get(4) == Some(&object::elf::ELFCLASS64.0) => self.host(bytes),
             () => self.pieces(bytes, bytes.starts_with(bundle::MAGIC) || compressed::starts(bytes)),
         };
@@ -211,7 +230,7 @@ impl<'v> Search<'v> {
                 self.budget = self.budget.checked_sub(entry.size()).ok_or_else(too_large)?;
                 let bytes = archive.read(&entry)?;
                 if Object::is_elf(&bytes) && !is_container(&bytes) {
-                    self.offer(Embedded { bytes: &bytes, listed_as: Some(entry.target_id) });
+                    self.offer(Embedded { bytes: &bytes, listed_as: Some(entry.target_id), place: None });
                 }
             }
         }
@@ -230,7 +249,7 @@ impl<'v> Search<'v> {
         let mut end = 0;
         for start in starts {
             if start >= end && self.wants_more {
-                match self.piece(&bytes[start..]) {
+                match self.piece(&bytes[start..], expects_bundles) {
                     Ok(size) => end = start + size,
                     Err(error) if expects_bundles || self.false_starts == MAX_FALSE_STARTS => return Err(error),
                     Err(Error::Unsupported(_)) => {}
@@ -241,26 +260,26 @@ impl<'v> Search<'v> {
         Ok(())
     }
 
-    /// Takes the bundle or code object that `bytes` start with, and gives its size.
-    fn piece(&mut self, bytes: &[u8]) -> Result<usize, Error> {
+    /// Takes the bundle or code object that `bytes` start with, and gives its size. Only among bundles are the zeros
+    /// after it known to be padding.
+    fn piece(&mut self, bytes: &[u8], is_among_bundles: bool) -> Result<usize, Error> {
+        let start = bytes.as_ptr().addr() - self.base;
+        let limit = if is_among_bundles { start + bytes.len() } else { 0 };
+        let place = |size: usize, entry| Some(Place { piece: start..start + size, entry, limit });
         if Object::is_elf(bytes) {
             let size = elf::extent(bytes)?;
-            self.offer(Embedded { bytes: &bytes[..size], listed_as: None });
+            self.offer(Embedded { bytes: &bytes[..size], listed_as: None, place: place(size, None) });
             return Ok(size);
         }
-        if bytes.starts_with(bundle::MAGIC) {
-            return self.bundle(bytes);
-        }
-        let (inflated, size) = compressed::inflate(bytes, &mut self.budget)?;
-        self.bundle(&inflated).map(|_| size)
-    }
-
-    fn bundle(&mut self, bytes: &[u8]) -> Result<usize, Error> {
-        let (entries, size) = bundle::entries(bytes)?;
-        for entry in entries {
+        let is_plain = bytes.starts_with(bundle::MAGIC);
+        let inflated = if is_plain { None } else { Some(compressed::inflate(bytes, &mut self.budget)?) };
+        let (entries, plain_size) = bundle::entries(inflated.as_ref().map_or(bytes, |(bundle, _)| bundle))?;
+        let size = inflated.as_ref().map_or(plain_size, |&(_, size)| size);
+        for (index, entry) in entries.iter().enumerate() {
             self.saw_bitcode |= entry.bytes.starts_with(b"BC\xc0\xde");
             if Object::is_elf(entry.bytes) && !is_container(entry.bytes) {
-                self.offer(Embedded { bytes: entry.bytes, listed_as: entry.target_id() });
+                let place = place(size, Some(index));
+                self.offer(Embedded { bytes: entry.bytes, listed_as: entry.target_id(), place });
             }
         }
         Ok(size)

@@ -13,7 +13,8 @@ pub(crate) const PAGE_SIZE: u64 = 0x1000;
 /// Room at address 0 for the file header and the program headers.
 pub(crate) const HEADERS_SIZE: u64 = 64 + 56 * PROGRAM_HEADERS as u64;
 
-/// The most that an object needs: a segment for each set of permissions, the tables of the loader, and the notes.
+/// The most that an object of our linking needs: a segment for each set of permissions, the tables of the loader, and
+/// the notes. One with patched kernels has more segments.
 const PROGRAM_HEADERS: usize = 7;
 /// The section index of a symbol in LDS.
 const SHN_LDS: u16 = 0xff00;

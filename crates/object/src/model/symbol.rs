@@ -75,7 +75,7 @@ impl Symbol {
     }
 
     /// Whether a loader can see it.
-    pub(crate) fn is_exported(&self) -> bool {
+    pub fn is_exported(&self) -> bool {
         self.binding != Binding::Local && matches!(self.visibility, Visibility::Default | Visibility::Protected)
     }
 }

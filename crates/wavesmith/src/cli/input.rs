@@ -68,9 +68,13 @@ pub fn is_brig(path: &Path) -> bool {
 }
 
 /// Shows a module's warnings, and keeps results from replacing the files that it includes.
-pub fn accept(module: Module) -> Module {
+pub fn admit(module: &Module) {
     warn(module.warnings());
     module.included_files().iter().for_each(|path| output::protect(path));
+}
+
+pub fn accept(module: Module) -> Module {
+    admit(&module);
     module
 }
 

@@ -11,8 +11,9 @@ mod finalize;
 mod info;
 mod input;
 mod interrupt;
-mod mc;
+mod llvm;
 mod output;
+mod patch;
 mod profile;
 mod report;
 mod run;
@@ -68,6 +69,8 @@ enum Command {
     Info(info::Info),
     /// Write out the code objects inside a host binary, an archive or an offload bundle
     Extract(extract::Extract),
+    /// Write a copy of a program, a library or a bundle with changed kernels in it
+    Patch(patch::Command),
     /// Run a kernel on the CPU
     Run(Box<run::Run>),
     /// Step through a kernel, and look at its lanes, LDS and memory
@@ -77,14 +80,24 @@ enum Command {
     /// Run an unmodified HIP or HSA program on the emulated GPU
     Exec(exec::Exec),
     /// Stand in for llvm-mc, with its flags and its output
-    #[command(disable_help_flag = true, override_help = mc::USAGE)]
-    Mc {
-        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
-        words: Vec<String>,
-    },
+    #[command(disable_help_flag = true, override_help = llvm::mc::USAGE)]
+    Mc(ForeignFlags),
+    /// Stand in for clang where it only assembles and links
+    #[command(disable_help_flag = true, override_help = llvm::clang::USAGE)]
+    Clang(ForeignFlags),
+    /// Stand in for ld.lld, and link objects into a code object
+    #[command(disable_help_flag = true, override_help = llvm::link::USAGE)]
+    Ld(ForeignFlags),
     /// Print a script that completes this command in a shell
     #[command(after_help = COMPLETION_EXAMPLES)]
     Completions { shell: Shell },
+}
+
+/// Another tool's flags, which its stand-in reads itself.
+#[derive(clap::Args)]
+struct ForeignFlags {
+    #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+    words: Vec<String>,
 }
 
 fn completions(shell: Shell) -> failure::Outcome {
@@ -102,14 +115,16 @@ fn offer_targets(command: clap::Command) -> clap::Command {
 }
 
 fn main() -> ExitCode {
-    let invoked_as = std::env::args_os().next().unwrap_or_default();
-    let is_stand_in =
-        Path::new(&invoked_as).file_name().is_some_and(|name| name.to_string_lossy().starts_with("llvm-mc"));
-    let command = match is_stand_in {
-        true => Command::Mc { words: std::env::args_os().skip(1).map(|word| word.to_string_lossy().into()).collect() },
-        false => Cli::parse().command,
+    let mut words = std::env::args_os();
+    let outcome = match words.next().and_then(|name| llvm::tool_named(Path::new(&name))) {
+        Some(tool) => tool(&words.map(|word| word.to_string_lossy().into()).collect::<Vec<_>>()),
+        None => execute(Cli::parse().command),
     };
-    let outcome = match command {
+    outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+}
+
+fn execute(command: Command) -> failure::Outcome {
+    match command {
         Command::As(command) => command.execute(),
         Command::Dis(command) => command.execute(),
         Command::Finalize(command) => command.execute(),
@@ -119,10 +134,12 @@ fn main() -> ExitCode {
         Command::Debug(command) => command.execute(),
         Command::Check(command) => command.execute(),
         Command::Exec(command) => command.execute(),
-        Command::Mc { words } => mc::execute(&words),
+        Command::Patch(command) => command.execute(),
+        Command::Mc(flags) => llvm::mc::execute(&flags.words),
+        Command::Clang(flags) => llvm::clang::execute(&flags.words),
+        Command::Ld(flags) => llvm::link::execute(&flags.words),
         Command::Completions { shell } => completions(shell),
-    };
-    outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+    }
 }
 
 #[cfg(test)]

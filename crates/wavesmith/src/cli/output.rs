@@ -69,6 +69,16 @@ pub fn write(path: &Path, bytes: &[u8]) -> Outcome {
     write_all(&[(path, vec![bytes])])
 }
 
+/// Writes one file that can be run if `model` can.
+pub fn write_like(path: &Path, bytes: &[u8], model: &Path) -> Outcome {
+    if is_stream(path) {
+        return write(path, bytes);
+    }
+    check(path)?;
+    let staged = stage(path, &[bytes]).and_then(|staged| staged.allow_running_like(model).map(|()| staged));
+    Batch(vec![staged.map_err(|error| cannot_write(path, error))?]).commit()
+}
+
 /// Replaces an input that the user has asked to have changed in place. All its names get the new contents.
 pub fn rewrite(path: &Path, bytes: &[u8]) -> Outcome {
     if is_stream(path) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 #[cfg(unix)]
-use std::os::unix::fs::{MetadataExt, fchown};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -70,6 +70,16 @@ impl Staged {
             file.set_permissions(earlier.permissions())?;
         }
         Ok((staged, file))
+    }
+
+    /// Adds the model's permissions to execute, and no others.
+    pub fn allow_running_like(&self, model: &Path) -> io::Result<()> {
+        #[cfg(unix)]
+        {
+            let mode = fs::metadata(&self.draft)?.mode() | fs::metadata(model)?.mode() & 0o111;
+            fs::set_permissions(&self.draft, fs::Permissions::from_mode(mode))?;
+        }
+        Ok(())
     }
 
     /// Moves files into place, with no interruption between them. An error comes with the file that failed.

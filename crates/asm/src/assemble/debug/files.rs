@@ -43,6 +43,13 @@ impl FileTable {
         self.files.contains_key(&number)
     }
 
+    /// Gives a path the next number.
+    pub fn add(&mut self, path: &str) -> u32 {
+        let number = self.files.len() as u32 + 1;
+        self.files.insert(number, File { name: path.into(), folder: 0, digest: None, source: None });
+        number
+    }
+
     fn folder_number(&mut self, folder: &[u8]) -> usize {
         if folder.is_empty() {
             return 0;

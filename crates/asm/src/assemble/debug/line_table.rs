@@ -79,6 +79,10 @@ impl Rows {
         }
     }
 
+    pub fn add_line(&mut self, location: Location, file: u32, line: u32) {
+        self.add(location.section, Entry::Row(location.offset, Row { file, line, ..Row::default() }));
+    }
+
     fn add(&mut self, section: usize, entry: Entry) {
         let position = *self.positions.entry(section).or_insert_with(|| {
             self.sections.push((section, Vec::new()));

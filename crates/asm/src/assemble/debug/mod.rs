@@ -3,8 +3,9 @@
 mod files;
 mod frames;
 mod line_table;
+mod own_source;
 
-use wavesmith_diagnostics::Diagnostic;
+use wavesmith_diagnostics::{Diagnostic, Span};
 use wavesmith_object::Section;
 
 use super::Assembler;
@@ -92,7 +93,10 @@ impl Draft {
 }
 
 impl Assembler<'_> {
-    pub(super) fn finish_debug_sections(&mut self) {
+    pub(super) fn finish_debug_sections(&mut self, whole: Span) {
+        if self.options.debug_info && self.debug.files.origin.is_none() {
+            self.describe_own_source(whole);
+        }
         self.finish_frames();
         self.finish_line_table();
     }

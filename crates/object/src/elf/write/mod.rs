@@ -22,7 +22,7 @@ use crate::{
 const REL_SIZE: u64 = 16;
 const RELA_SIZE: u64 = 24;
 /// Of the program headers, one is for the first segment, two are for the loader's tables, and one is for the notes.
-const LATER_SEGMENTS: usize = PROGRAM_HEADERS - 4;
+const FIXED_HEADERS: usize = 4;
 
 impl From<object::write::Error> for Error {
     fn from(error: object::write::Error) -> Self {
@@ -54,14 +54,9 @@ impl Object {
 
     /// Addresses that came from another linker, or from a damaged file, may not suit the file that we would write.
     fn check_layout(&self) -> Result<(), Error> {
-        let mut mapped: Vec<_> = self.sections.iter().filter(|section| self.maps(section)).collect();
-        mapped.sort_by_key(|section| section.address);
-        let (mut end, mut rank, mut changes) = (HEADERS_SIZE, 0, 0);
-        for section in mapped {
-            if std::mem::replace(&mut rank, segment_rank(section)) != rank {
-                changes += 1;
-            }
-            if section.address < end || changes > LATER_SEGMENTS {
+        let mut end = HEADERS_SIZE;
+        for section in self.mapped_sections() {
+            if section.address < end {
                 let why =
                     format!("cannot write the code object: there is no room for `{}` at its address", section.name);
                 return Err(Error::Unsupported(why));
@@ -69,6 +64,24 @@ impl Object {
             end = section.address + section.size();
         }
         Ok(())
+    }
+
+    /// By address.
+    fn mapped_sections(&self) -> Vec<&Section> {
+        let mut mapped: Vec<_> = self.sections.iter().filter(|section| self.maps(section)).collect();
+        mapped.sort_by_key(|section| section.address);
+        mapped
+    }
+
+    /// A new segment starts wherever the permissions change. More than the usual number of headers have no room before
+    /// the first section, and go at the end of the file.
+    fn program_headers(&self) -> usize {
+        if !self.linked {
+            return 0;
+        }
+        let mut ranks: Vec<_> = [0].into_iter().chain(self.mapped_sections().into_iter().map(segment_rank)).collect();
+        ranks.dedup();
+        PROGRAM_HEADERS.max(FIXED_HEADERS + ranks.len() - 1)
     }
 
     fn maps(&self, section: &Section) -> bool {
@@ -132,8 +145,9 @@ impl<'a> Plan<'a> {
             dynamic: None,
         };
         writer.reserve_file_header();
-        if object.linked {
-            writer.reserve_program_headers(PROGRAM_HEADERS as u32);
+        let program_headers = object.program_headers();
+        if program_headers == PROGRAM_HEADERS {
+            writer.reserve_program_headers(program_headers as u32);
         }
         writer.reserve_null_section_index();
         plan.reserve_groups(writer);
@@ -160,6 +174,9 @@ impl<'a> Plan<'a> {
         plan.names.reserve(writer);
         writer.reserve_shstrtab_section_index();
         writer.reserve_shstrtab()?;
+        if program_headers > PROGRAM_HEADERS {
+            writer.reserve_program_headers(program_headers as u32);
+        }
         writer.reserve_section_headers();
         Ok(plan)
     }
@@ -267,10 +284,9 @@ impl<'a> Plan<'a> {
             e_entry: 0,
             e_flags: elf::FileFlags(flags_of(self.object)),
         })?;
-        if self.object.linked {
-            writer.write_align_program_headers();
-            let unused = ProgramHeader { p_align: 0, ..segment(elf::PT_NULL, elf::ProgramFlags(0), 0, 0, 0) };
-            (0..PROGRAM_HEADERS).for_each(|at| writer.write_program_header(self.segments.get(at).unwrap_or(&unused)));
+        let program_headers = self.object.program_headers();
+        if program_headers == PROGRAM_HEADERS {
+            self.write_program_headers(program_headers, writer);
         }
         let has_addends = self.object.lists_addends();
         for placed in self.sections.iter().filter(|placed| !placed.section.data.is_empty()) {
@@ -308,8 +324,19 @@ impl<'a> Plan<'a> {
         writer.write_symtab_shndx();
         self.names.write(writer);
         writer.write_shstrtab();
+        if program_headers > PROGRAM_HEADERS {
+            self.write_program_headers(program_headers, writer);
+        }
         self.write_section_headers(writer);
         Ok(())
+    }
+
+    fn write_program_headers(&self, count: usize, writer: &mut Writer<'a>) {
+        writer.write_align_program_headers();
+        let unused = ProgramHeader { p_align: 0, ..segment(elf::PT_NULL, elf::ProgramFlags(0), 0, 0, 0) };
+        for index in 0..count {
+            writer.write_program_header(self.segments.get(index).unwrap_or(&unused));
+        }
     }
 
     fn relocations_header(&self, sh_name: u32, symbols: SectionIndex, sh_offset: u64, count: usize) -> SectionHeader {
