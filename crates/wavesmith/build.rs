@@ -10,7 +10,8 @@ fn main() {
     println!("cargo::rustc-check-cfg=cfg(preload)");
     let is = |key, wanted| var(format!("CARGO_CFG_TARGET_{key}")).is_ok_and(|value| value == wanted);
     let is_static = var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|features| features.contains("crt-static"));
-    if is("OS", "linux") && is("ENV", "gnu") && is("POINTER_WIDTH", "64") && !is_static {
+    let has_command = var("CARGO_FEATURE_CLI").is_ok();
+    if has_command && is("OS", "linux") && is("ENV", "gnu") && is("POINTER_WIDTH", "64") && !is_static {
         // Cargo mends paths into the output folder when a checkout moves, and no others.
         let script = format!("{}/exports.map", var("OUT_DIR").expect("Cargo sets this"));
         std::fs::copy("src/preload/exports.map", &script).expect("the output folder can be written");

@@ -6,9 +6,9 @@ use wavesmith_emu::{self as emu, Cause, Fault, Intent, Limits, Memory, Stop};
 use wavesmith_isa::{Feature, Trait};
 use wavesmith_object::SymbolKind;
 
-use crate::check::places::demangled;
 use crate::{CheckedRun, Error, ErrorKind, Finding, FindingKind, Kernel, Statistics};
 use wavesmith_diagnostics::printable;
+use wavesmith_inspect::demangled;
 
 /// What came of a dispatch, which has no findings unless it was checked.
 pub(crate) fn conclude(

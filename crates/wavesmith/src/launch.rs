@@ -8,7 +8,6 @@ use wavesmith_diagnostics::Diagnostic;
 use wavesmith_emu::{self as emu, Dispatch, Entry, Event, Grid, LaunchError, Limits, Memory, Stop, VectorUnit};
 
 use crate::arguments::{self, Caller, Packed};
-use crate::check::places::Places;
 use crate::exec::Replay;
 use crate::explain::conclude;
 use crate::inspect::Ready;
@@ -323,7 +322,7 @@ impl<'a> Launch<'a> {
         let outcome = run(ready).map_err(refusal)?;
         let site = match &outcome.stop {
             Some(Stop::Fault(fault)) => {
-                Some(Box::new(Site::new(&Places::of(kernel.module), kernel.module.index(), fault.address, None)))
+                Some(Box::new(Site::new(&kernel.module.places(), kernel.module.index(), fault.address, None)))
             }
             _ => None,
         };

@@ -28,14 +28,15 @@
 //! | run it, with or without checks | [`Launch`], [`Arg`] |
 //! | find defects without running, and fix them | [`Checker`] |
 //!
+//! The default feature `cli` builds the command. With `default-features = false`, a library builds none of what only the
+//! command needs.
+//!
 //! The crates whose names start with `wavesmith-` are its parts, and may change in any release.
 #![warn(missing_docs)]
 
 mod arguments;
 mod check;
 mod disassembly;
-#[doc(hidden)]
-pub mod element;
 mod error;
 #[doc(hidden)]
 pub mod exec;
@@ -55,6 +56,9 @@ mod sharing;
 mod signal;
 mod signature;
 mod snapshot;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod tools;
 
 pub use arguments::Arg;
 #[doc(hidden)]
@@ -69,3 +73,5 @@ pub use module::Module;
 pub use options::{Options, Target};
 pub use patch::{Patch, Patched};
 pub use signal::Signal;
+#[doc(hidden)]
+pub use wavesmith_inspect::element;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use wavesmith_asm::{self as asm, Files, LineTable, SearchPath};
 use wavesmith_diagnostics::{self as diagnostics, Severity, Source};
+use wavesmith_inspect::Places;
 use wavesmith_isa::Feature;
 use wavesmith_object::{self as object, Object, container};
 
@@ -33,9 +34,10 @@ pub struct Module {
     /// The files that its source included.
     included: Vec<PathBuf>,
     /// The folder of the capture that it came from. Nothing outside that is read on its behalf.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command shows sources"))]
     pub(crate) root: Option<PathBuf>,
     pub(crate) object: Object,
-    kernels: Vec<object::Kernel>,
+    pub(crate) kernels: Vec<object::Kernel>,
     pub(crate) lines: LineTable,
     warnings: Vec<Diagnostic>,
     pub(crate) images: Images,
@@ -281,6 +283,10 @@ impl Module {
 
     pub(crate) fn with_source(self, lines: LineTable, warnings: Vec<diagnostics::Diagnostic>) -> Self {
         Self { lines, warnings: warnings.into_iter().map(Diagnostic).collect(), ..self }
+    }
+
+    pub(crate) fn places(&self) -> Places<'_> {
+        Places::new(&self.object, &self.lines)
     }
 
     pub(crate) fn bad_input(&self, problem: impl std::fmt::Display) -> Error {

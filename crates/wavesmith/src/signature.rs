@@ -2,9 +2,9 @@
 //!
 //! OpenCL and HSAIL name the types in the metadata. HIP has them only in the kernel's mangled name.
 
+use wavesmith_inspect::demangled;
 use wavesmith_object::{Argument, ArgumentKind};
 
-use crate::check::places::demangled;
 use crate::element::{Element, Kind, Number};
 
 /// The names that OpenCL, HIP and the libraries of HIP give to numbers, without their namespaces.

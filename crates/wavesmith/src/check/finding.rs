@@ -6,8 +6,8 @@ use std::fmt;
 use wavesmith_analysis as analysis;
 use wavesmith_asm::instruction_text;
 use wavesmith_diagnostics::{self as diagnostics, Diagnostic, Position, Style, printable};
+use wavesmith_inspect::{Line, Places, demangled};
 
-use super::places::{Line, Places, demangled};
 use crate::{Location, Module};
 
 /// What a comment starts with to silence rules on its line, up to a `)`.
@@ -232,7 +232,7 @@ impl Finding {
     /// Puts findings in the terms of a module's source. Repeats are folded, and those that a comment silences dropped.
     pub(crate) fn all(module: &Module, found: impl IntoIterator<Item = analysis::Finding>) -> Vec<Self> {
         let mut found = found.into_iter().peekable();
-        let Some(places) = found.peek().map(|_| Places::of(module)) else { return Vec::new() };
+        let Some(places) = found.peek().map(|_| module.places()) else { return Vec::new() };
         Self::fold(found.filter_map(|finding| Self::new(&places, module.index(), finding)))
     }
 

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use wavesmith_analysis::strength;
 use wavesmith_diagnostics::{Diagnostic, Source, Span};
+use wavesmith_inspect::{Line, Places};
 use wavesmith_isa::Inst;
 
-use super::places::{Line, Places};
 use super::{Checked, Checker, Finding, Linked, insertion, report_on};
 use crate::file::{File, Kind};
 use crate::{Error, ErrorKind, Module, Options};

@@ -4,7 +4,8 @@ mod baseline;
 mod finding;
 mod fix;
 mod insertion;
-pub(crate) mod places;
+#[cfg(feature = "cli")]
+pub(crate) mod json;
 mod surplus;
 
 use std::borrow::Cow;
@@ -12,6 +13,7 @@ use std::path::Path;
 
 use wavesmith_analysis as analysis;
 use wavesmith_diagnostics as diagnostics;
+use wavesmith_inspect::Places;
 use wavesmith_isa::Inst;
 use wavesmith_isa::hazards::Rulebook;
 use wavesmith_object::{self as object, Definition, Object, SectionFlags};
@@ -19,7 +21,6 @@ use wavesmith_object::{self as object, Definition, Object, SectionFlags};
 pub use self::baseline::Baseline;
 pub use self::finding::{Finding, FindingKind, Severity, Site, Witness};
 pub use self::fix::Fixed;
-use self::places::Places;
 pub use self::surplus::Surplus;
 use crate::{Diagnostic, Error, ErrorKind, Module, Options};
 

@@ -6,9 +6,9 @@ use std::fmt;
 use wavesmith_analysis as analysis;
 use wavesmith_asm::instruction_text;
 use wavesmith_diagnostics::{Severity, Style};
+use wavesmith_inspect::{Line, Places};
 
 use super::Site;
-use super::places::{Line, Places};
 
 /// A wait or a nop that is stronger than needed. This costs time, and is no defect. It displays as a report.
 #[derive(Clone, Debug)]

@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
+use wavesmith::tools::{finding_json, with_site};
 use wavesmith::{Checker, Module, Rule};
 use wavesmith_diagnostics::printable;
 
 use crate::failure::{Failure, Outcome, tell};
 use crate::input::{Input, warn};
 use crate::output;
-use crate::report::{self, Report};
+use crate::report::Report;
 use crate::staging::Identity;
 
 const EXAMPLES: &str = "\
@@ -86,8 +87,7 @@ impl Check {
         }
         let mut members = json!({"instructions": instructions});
         if self.surplus && self.report.json {
-            members["surplus"] =
-                surplus.iter().map(|it| report::with_site(json!({"enough": it.enough}), &it.site)).collect();
+            members["surplus"] = surplus.iter().map(|it| with_site(json!({"enough": it.enough}), &it.site)).collect();
         } else {
             surplus.iter().for_each(|it| tell(it.to_coloured_string()));
         }
@@ -130,7 +130,7 @@ impl Check {
             let place = printable(&place);
             tell(format!("{place}inserted `{}` [{}]", finding.fix.join("` and `"), finding.rule));
         }
-        let mended: Value = fixed.mended.iter().map(report::to_json).collect();
+        let mended: Value = fixed.mended.iter().map(finding_json).collect();
         self.report.deliver_with(&self.input.path, &[], json!({"fixed": mended}))
     }
 }

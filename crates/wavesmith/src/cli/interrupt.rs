@@ -27,10 +27,16 @@ pub fn handle() {
 
 /// While `work` lasts, the first interruption only sets [`REQUESTED`].
 pub fn catching<T>(work: impl FnOnce() -> T) -> T {
-    handle();
-    REQUESTED.store(false, SeqCst);
-    IS_CAUGHT.store(true, SeqCst);
+    set_catching(true);
     let result = work();
-    IS_CAUGHT.store(false, SeqCst);
+    set_catching(false);
     result
+}
+
+pub fn set_catching(is_catching: bool) {
+    if is_catching {
+        handle();
+        REQUESTED.store(false, SeqCst);
+    }
+    IS_CAUGHT.store(is_catching, SeqCst);
 }

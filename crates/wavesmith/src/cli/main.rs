@@ -1,6 +1,7 @@
 //! The `wavesmith` command. All printing and all writing of files happens in this binary.
 
 mod check;
+mod compare;
 mod convert;
 mod debug;
 mod engine;
@@ -14,13 +15,10 @@ mod interrupt;
 mod llvm;
 mod output;
 mod patch;
-mod profile;
 mod report;
 mod run;
 mod sarif;
 mod staging;
-mod trace;
-mod waves;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -75,6 +73,8 @@ enum Command {
     Run(Box<run::Run>),
     /// Step through a kernel, and look at its lanes, LDS and memory
     Debug(Box<debug::Debug>),
+    /// Show what has changed between two profiles
+    Compare(compare::Compare),
     /// Find missing waits, hazards and overdrawn resources without running
     Check(check::Check),
     /// Run an unmodified HIP or HSA program on the emulated GPU
@@ -132,6 +132,7 @@ fn execute(command: Command) -> failure::Outcome {
         Command::Extract(command) => command.execute(),
         Command::Run(command) => command.execute(),
         Command::Debug(command) => command.execute(),
+        Command::Compare(command) => command.execute(),
         Command::Check(command) => command.execute(),
         Command::Exec(command) => command.execute(),
         Command::Patch(command) => command.execute(),

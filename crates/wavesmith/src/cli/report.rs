@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use wavesmith::{Baseline, Checker, Finding, Site};
+use wavesmith::tools::finding_json;
+use wavesmith::{Baseline, Checker, Finding};
 
 use crate::failure::{Failure, Outcome, tell};
 use crate::{output, sarif};
@@ -78,8 +79,8 @@ impl Report {
         let known = total - findings.len();
         let (errors, warnings): (Vec<_>, Vec<_>) = findings.iter().partition(|finding| finding.is_error());
         if self.json {
-            members["findings"] = errors.iter().copied().map(to_json).collect();
-            members["warnings"] = warnings.iter().copied().map(to_json).collect();
+            members["findings"] = errors.iter().copied().map(finding_json).collect();
+            members["warnings"] = warnings.iter().copied().map(finding_json).collect();
             if self.baseline.is_some() {
                 members["in_baseline"] = known.into();
             }
@@ -121,42 +122,4 @@ fn show(errors: &[&Finding], warnings: &[&Finding]) {
     if count > 1 {
         tell(summary);
     }
-}
-
-pub fn to_json(finding: &Finding) -> Value {
-    let other = finding.other.as_ref().map(|(site, role)| with_site(json!({"message": role}), site));
-    let head = json!({
-        "kind": finding.kind.name(),
-        "rule": finding.rule,
-        "severity": finding.severity.name(),
-        "message": finding.message,
-    });
-    let mut whole = with_site(head, &finding.site);
-    whole["other"] = other.into();
-    whole["fix"] = finding.fix.clone().into();
-    whole["help"] = finding.help.clone().into();
-    whole["count"] = finding.count.into();
-    if !finding.gpus.is_empty() {
-        whole["gpus"] = finding.gpus.clone().into();
-    }
-    whole
-}
-
-pub fn with_site(mut object: Value, site: &Site) -> Value {
-    let (location, witness) = (site.location(), site.witness);
-    let members = [
-        ("file", json!(location.map(|it| it.file))),
-        ("line", json!(location.map(|it| it.line))),
-        ("column", json!(location.map(|it| it.column))),
-        ("code_object", json!(site.code_object)),
-        ("function", json!(site.function)),
-        ("address", json!(site.address)),
-        ("offset", json!(site.offset)),
-        ("instruction", json!(site.instruction)),
-        ("workgroup", json!(witness.map(|it| it.workgroup))),
-        ("wave", json!(witness.map(|it| it.wave))),
-        ("lane", json!(witness.and_then(|it| it.lane))),
-    ];
-    members.into_iter().for_each(|(key, value)| object[key] = value);
-    object
 }

@@ -17,6 +17,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use wavesmith_diagnostics::printable;
 use wavesmith_emu::{Limits, Memory, Stop};
+pub use wavesmith_inspect::demangled;
 
 #[cfg(preload)]
 pub use self::journal::{Journal, Running};
@@ -26,8 +27,6 @@ pub use self::replay::Replay;
 #[cfg(preload)]
 pub use self::summary::{Collector, Summary, Totals};
 pub use self::target::{FatBinary, choose_target};
-use crate::check::places::Places;
-pub use crate::check::places::demangled;
 use crate::explain::explain;
 use crate::{Kernel, Module, Options, Site, Translation};
 
@@ -103,7 +102,7 @@ impl<'a> Narrator<'a> {
     /// With colours, and the line of source if there is debug information.
     pub fn stop(&self, stop: &Stop, memory: &Memory) -> String {
         let site = match stop {
-            Stop::Fault(fault) => Some(Site::new(&Places::of(&self.module), 0, fault.address, None)),
+            Stop::Fault(fault) => Some(Site::new(&self.module.places(), 0, fault.address, None)),
             _ => None,
         };
         let place = site.as_ref().and_then(Site::location).map(|it| format!("{}:{}:{}: ", it.file, it.line, it.column));

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use wavesmith_analysis::{self as analysis, Party, Witness, rules};
 use wavesmith_asm::instruction_text;
+use wavesmith_inspect::Places;
 
 use crate::Finding;
-use crate::check::places::Places;
 
 /// An instruction's address, with the workgroup, wave and lane that ran it.
 #[derive(Serialize, Deserialize)]

@@ -15,7 +15,6 @@ use std::time::Duration;
 use super::demangled;
 use super::journal::{Ended, Entry, with_short_path};
 use super::record::{Identity, Record};
-use crate::check::places::Places;
 use crate::{Finding, Module, Options};
 
 /// A reader that has caught up rests for this long, so that short dispatches need not each wake it.
@@ -222,7 +221,7 @@ impl Ledger {
         for (index, (code, defects)) in self.defects.into_iter().enumerate() {
             let file = self.codes.get(&code).ok_or_else(|| io::Error::other("a code object is missing"))?;
             let module = Module::from_bytes(file, &Options::new()).map_err(io::Error::other)?;
-            let places = Places::of(&module);
+            let places = module.places();
             let finding = |(record, gpus): Defect| {
                 let gpus = if names_gpus { gpus.into_iter().collect() } else { Vec::new() };
                 Some(Finding { gpus, ..record.into_finding(&places, index)? })

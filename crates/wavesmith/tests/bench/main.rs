@@ -5,6 +5,7 @@ mod common;
 mod debug;
 mod profile;
 mod trace;
+mod variables;
 
 use common::{Call, wavesmith};
 use tempfile::TempDir;

@@ -72,3 +72,58 @@ fn the_page_stands_alone_escapes_the_source_and_has_the_findings() {
     }
     assert!(["<script", "src=", "url(http", "href=\"http"].iter().all(|unwanted| !page.contains(unwanted)));
 }
+
+fn profile_of(source: &str, launch: &str) -> Value {
+    let desk = Desk::with(source);
+    desk.call(&format!("run k.s {launch} --profile p.json")).succeeds();
+    serde_json::from_str(&desk.read("p.json")).unwrap()
+}
+
+/// Each lane has a struct of four words, which is 16 lines of 64 bytes for the wave.
+#[test]
+fn stores_that_fill_their_lines_between_them_waste_nothing() {
+    for (members, least) in [(4, 16), (3, 4)] {
+        let stores = format!(".rept {members}\n global_store_dword v1, v0, s[0:1] offset:at\n at = at + 4\n .endr");
+        let source = format!("at = 0\n v_lshlrev_b32 v1, 4, v0\n {stores}\n s_endpgm");
+        let profile = profile_of(&source, "--mcpu gfx900 --grid 1 --block 64 --arg zeros:u32:256");
+        assert_eq!(profile["cache_lines"], json!({"actual": 16 * members, "least": least * members}));
+    }
+}
+
+#[test]
+fn bytes_and_operations_are_counted_for_the_run_and_for_each_line() {
+    let source = "
+        s_load_dwordx2 s[4:5], s[0:1], 0
+        v_mfma_f32_16x16x16_f16 v[4:7], v[0:1], v[2:3], 0
+        s_mov_b64 exec, 0xff
+        v_fma_f32 v1, v1, v1, v1
+        v_pk_add_f16 v1, v1, v1
+        v_cvt_f32_u32 v1, v1
+        v_mul_lo_u32 v0, v0, 8
+        global_load_dwordx2 v[2:3], v0, s[0:1]
+        ds_write_b32 v0, v1
+        ds_write_b32 v0, v1
+        s_endpgm";
+    let profile = profile_of(source, "--mcpu gfx942 --grid 1 --block 64 --lds 64 --arg zeros:u32:16");
+    assert_eq!(profile["operations"], json!({"matrix": 2 * 16 * 16 * 16, "float": 8 * 2 + 8 * 2, "integer": 8}));
+    assert_eq!(profile["bytes"]["global"], json!({"loaded": 8 + 8 * 8, "stored": 0}));
+    assert_eq!(profile["bytes"]["lds"], json!({"loaded": 0, "stored": 2 * 8 * 4}));
+    assert_eq!(profile["matrix_per_vector"], json!(8192.0 / 40.0));
+    assert_eq!(profile["operations_per_byte"], json!((8192.0 + 32.0) / 72.0));
+    let line = profile["lines"].as_array().unwrap().iter().find(|line| line["line"] == 9).unwrap();
+    assert_eq!((&line["executions"], &line["bytes"]["global"]["loaded"]), (&json!(1), &json!(64)));
+}
+
+#[test]
+fn a_comparison_follows_a_line_that_has_moved() {
+    let source = std::fs::read_to_string(root().join("examples/transpose.s")).unwrap();
+    let desk = Desk::with("");
+    desk.write("a.json", &transpose(&source, "").to_string());
+    desk.write("b.json", &transpose(&format!("\n\n{source}"), "--defsym PAD=1").to_string());
+    let changes: Value = serde_json::from_str(&desk.call("compare a.json b.json --json").succeeds().stdout).unwrap();
+    let [only] = &changes["lds_passes_by_line"].as_array().unwrap()[..] else { panic!("{changes}") };
+    assert_eq!((&only["before"], &only["after"]), (&json!(4096), &json!(128)));
+    assert!(only["name"].as_str().unwrap().starts_with("ds_read_b32"));
+    assert!(desk.call("compare a.json b.json").succeeds().stdout.contains("-93.9%"));
+    assert!(desk.call("compare a.json k.s").exits(1).stderr.contains("k.s: it is not a profile"));
+}

@@ -1,41 +1,20 @@
-//! `debug`: a run that goes as far as it is told, with the habits of gdb.
-//!
-//! `prompt` supplies lines, and `commands` finds what each asks for. `motion` runs the kernel until one of the `points`
-//! is reached, and keeps each wave's `trail`. `examine`, `listing` and `info` show what is there.
+//! `debug`: the debugger's console on a terminal, for a launch that the command line describes.
 
-mod commands;
-mod examine;
-mod expression;
-mod format;
-mod info;
-mod listing;
-mod motion;
-mod names;
-mod points;
 mod prompt;
-mod screen;
-mod trail;
-mod watch;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::time::Duration;
 
-use foldhash::HashMap;
-use wavesmith::inspect::Code;
-use wavesmith::{Checker, ErrorKind, Finding};
-use wavesmith_emu::{Grid, Session, WaveId, WaveView};
+use wavesmith::ErrorKind;
+use wavesmith::tools::{self, Reporter, finding_key};
+use wavesmith_debug::console::{self, Exit, Setup, Start, State};
+use wavesmith_debug::{Argument, Type};
+use wavesmith_emu::Session;
+use wavesmith_inspect::Code;
 
-use self::examine::Display;
-use self::format::Type;
-use self::listing::Bookmarks;
-use self::names::Argument;
-use self::points::Points;
-use self::prompt::Prompt;
-use self::trail::Trails;
+pub use self::prompt::Prompt;
 use crate::failure::{Failure, Outcome, tell};
 use crate::run::{Ending, Run};
-use crate::waves::Waves;
 
 const AFTER_HELP: &str = "\
 `run --help` describes --arg. At the prompt, `help` lists the commands.
@@ -49,82 +28,68 @@ Examples:
 pub struct Debug {
     #[command(flatten)]
     run: Run,
+    #[command(flatten)]
+    commands: Commands,
+}
+
+/// What the debugger is told before any prompt.
+#[derive(clap::Args)]
+pub struct Commands {
     /// Start with the commands in this file
     #[arg(short = 'x', long, value_name = "FILE", help_heading = "Commands")]
     script: Vec<PathBuf>,
     /// Then give this command
     #[arg(short = 'e', long = "ex", value_name = "COMMAND", help_heading = "Commands")]
-    commands: Vec<String>,
+    lines: Vec<String>,
     /// Then quit, with status 1 if a command was wrong
     #[arg(long, help_heading = "Commands")]
     batch: bool,
-}
-
-/// The error is for the user, who may then try again.
-type Reply<T = ()> = Result<T, String>;
-
-/// What lasts when the kernel is started again.
-struct Desk {
-    prompt: Prompt,
-    checker: Checker,
-    points: Points,
-    displays: Vec<Display>,
-    /// The keys of the findings that this run has stopped at.
-    findings: HashSet<String>,
-    /// Why the commands have ended, once they have.
-    parting: Option<Parting>,
-}
-
-enum Parting {
-    Quit,
-    Restart,
-    WrongCommand,
-}
-
-struct Debugger<'d, 's, 'm> {
-    session: &'d mut Session<'s>,
-    code: &'d Code<'m>,
-    desk: &'d mut Desk,
-    arguments: Vec<Argument>,
-    /// The wave that commands speak of. There is none once all have ended.
-    focus: Option<WaveId>,
-    /// How many calls of macros it is shown to have entered. Before the first instruction of one, that is a choice.
-    depth: usize,
-    /// How many instructions each wave had run when it last stopped, so that it can leave a breakpoint.
-    stopped_at: HashMap<WaveId, u64>,
-    trails: Trails,
-    bookmarks: Bookmarks,
-    /// While running.
-    elapsed: Duration,
 }
 
 impl Debug {
     pub fn execute(self) -> Outcome {
         let (module, mut captured) = self.run.load()?;
         let kernel = self.run.kernel(&module, captured.as_ref())?;
-        let code = Code::new(kernel, &self.run.input.path);
-        let prompt = Prompt::new(&self.script, &self.commands, self.batch, &code)?;
-        let (checker, (points, displays, findings)) = (self.run.report.checker()?, Default::default());
-        let mut desk = Desk { prompt, checker, points, displays, findings, parting: None };
+        let code = Code::new(tools::subject(kernel, &self.run.input.path));
+        let mut prompt = Prompt::new(&self.commands)?;
+        prompt.learn(console::vocabulary(&code));
+        let checker = self.run.report.checker()?;
+        let mut state = State::default();
+        let mut start = Start::Stopped;
         loop {
             let mut plan = self.run.prepare(kernel, captured.as_mut())?;
             let types: Vec<_> = plan.elements().map(|element| element.map(Type::of_buffer)).collect();
+            let mut shown = HashSet::new();
+            let mut exit = None;
             let mut drive = |session: &mut Session, bytes: &[&[u8]]| {
-                Debugger::new(session, &code, &mut desk, Argument::all(kernel, bytes, &types)).converse()
+                let setup = Setup {
+                    code: &code,
+                    state: &mut state,
+                    arguments: Argument::all(&code, bytes, &types),
+                    terminal: &mut prompt,
+                    reporter: &mut Reporter { kernel, code: &code, checker: &checker, shown: &mut shown },
+                    start,
+                    dispatch: None,
+                };
+                let (reason, elapsed) = console::converse(session, setup);
+                exit = Some(reason);
+                elapsed
             };
             let ending = self.run.perform(kernel, captured.as_ref(), &mut plan, Some(&mut drive))?;
-            match desk.parting {
-                Some(Parting::Restart) => desk.findings.clear(),
-                Some(Parting::WrongCommand) => return Err(Failure::SILENT),
+            match exit {
                 // The launch was refused.
                 None => return Ok(ending.0.map(drop)?),
-                Some(Parting::Quit) if self.conclude(ending, &desk.findings)? => return self.run.deliver(kernel, plan),
-                Some(Parting::Quit) => {
+                Some(Exit::Restart) => start = Start::Running,
+                Some(Exit::WrongCommand) => return Err(Failure::SILENT),
+                Some(Exit::Quit | Exit::Continue) => {
+                    if self.conclude(ending, &shown)? {
+                        return self.run.deliver(kernel, plan);
+                    }
                     if plan.has_results() {
                         tell("The kernel had not finished, so no buffer was printed, compared or saved.");
                     }
                     // A script that asks for a comparison must not pass without it.
-                    return if self.batch && plan.has_comparisons() { Err(Failure::SILENT) } else { Ok(()) };
+                    return if self.commands.batch && plan.has_comparisons() { Err(Failure::SILENT) } else { Ok(()) };
                 }
             }
         }
@@ -142,62 +107,5 @@ impl Debug {
             _ if !shown.is_empty() => verdict.and(Err(Failure::SILENT)),
             _ => verdict.map(|()| outcome.is_ok()),
         }
-    }
-}
-
-/// It is the same in each expansion of a macro.
-fn finding_key(Finding { rule, site, .. }: &Finding) -> String {
-    let place = site.location().map(|it| format!("{}:{}:{}", it.file, it.line, it.column));
-    format!("{rule} {}", place.unwrap_or_else(|| site.address.to_string()))
-}
-
-impl<'d, 's, 'm> Debugger<'d, 's, 'm> {
-    fn new(session: &'d mut Session<'s>, code: &'d Code<'m>, desk: &'d mut Desk, arguments: Vec<Argument>) -> Self {
-        let focus = session.due().map(WaveView::id);
-        let (depth, stopped_at, trails, bookmarks, elapsed) = Default::default();
-        Self { session, code, desk, arguments, focus, depth, stopped_at, trails, bookmarks, elapsed }
-    }
-
-    /// Takes commands until there is a parting, and gives the time spent running.
-    fn converse(mut self) -> Duration {
-        if self.desk.parting.take().is_some() {
-            self.resume(None);
-        } else {
-            self.greet();
-        }
-        while self.desk.parting.is_none() {
-            let Some(line) = self.desk.prompt.read() else {
-                self.desk.parting = Some(Parting::Quit);
-                break;
-            };
-            let reply = self.obey(&line);
-            if reply.is_err_and(|why| !self.desk.prompt.complain(why)) {
-                self.desk.parting = Some(Parting::WrongCommand);
-            }
-        }
-        self.elapsed
-    }
-
-    fn grid(&self) -> Grid {
-        self.session.dispatch().grid
-    }
-
-    fn lanes(&self) -> usize {
-        self.code.target.wave_size.lanes() as usize
-    }
-
-    /// Where the code object is in the device's memory.
-    fn base(&self) -> u64 {
-        self.session.dispatch().program.base
-    }
-
-    fn name_of(&self, wave: WaveId) -> Waves {
-        Waves::only(wave, self.grid())
-    }
-
-    /// The one in focus.
-    fn wave(&self) -> Reply<WaveView<'_>> {
-        let wave = self.focus.and_then(|id| self.session.wave(id));
-        wave.map(|(_, view)| view).ok_or_else(|| "every wave has ended; `run` starts the kernel again".into())
     }
 }

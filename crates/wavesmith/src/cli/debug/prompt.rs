@@ -1,24 +1,25 @@
 //! Where commands come from: scripts and flags first, and then a terminal or a pipe.
 
 use std::collections::VecDeque;
-use std::io::{self, BufRead, IsTerminal};
+use std::io::{self, BufRead, IsTerminal, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
 
+use anstyle::Style as Paint;
 use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Context, Editor};
-use wavesmith::inspect::{Code, printable};
+use wavesmith_debug::console::{self, Terminal};
 use wavesmith_diagnostics::{Diagnostic, Source, Span, Style, read_file};
+use wavesmith_inspect::printable;
 
-use super::Reply;
-use super::commands::COMMANDS;
-use super::info::TOPICS;
-use super::screen::{FAINT, paint, say};
+use super::Commands;
 use crate::failure::{Failure, Outcome, tell};
-use crate::output;
+use crate::{interrupt, output};
 
 const PROMPT: &str = "(wavesmith) ";
+const FAINT: Paint = Paint::new().dimmed();
 const MAX_NESTING: usize = 16;
 const MAX_HISTORY: usize = 1000;
 
@@ -41,8 +42,6 @@ pub struct Prompt {
     /// The last line, if it was scripted.
     current: Scripted,
     afterwards: Afterwards,
-    /// What an empty line at a terminal stands for.
-    pub repeat: String,
 }
 
 fn history_file() -> Option<PathBuf> {
@@ -51,11 +50,9 @@ fn history_file() -> Option<PathBuf> {
 }
 
 /// A history that cannot be read or kept is no reason to stop.
-fn open_terminal(code: &Code) -> rustyline::Result<Afterwards> {
+fn open_terminal() -> rustyline::Result<Afterwards> {
     let config = Config::builder().auto_add_history(true).completion_type(CompletionType::List);
     let mut editor = Editor::with_config(config.max_history_size(MAX_HISTORY)?.build())?;
-    let parameters = code.kernel.parameters().into_iter().flatten().filter_map(|it| it.name.map(printable));
-    editor.set_helper(Some(Vocabulary(code.labels().iter().map(|(_, name)| name.clone()).chain(parameters).collect())));
     if let Some(path) = history_file() {
         _ = path.parent().map(std::fs::create_dir_all);
         _ = editor.load_history(&path);
@@ -64,24 +61,56 @@ fn open_terminal(code: &Code) -> rustyline::Result<Afterwards> {
 }
 
 impl Prompt {
-    pub fn new(scripts: &[PathBuf], commands: &[String], is_batch: bool, code: &Code) -> Outcome<Self> {
-        let afterwards = match () {
-            () if is_batch => Afterwards::Nothing,
-            () if io::stdin().is_terminal() => open_terminal(code).map_err(Failure::input)?,
-            () => Afterwards::Pipe,
+    pub fn new(commands: &Commands) -> Outcome<Self> {
+        let afterwards = if commands.batch {
+            Afterwards::Nothing
+        } else if io::stdin().is_terminal() {
+            open_terminal().map_err(Failure::input)?
+        } else {
+            Afterwards::Pipe
         };
-        let scripted = commands.iter().map(|text| Scripted { text: text.clone(), ..Scripted::default() }).collect();
-        let mut prompt = Self { scripted, current: Scripted::default(), afterwards, repeat: String::new() };
-        scripts.iter().rev().try_for_each(|path| prompt.include(path)).map_err(Failure::input)?;
+        let scripted =
+            commands.lines.iter().map(|text| Scripted { text: text.clone(), ..Scripted::default() }).collect();
+        let mut prompt = Self { scripted, current: Scripted::default(), afterwards };
+        commands.script.iter().rev().try_for_each(|path| prompt.include(path)).map_err(Failure::input)?;
         Ok(prompt)
     }
 
-    pub fn is_interactive(&self) -> bool {
+    /// Takes the words to complete.
+    pub fn learn(&mut self, vocabulary: Vec<String>) {
+        if let Afterwards::Terminal(editor) = &mut self.afterwards {
+            editor.set_helper(Some(Vocabulary(vocabulary)));
+        }
+    }
+}
+
+impl Terminal for Prompt {
+    fn is_interactive(&self) -> bool {
         matches!(self.afterwards, Afterwards::Terminal(_))
     }
 
-    /// Puts the lines of a file before any others.
-    pub fn include(&mut self, path: &Path) -> Reply {
+    fn width(&self) -> usize {
+        terminal_size::terminal_size_of(io::stdout()).map_or(120, |(width, _)| width.0.into())
+    }
+
+    /// Colours are dropped unless they go to a terminal.
+    fn write(&mut self, lines: &str) {
+        _ = anstream::stdout().write_all(lines.as_bytes());
+    }
+
+    fn print(&mut self, text: &str, is_error: bool) {
+        _ = if is_error { write!(io::stderr(), "{text}") } else { write!(io::stdout(), "{text}") };
+    }
+
+    fn set_running(&mut self, is_running: bool) {
+        interrupt::set_catching(is_running);
+    }
+
+    fn is_interrupted(&self) -> bool {
+        interrupt::REQUESTED.load(Relaxed)
+    }
+
+    fn include(&mut self, path: &Path) -> Result<(), String> {
         let nesting = self.current.nesting + 1;
         if nesting > MAX_NESTING {
             return Err(format!("scripts can be nested at most {MAX_NESTING} deep"));
@@ -99,8 +128,8 @@ impl Prompt {
         Ok(())
     }
 
-    /// The next line, without its comment. One that nobody has typed is shown as if they had.
-    pub fn read(&mut self) -> Option<String> {
+    /// A line that nobody has typed is shown as if they had.
+    fn read(&mut self, repeat: &str) -> Option<String> {
         let scripted = self.scripted.pop_front();
         let text = scripted.as_ref().map(|line| line.text.clone());
         self.current = scripted.unwrap_or_default();
@@ -112,7 +141,7 @@ impl Prompt {
                 let line = editor.readline(PROMPT);
                 _ = history_file().map(|path| editor.append_history(&path));
                 return match line {
-                    Ok(line) if line.trim().is_empty() => Some(self.repeat.clone()),
+                    Ok(line) if line.trim().is_empty() => Some(repeat.into()),
                     Ok(line) => Some(without_comment(&line)),
                     Err(ReadlineError::Interrupted) => Some(String::new()),
                     Err(_) => None,
@@ -121,17 +150,16 @@ impl Prompt {
         };
         let line = without_comment(&text);
         if !line.is_empty() {
-            say(paint(FAINT, PROMPT) + &printable(&line));
+            self.write(&format!("{FAINT}{PROMPT}{FAINT:#}{}\n", printable(&line)));
         }
         Some(line)
     }
 
-    pub fn abandon_scripts(&mut self) {
+    fn abandon_scripts(&mut self) {
         self.scripted.clear();
     }
 
-    /// Reports that the last line was wrong, which ends any script. Says whether other lines may follow.
-    pub fn complain(&mut self, why: String) -> bool {
+    fn complain(&mut self, why: &str) -> bool {
         let mut diagnostic = Diagnostic::error(why);
         diagnostic.span = self.current.span.take();
         tell(diagnostic.render(Style::Colour));
@@ -151,15 +179,7 @@ impl Completer for Vocabulary {
     type Candidate = String;
 
     fn complete(&self, line: &str, position: usize, _: &Context) -> rustyline::Result<(usize, Vec<String>)> {
-        let start = line[..position].rfind([' ', '*', '(', '+']).map_or(0, |at| at + 1);
-        let mut words: Vec<_> = match line[..start].trim() {
-            "" | "h" | "help" => COMMANDS.iter().flat_map(|(_, group)| *group).map(|it| it.name()).collect(),
-            "i" | "info" => TOPICS.iter().map(|(name, _)| *name).collect(),
-            _ => self.0.iter().map(String::as_str).collect(),
-        };
-        words.retain(|word| word.starts_with(&line[start..position]));
-        words.sort_unstable();
-        words.dedup();
+        let (start, words) = console::completions(&line[..position], &self.0);
         Ok((start, words.into_iter().map(|word| format!("{word} ")).collect()))
     }
 }

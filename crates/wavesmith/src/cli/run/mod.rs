@@ -6,15 +6,15 @@ mod dtype;
 pub mod element;
 mod expect;
 mod npy;
-mod records;
+pub mod records;
 mod spec;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use wavesmith::inspect::{Code, printable};
 use wavesmith::{Caller, Finding, Kernel, Launch, Message, Module, Statistics};
+use wavesmith_inspect::{Code, printable};
 
 use self::array::Array;
 use self::captured::Captured;
@@ -222,7 +222,10 @@ impl Run {
             output::write(path, statistics_json(statistics).as_bytes())?;
         }
         let checker = self.report.checker()?;
-        recording.finish(&outcome, self.check.then(|| findings.iter().filter(|it| !checker.allows(it)).collect()))?;
+        recording.finish(
+            &outcome,
+            self.check.then(|| findings.iter().filter_map(|it| checker.judge(it.clone())).collect()),
+        )?;
         Ok((outcome, findings))
     }
 
@@ -335,7 +338,7 @@ impl Run {
             }
         }
         if self.records.paths().next().is_some() {
-            let code = Code::new(kernel, &self.input.path);
+            let code = Code::new(wavesmith::tools::subject(kernel, &self.input.path));
             code.files().filter_map(|file| file.path.as_deref()).for_each(output::protect);
         }
         let reports = self.stats.iter().chain(&self.report.sarif).chain(self.records.paths());

@@ -1,18 +1,21 @@
 //! `--trace` and `--profile`, which look on at a run and are written however it ends.
 
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use wavesmith::inspect::{Code, Ready};
+use wavesmith::inspect::Ready;
+use wavesmith::tools::{self, Recorders};
 use wavesmith::{Error, Finding, Kernel, Statistics};
-use wavesmith_emu::{self as emu, Grid, LaunchError, Session, Spectator};
+use wavesmith_emu::{self as emu, Grid, LaunchError, Session};
+use wavesmith_inspect::text::counted;
+use wavesmith_inspect::{Code, Subject, Waves};
+use wavesmith_profile::trace::{Format, Sink, Trace};
+use wavesmith_profile::{Launch, Profile, Tally};
 
 use crate::failure::{Failure, Outcome, tell};
-use crate::profile::{Profile, Tally};
+use crate::output::Stream;
 use crate::report::Report;
-use crate::trace::{Format, Trace};
-use crate::waves::Waves;
 use crate::{interrupt, output};
 
 /// Takes a run step by step, and gives the time that it spent running. It gets the bytes of each argument.
@@ -23,30 +26,42 @@ pub type Driver<'a> = &'a mut dyn FnMut(&mut Session, &[&[u8]]) -> Duration;
 pub struct Records {
     /// Write each instruction and what it changed; `-` is stdout
     #[arg(long, value_name = "FILE")]
-    trace: Option<PathBuf>,
+    pub trace: Option<PathBuf>,
     /// Which waves to trace: `3,1/0` is wave 0 of workgroup (3, 1, 0), and either part may be `all` [default: 0/0]
     #[arg(long, value_name = "WORKGROUP[/WAVE]", requires = "trace")]
-    trace_waves: Vec<Waves>,
+    pub trace_waves: Vec<Waves>,
     /// [default: json if FILE ends in .json or .jsonl, or else text]
     #[arg(long, value_name = "FORMAT", requires = "trace")]
-    trace_format: Option<Format>,
-    /// Write a page of counts: executions, active lanes, bank conflicts and coalescing. FILE.json gets them as JSON
+    trace_format: Option<TraceFormat>,
+    /// Write a page of counts: executions, bytes, operations, bank conflicts and coalescing. FILE.json gets them as JSON
     #[arg(long, value_name = "FILE")]
-    profile: Option<PathBuf>,
+    pub profile: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum TraceFormat {
+    Text,
+    /// One JSON object on each line
+    Json,
 }
 
 pub struct Recording<'a> {
-    kernel: Kernel<'a>,
-    input: &'a Path,
-    trace: Option<Trace<'a>>,
-    profile: Option<(&'a Path, Tally)>,
-    /// A trace of several workgroups is in the same order every time only if there is one thread.
-    wants_one_thread: bool,
+    records: &'a Records,
+    subject: Subject<'a>,
+    recorders: Recorders<Stream<'a>>,
     grid: Grid,
     dynamic_lds: u32,
 }
 
-fn is_json(path: &Path) -> bool {
+impl Sink for Stream<'_> {
+    fn write(&mut self, bytes: &[u8]) {
+        Stream::write(self, bytes);
+        // Otherwise `--trace - | head` would never end for a kernel that hangs.
+        interrupt::REQUESTED.fetch_or(self.has_failed(), Ordering::Relaxed);
+    }
+}
+
+pub fn is_json(path: &Path) -> bool {
     path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json") || it.eq_ignore_ascii_case("jsonl"))
 }
 
@@ -69,66 +84,71 @@ impl Records {
         self.paths().any(|path| path == Path::new("-"))
     }
 
+    pub fn trace_format(&self) -> Format {
+        match self.trace_format {
+            Some(TraceFormat::Json) => Format::Json,
+            None if self.trace.as_deref().is_some_and(is_json) => Format::Json,
+            _ => Format::Text,
+        }
+    }
+
     pub fn start<'a>(&'a self, kernel: Kernel<'a>, input: &'a Path, grid: Grid) -> Outcome<Recording<'a>> {
+        let subject = tools::subject(kernel, input);
         let start_trace = |path| {
-            let code = Code::new(kernel, input);
+            let code = Code::new(subject);
             let check = |waves: &Waves| waves.check(grid, code.target.wave_size.lanes()).map_err(Failure::usage);
-            let format = self.trace_format.unwrap_or(if is_json(path) { Format::Json } else { Format::Text });
-            Trace::start(path, format, self.trace_waves.iter().map(check).collect::<Outcome<_>>()?, &code)
+            let chosen = self.trace_waves.iter().map(check).collect::<Outcome<_>>()?;
+            Outcome::Ok(Trace::start(Stream::open(path)?, self.trace_format(), chosen, &code))
         };
-        let is_elsewhere = |it: &Waves| it.workgroup.is_none() || it.workgroup != self.trace_waves[0].workgroup;
-        Ok(Recording {
-            kernel,
-            input,
-            trace: self.trace.as_deref().map(start_trace).transpose()?,
-            profile: self.profile.as_deref().map(|path| (path, Tally::default())),
-            wants_one_thread: self.trace_waves.iter().any(is_elsewhere),
-            grid,
-            dynamic_lds: 0,
-        })
+        let trace = self.trace.as_deref().map(start_trace).transpose()?;
+        let recorders = Recorders { trace, tally: self.profile.as_ref().map(|_| Tally::default()) };
+        Ok(Recording { records: self, subject, recorders, grid, dynamic_lds: 0 })
     }
 }
 
 impl Recording<'_> {
-    pub fn run(&mut self, mut ready: Ready, driver: Option<Driver>) -> Result<emu::Statistics, LaunchError> {
-        self.dynamic_lds = ready.dispatch.dynamic_lds;
-        let audience = || {
-            let tracer = self.trace.as_ref().map(|trace| trace.tracer(Code::new(self.kernel, self.input), self.grid));
-            let counter = self.profile.as_ref().map(|(_, tally)| tally.counter());
-            let all = [tracer.map(|it| Box::new(it) as Box<dyn Spectator>), counter.map(|it| Box::new(it) as _)];
-            all.into_iter().flatten().collect()
-        };
-        match driver {
-            Some(drive) => {
-                ready.dispatch.threads = NonZeroUsize::MIN;
-                ready
-                    .dispatch
-                    .debug(&audience, ready.memory, ready.report, &mut |session| drive(session, &ready.arguments))
-            }
-            None if self.trace.is_none() && self.profile.is_none() => ready.run(),
-            None => {
-                ready.dispatch.cancelled = Some(&interrupt::REQUESTED);
-                if self.wants_one_thread {
-                    ready.dispatch.threads = NonZeroUsize::MIN;
-                }
-                interrupt::catching(|| ready.dispatch.run_before(&audience, ready.memory, ready.report))
-            }
+    pub fn run(&mut self, ready: Ready, driver: Option<Driver>) -> Result<emu::Statistics, LaunchError> {
+        if driver.is_none() && self.recorders.is_empty() {
+            return ready.run();
         }
+        let Ready { mut dispatch, memory, arguments, report } = ready;
+        self.dynamic_lds = dispatch.dynamic_lds;
+        if let Some(drive) = driver {
+            return self.recorders.run(
+                self.subject,
+                dispatch,
+                memory,
+                report,
+                Some(&mut |session| drive(session, &arguments)),
+            );
+        }
+        dispatch.cancelled = Some(&interrupt::REQUESTED);
+        interrupt::catching(|| self.recorders.run(self.subject, dispatch, memory, report, None))
     }
 
     /// There are no `findings` unless the run was checked. If it never started, nothing is written.
-    pub fn finish(self, outcome: &Result<Statistics, Error>, findings: Option<Vec<&Finding>>) -> Outcome {
-        let Some(statistics) = outcome.as_ref().map_or_else(Error::statistics, Some) else { return Ok(()) };
-        let traced = self.trace.map_or(Ok(()), |trace| trace.finish(statistics.waves));
-        let Some((path, tally)) = self.profile else { return traced };
-        let code = Code::new(self.kernel, self.input);
-        let profile = Profile {
-            stop: outcome.as_ref().err(),
-            findings,
-            ..Profile::new(&code, tally, (self.grid, self.dynamic_lds), statistics.waves)
+    pub fn finish(self, outcome: &Result<Statistics, Error>, findings: Option<Vec<Finding>>) -> Outcome {
+        let Some(&Statistics { waves, .. }) = outcome.as_ref().map_or_else(Error::statistics, Some) else {
+            return Ok(());
         };
-        output::write(path, if is_json(path) { profile.to_json() } else { profile.to_html() }.as_bytes())?;
-        tell(profile.summary());
-        traced
+        let Recorders { trace, tally } = self.recorders;
+        let traced = trace.map(|trace| trace.finish().keep());
+        if matches!(traced, Some(Ok(()))) && self.records.trace_waves.is_empty() && waves > 1 {
+            tell(format!("The trace is of the first of {}; `--trace-waves` chooses others.", counted(waves, "wave")));
+        }
+        if let Some((path, tally)) = self.records.profile.as_deref().zip(tally) {
+            let launch = Launch {
+                grid: self.grid,
+                dynamic_lds: self.dynamic_lds,
+                waves,
+                stop: outcome.as_ref().err().map(Error::to_string),
+                findings: findings.map(|all| all.iter().map(tools::remark).collect()),
+            };
+            let code = Code::new(self.subject);
+            let profile = Profile::new(&code, tally, launch);
+            output::write(path, if is_json(path) { profile.to_json() } else { profile.to_html() }.as_bytes())?;
+            tell(profile.summary());
+        }
+        traced.unwrap_or(Ok(()))
     }
 }

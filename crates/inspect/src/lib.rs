@@ -1,0 +1,13 @@
+//! A kernel's code and its waves as a person finds the way in them. Findings, the debugger and the profiler share it.
+
+mod code;
+pub mod element;
+mod places;
+mod sources;
+pub mod text;
+mod waves;
+
+pub use self::code::{Code, Frame, Subject, dwords, short_name};
+pub use self::places::{Line, Places, demangled};
+pub use self::sources::{SourceFile, SourceLine, printable};
+pub use self::waves::Waves;
