@@ -1,5 +1,6 @@
 //! Everything that a process has made, from `hsa_init` to the `hsa_shut_down` that matches it.
 
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -7,7 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use wavesmith_emu::{Dispatch, LaunchError, Memory, Stop};
 
-use crate::code::Loader;
+use crate::code::{CodeObject, Loader};
 use crate::gpu::{Card, Gpu, Model};
 use crate::handles::Table;
 use crate::memory::{Allocations, VirtualMemory};
@@ -35,6 +36,9 @@ pub trait Engine: Send + Sync {
 
     /// The GPUs that this process may see.
     fn cards(&self) -> Vec<Card>;
+
+    /// What to load in the place of a code object that the program gives. With `None` it is refused.
+    fn code_to_load<'f>(&self, file: &'f [u8]) -> Option<Cow<'f, [u8]>>;
 
     /// Whether it wants to hear of dispatches as they are submitted.
     fn tracks_submissions(&self) -> bool;
@@ -69,6 +73,15 @@ static RUNTIME: OnceLock<Runtime> = OnceLock::new();
 static TRANSITION: Mutex<()> = Mutex::new(());
 
 impl Runtime {
+    /// A code object that the program gives, as the engine wants it loaded.
+    pub fn read_code(&self, file: &[u8]) -> Result<CodeObject> {
+        CodeObject::read(&self.engine.code_to_load(file).ok_or(Status::INVALID_CODE_OBJECT)?)
+    }
+
+    pub fn add_reader(&self, file: &[u8]) -> u64 {
+        self.loader.readers.add(self.read_code(file).map(Arc::new))
+    }
+
     fn new(engine: Box<dyn Engine>) -> Self {
         let model = engine.model();
         Gpu::install(model, &engine.cards());

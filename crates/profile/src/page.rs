@@ -117,7 +117,7 @@ impl Profile<'_, '_> {
                 (tile("Wave instructions", "", thousands(self.executions()), format!("in {}", counted(self.launch.waves, "wave"))))
                 @if lanes > 0 { (tile("Active lanes", "", percent(active, lanes), "in vector instructions".into())) }
                 @if let Some(intensity) = totals.intensity() {
-                    (tile("Global memory", "", size(totals.bytes.global.total()), format!("{} operations a byte", decimal(intensity))))
+                    (tile("Global memory", "", size(totals.bytes.global.total()), format!("{} float or matrix operations a byte", decimal(intensity))))
                 }
                 (traffic("LDS passes", "passes", self.traffic(|it| &it.passes)))
                 (traffic("Cache lines", "lines", self.traffic(|it| &it.lines)))

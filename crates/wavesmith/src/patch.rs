@@ -69,10 +69,10 @@ impl Patch {
         Ok(Patched { bytes, index })
     }
 
-    /// A code object with only these of its kernels replaced.
+    /// The patch as a relocatable object, whose references are symbols.
     #[doc(hidden)]
-    pub fn graft(&self, original: Object, kernels: &[&str]) -> Result<Vec<u8>, object::Error> {
-        original.graft(self.relocatable.clone(), kernels)?.to_elf()
+    pub fn relocatable_bytes(&self) -> Result<Vec<u8>, Error> {
+        self.relocatable.to_elf().map_err(|error| self.module.bad_input(error))
     }
 
     fn names(&self) -> Vec<&str> {
@@ -87,7 +87,7 @@ impl Patch {
         };
         let ours = &self.module.object;
         if ours.version != original.version || !exports(&original).is_subset(&exports(ours)) {
-            return self.graft(original, &self.names());
+            return original.graft(self.relocatable.clone(), &self.names())?.to_elf();
         }
         let kernels = ours.kernels()?;
         for old in original.kernels()? {

@@ -196,7 +196,7 @@ fn a_patched_kernel_shares_the_variables_of_the_others() {
         assert_eq!(a[0], b[0], "the kernels disagree on where `total` is");
         assert_eq!(patched.kernels().len(), 2);
 
-        let refusal = apply(&source.replace(".size total, 4", ".size total, 2")).unwrap_err().to_string();
+        let refusal = apply(&source.replace(".long 0x00000005", ".long 6")).unwrap_err().to_string();
         assert!(refusal.contains("changes the variable `total`"), "{refusal}");
     }
 }

@@ -139,10 +139,6 @@ impl Loader {
         }
     }
 
-    pub fn add_reader(&self, file: &[u8]) -> u64 {
-        self.readers.add(CodeObject::read(file).map(Arc::new))
-    }
-
     /// `code` is asked for only if the executable can take it.
     pub fn load(&self, handle: u64, gpu: &'static Gpu, code: impl FnOnce() -> Result<Arc<CodeObject>>) -> Result<u64> {
         let executable = self.executables.get(handle)?;

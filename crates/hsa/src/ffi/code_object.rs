@@ -4,7 +4,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 use super::{Code, Data, List, Out, Room, Text, VisitIn, call, duplicate, give, need, visit_each_in};
-use crate::code::{CodeObject, symbol_handle};
+use crate::code::symbol_handle;
 use crate::status::{Result, Status, require};
 
 fn file_at(bytes: &List<u8>, size: usize) -> Result<&[u8]> {
@@ -25,12 +25,12 @@ pub(super) fn read_file(descriptor: i32, offset: u64, size: Option<u64>) -> Resu
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_code_object_reader_create_from_file(file: i32, reader: Out<u64>) -> Code {
-    call(|runtime| give(reader, || Ok(runtime.loader.add_reader(&read_file(file, 0, None)?))))
+    call(|runtime| give(reader, || Ok(runtime.add_reader(&read_file(file, 0, None)?))))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_code_object_reader_create_from_memory(bytes: List<u8>, size: usize, reader: Out<u64>) -> Code {
-    call(|runtime| give(reader, || Ok(runtime.loader.add_reader(file_at(&bytes, size)?))))
+    call(|runtime| give(reader, || Ok(runtime.add_reader(file_at(&bytes, size)?))))
 }
 
 #[unsafe(no_mangle)]
@@ -40,7 +40,7 @@ extern "C" fn hsa_code_object_reader_destroy(reader: u64) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_code_object_deserialize(bytes: List<u8>, size: usize, _options: Text, code: Out<u64>) -> Code {
-    call(|runtime| give(code, || Ok(runtime.loader.code_objects.add(CodeObject::read(file_at(&bytes, size)?)?))))
+    call(|runtime| give(code, || Ok(runtime.loader.code_objects.add(runtime.read_code(file_at(&bytes, size)?)?))))
 }
 
 #[unsafe(no_mangle)]

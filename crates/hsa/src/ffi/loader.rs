@@ -63,7 +63,7 @@ extern "C" fn code_object_reader_create_from_file_with_offset_size(
     size: u64,
     reader: Out<u64>,
 ) -> Code {
-    call(|runtime| give(reader, || Ok(runtime.loader.add_reader(&read_file(file, offset, Some(size))?))))
+    call(|runtime| give(reader, || Ok(runtime.add_reader(&read_file(file, offset, Some(size))?))))
 }
 
 extern "C" fn iterate_executables(visit: Visit, data: Data) -> Code {

@@ -111,7 +111,7 @@ fn check_writable(path: &Path) -> Outcome {
 }
 
 /// A device, a pipe or an open descriptor cannot be replaced, and holds no earlier result to protect.
-fn is_stream(path: &Path) -> bool {
+pub fn is_stream(path: &Path) -> bool {
     let is_descriptor =
         ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|it| path.starts_with(it));
     path == Path::new("-") || is_descriptor || fs::metadata(path).is_ok_and(|found| !found.is_file())

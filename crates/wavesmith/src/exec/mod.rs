@@ -10,6 +10,8 @@ mod replay;
 #[cfg(preload)]
 mod summary;
 mod target;
+#[cfg(preload)]
+mod tools;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -27,6 +29,8 @@ pub use self::replay::Replay;
 #[cfg(preload)]
 pub use self::summary::{Collector, Summary, Totals};
 pub use self::target::{FatBinary, choose_target};
+#[cfg(preload)]
+pub use self::tools::{Channel, Greeting, ProfileFormat, Request, Tools};
 use crate::explain::explain;
 use crate::{Kernel, Module, Options, Site, Translation};
 
@@ -44,6 +48,8 @@ pub struct Settings {
     /// The socket that takes reports.
     pub journal: Option<PathBuf>,
     pub capture: Option<Capture>,
+    #[cfg(preload)]
+    pub tools: Option<Tools>,
 }
 
 /// It keeps serde out of the API.

@@ -1,8 +1,7 @@
 //! Saves a dispatch, with all the memory that it can reach, before it runs.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 use std::{fs, io};
 
 use npyz::{DType, WriteOptions, WriterBuilder};
@@ -11,7 +10,8 @@ use wavesmith_diagnostics::Severity;
 use wavesmith_emu::{Dispatch, Memory, Packet, Program};
 use wavesmith_object::{ArgumentKind, Kernel, Object};
 
-use crate::engine::{is_hips_own, say};
+use crate::engine::say;
+use crate::selection::{Chosen, Selection};
 
 /// The hidden arguments that lead to the runtime. A replay has its own.
 const SERVICES: [&str; 3] = ["hostcall_buffer", "printf_buffer", "queue_ptr"];
@@ -36,13 +36,12 @@ const ELEMENTS: [(&str, &str); 15] = [
 
 pub struct Capturer {
     wanted: Capture,
-    /// How often each kernel has been dispatched.
-    seen: Mutex<HashMap<String, u64>>,
+    selection: Selection,
 }
 
 impl Capturer {
     pub fn new(wanted: Capture) -> Self {
-        Self { wanted, seen: Mutex::default() }
+        Self { selection: Selection::new(wanted.kernel.clone(), Some(wanted.dispatches.clone())), wanted }
     }
 
     /// Says whether it could save the dispatch, if that is wanted.
@@ -54,19 +53,7 @@ impl Capturer {
         packet: &Packet,
         memory: &Memory,
     ) -> Option<bool> {
-        let number = {
-            let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
-            *seen.entry(kernel.name.clone()).and_modify(|count| *count += 1).or_insert(1)
-        };
-        if !self.wanted.dispatches.contains(&number) {
-            return None;
-        }
-        let name = demangled(&kernel.name);
-        let is_named = |text: &String| name.contains(text) || kernel.name.contains(text);
-        if !self.wanted.kernel.as_ref().map_or(!is_hips_own(&kernel.name), is_named) {
-            return None;
-        }
-        let label = format!("{}.{number}", short_name(&name));
+        let Chosen { name, label, .. } = self.selection.offer(&kernel.name)?;
         let saved = save(&self.wanted, &label, |folder| write(folder, file, dispatch, kernel, packet, memory));
         match &saved {
             Ok(folder) => say(Severity::Note, format!("captured {}", folder.join(LaunchFile::NAME).display())),
@@ -74,14 +61,6 @@ impl Capturer {
         }
         Some(saved.is_ok())
     }
-}
-
-/// With no return type, namespace or parameters, and safe as a folder's name.
-fn short_name(name: &str) -> String {
-    let name = name.replace("(anonymous namespace)", "");
-    let path = name.split(['<', '(']).next().unwrap_or_default();
-    let last = path.rsplit([' ', ':']).next().unwrap_or_default();
-    last.chars().take(64).map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' }).collect()
 }
 
 /// The folder appears whole or not at all, and never replaces another.

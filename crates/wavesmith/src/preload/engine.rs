@@ -1,5 +1,6 @@
 //! Runs each dispatch as `exec` has asked, and reports on it.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -8,13 +9,15 @@ use std::path::PathBuf;
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
-use wavesmith::exec::{FatBinary, Journal, Machine, Narrator, Running, Settings, choose_target, demangled};
+use wavesmith::exec::{FatBinary, Journal, Machine, Narrator, Running, Settings, Tools, choose_target, demangled};
 use wavesmith_diagnostics::{Diagnostic, Severity, Style};
 use wavesmith_emu::{Cause, Dispatch, Entry, FindingListener, LaunchError, Packet, Stop};
 use wavesmith_hsa::{Card, Job, Model};
 use wavesmith_isa::Target;
 
 use crate::capture::Capturer;
+use crate::replace;
+use crate::watch::Watcher;
 
 /// How long a process that exits waits for its last kernels to be checked.
 const PATIENCE_AT_EXIT: Duration = Duration::from_secs(10);
@@ -93,12 +96,14 @@ pub struct Engine {
     settings: Settings,
     journal: Option<Arc<Journal>>,
     capturer: Option<Capturer>,
+    watcher: Option<Watcher>,
 }
 
 impl Engine {
     pub fn new() -> Self {
         let settings = Settings::inherited();
-        if settings.must_report() {
+        let watcher = settings.tools.clone().filter(Tools::watches).map(Watcher::new);
+        if settings.must_report() || watcher.is_some() {
             drain_at_exit();
         }
         let journal =
@@ -110,6 +115,7 @@ impl Engine {
             threads: threads.unwrap_or(NonZeroUsize::MIN),
             capturer: settings.capture.clone().map(Capturer::new),
             journal: journal.map(Arc::new),
+            watcher,
             settings,
         }
     }
@@ -154,6 +160,13 @@ impl wavesmith_hsa::Engine for Engine {
             .collect()
     }
 
+    fn code_to_load<'f>(&self, file: &'f [u8]) -> Option<Cow<'f, [u8]>> {
+        match &self.settings.tools {
+            Some(tools) => replace::patched(tools, file),
+            None => Some(file.into()),
+        }
+    }
+
     fn tracks_submissions(&self) -> bool {
         self.settings.checks
     }
@@ -181,7 +194,11 @@ impl wavesmith_hsa::Engine for Engine {
             checks,
             ..dispatch
         };
-        let statistics = dispatch.run(memory, &mut drop).inspect_err(|error| {
+        let run = match &self.watcher {
+            Some(watcher) => watcher.run(file, dispatch, memory),
+            None => dispatch.run(memory, &mut drop),
+        };
+        let statistics = run.inspect_err(|error| {
             say(Severity::Error, format!("cannot launch `{}`: {error}", demangled(&kernel.name)));
         })?;
         // A queue that is destroyed abandons its dispatch.

@@ -9,6 +9,14 @@ mod driver;
 mod engine;
 #[cfg(preload)]
 mod render_node;
+#[cfg(preload)]
+mod replace;
+#[cfg(preload)]
+mod selection;
+#[cfg(preload)]
+mod terminal;
+#[cfg(preload)]
+mod watch;
 
 #[cfg(preload)]
 #[expect(unsafe_code, reason = "it is exported")]

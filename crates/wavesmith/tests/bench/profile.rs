@@ -109,7 +109,7 @@ fn bytes_and_operations_are_counted_for_the_run_and_for_each_line() {
     assert_eq!(profile["bytes"]["global"], json!({"loaded": 8 + 8 * 8, "stored": 0}));
     assert_eq!(profile["bytes"]["lds"], json!({"loaded": 0, "stored": 2 * 8 * 4}));
     assert_eq!(profile["matrix_per_vector"], json!(8192.0 / 40.0));
-    assert_eq!(profile["operations_per_byte"], json!((8192.0 + 32.0) / 72.0));
+    assert!((profile["operations_per_byte"].as_f64().unwrap() - (8192.0 + 32.0) / 72.0).abs() < 1e-9);
     let line = profile["lines"].as_array().unwrap().iter().find(|line| line["line"] == 9).unwrap();
     assert_eq!((&line["executions"], &line["bytes"]["global"]["loaded"]), (&json!(1), &json!(64)));
 }

@@ -37,6 +37,7 @@ impl Exec {
         let scratch = scratch.map_err(no_room)?;
         let wants_reports = self.check || self.stats.is_some() || capture.is_some();
         let collector = wants_reports.then(|| Collector::new(scratch.path())).transpose().map_err(no_room)?;
+        let tools = self.prepare_tools(scratch.path())?;
         // The program may go on as another user.
         fs::set_permissions(scratch.path(), Permissions::from_mode(0o711)).map_err(no_room)?;
 
@@ -53,13 +54,14 @@ impl Exec {
             checks: self.check,
             journal: collector.as_ref().map(|collector| collector.path().into()),
             capture,
+            tools: tools.as_ref().map(|tools| tools.settings.clone()),
         };
         let child = Child {
             words: &self.command,
             settings: &settings,
             scratch: scratch.path(),
             driver_files: &driver_files.map_err(no_room)?,
-            yields_stdout: self.report.takes_stdout() || self.stats_file() == Some(Path::new("-")),
+            yields_stdout: self.takes_stdout(),
         };
 
         let (status, reported) = match collector {
@@ -70,6 +72,7 @@ impl Exec {
             }
             None => (child.run()?, Ok(())),
         };
+        let reported = reported.and(tools.map_or(Ok(()), |tools| self.conclude_tools(&tools)));
         if status == 0 { reported } else { Err(Failure::passed_on(status, reported.err())) }
     }
 
