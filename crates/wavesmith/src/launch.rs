@@ -274,6 +274,8 @@ impl<'a> Launch<'a> {
         }
         let is_small = kernel.address_size() == 4;
         let memory = if is_small { Memory::small() } else { Memory::default() };
+        // A capture has the variables as the constructors left them.
+        let is_constructed = self.replay.is_some() || kernel.module.initializers().any(|it| it.name() == kernel.name());
         let restored;
         let (program, Packed { bytes, places, dynamic_lds }) = match self.replay.take() {
             Some(replay) => {
@@ -317,6 +319,12 @@ impl<'a> Launch<'a> {
             Event::Printed { text, is_error: false } => (self.on_message)(Message::Output(text)),
             Event::Printed { text, is_error: true } => (self.on_message)(Message::ErrorOutput(text)),
         };
+        for initializer in kernel.module.initializers().filter(|_| !is_constructed) {
+            let entry = Entry::Kernel { kernel: initializer.described.expect("it has metadata"), arguments: &[] };
+            let grid = Grid { items: [1; 3], group: [1; 3], dimensions: 1 };
+            let once = Dispatch { entry, grid, dynamic_lds: 0, checks: false, shuffle: None, ..dispatch };
+            conclude(once.run(&memory, &mut report).map_err(refusal)?, initializer, &memory, self.limits)?;
+        }
         let arguments = places.into_iter().map_while(|place| bytes.get(place)).collect();
         let ready = Ready { dispatch, memory: &memory, arguments, report: &mut report };
         let outcome = run(ready).map_err(refusal)?;

@@ -1,6 +1,6 @@
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use wavesmith_asm::{self as asm, Files, LineTable, SearchPath};
 use wavesmith_diagnostics::{self as diagnostics, Severity, Source};
@@ -41,6 +41,8 @@ pub struct Module {
     pub(crate) lines: LineTable,
     warnings: Vec<Diagnostic>,
     pub(crate) images: Images,
+    /// The positions of the kernels that run global constructors, once a launch has asked.
+    initializers: OnceLock<Vec<usize>>,
 }
 
 fn listing(items: impl ExactSizeIterator<Item = String>) -> String {
@@ -278,6 +280,7 @@ impl Module {
             lines: LineTable::default(),
             warnings: Vec::new(),
             images: Images::default(),
+            initializers: OnceLock::new(),
         })
     }
 
@@ -342,6 +345,21 @@ impl Module {
     /// The kernels that have descriptors.
     pub fn kernels(&self) -> impl ExactSizeIterator<Item = Kernel<'_>> {
         self.kernels.iter().map(|kernel| Kernel { module: self, described: Some(kernel) })
+    }
+
+    /// The kernels whose `.kind` is `init`, which must run before any other.
+    pub(crate) fn initializers(&self) -> impl Iterator<Item = Kernel<'_>> {
+        let find = || {
+            // They take no arguments, which spares most modules reading their metadata again.
+            let takes_none = |it: &object::Kernel| it.arguments.iter().flatten().all(object::Argument::is_hidden);
+            let metadata = if self.kernels.iter().any(takes_none) { self.object.metadata().ok()? } else { None }?;
+            let listed =
+                metadata["amdhsa.kernels"].as_array()?.iter().filter(|it| it[".kind"].as_str() == Some("init"));
+            let position = |symbol: &str| self.kernels.iter().position(|kernel| kernel.symbol == symbol);
+            Some(listed.filter_map(|it| position(it[".symbol"].as_str()?)).collect())
+        };
+        let positions = self.initializers.get_or_init(|| find().unwrap_or_default());
+        positions.iter().map(|&at| Kernel { module: self, described: Some(&self.kernels[at]) })
     }
 
     /// The kernel with this name, or with `None` the only one. A module with no descriptor at all has one kernel,
