@@ -92,7 +92,8 @@ impl Block {
             let is_last = match fetch(address) {
                 Ok(lowered) => {
                     let Some(pace) = block.pace.then(Pace::of(&lowered.inst, &lowered.meaning.ops)) else { break };
-                    let is_last = lowered.inst.form().is_any([Trait::Branch, Trait::EndsBlock, Trait::Pauses]);
+                    let is_last = lowered.inst.form().is_any([Trait::Branch, Trait::EndsBlock, Trait::Pauses])
+                        || matches!(lowered.meaning.ops.last(), Some(MicroOp::Pause { .. }));
                     block.pace = pace;
                     address += lowered.inst.size() as u64;
                     block.steps.extend_from_slice(&lowered.steps);

@@ -2,9 +2,10 @@
 //!
 //! On a GPU they advance together and every access takes time, and shipped kernels count on that. One that loads and
 //! then overwrites, with no barrier between, expects the other waves to have done their loads by then. So a wave gives
-//! way before it stores, if it has loaded since it last gave way, and before it loads from where it has stored since.
+//! way before it stores to a kind of memory that it has loaded from since it last gave way, and likewise before it loads
+//! from one that it has stored to.
 //!
-//! A block has loads or stores but not both, so this is decided once, as the block begins.
+//! A block ends where that could happen within it, so this is decided once, as the block begins.
 
 use wavesmith_isa::{Inst, Trait};
 
@@ -12,10 +13,10 @@ use crate::fault::Intent;
 use crate::micro::{MicroOp, Space};
 use crate::state::{Sgpr, Wave};
 
-/// The bits of [`Sgpr::PACE`].
-const LOADED: u32 = 1;
-const STORED_TO_LDS: u32 = 2;
-const STORED_TO_MEMORY: u32 = 4;
+/// The kinds of memory. [`Sgpr::PACE`] has these bits for loads, and the same above them for stores.
+const LDS: u32 = 1;
+const GLOBAL: u32 = 2;
+const STORE_SHIFT: u32 = 2;
 
 /// What some instructions mean for pacing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,32 +27,26 @@ pub(crate) struct Pace {
 }
 
 impl Pace {
-    /// An atomic counts as a store, as does a load into LDS.
+    /// An atomic counts as a store.
     pub(super) fn of(inst: &Inst, ops: &[MicroOp]) -> Self {
         let [mut loaded, mut stored] = [0; 2];
         for op in ops {
             match op {
-                MicroOp::Transfer(load) if load.intent == Intent::Read => loaded |= store_bits(&load.space),
-                MicroOp::Transfer(store) => stored |= store_bits(&store.space),
-                MicroOp::Atomic(atomic) => stored |= store_bits(&atomic.space),
-                MicroOp::Call { .. } if inst.is(Trait::Formatted) && inst.is(Trait::Store) => {
-                    stored |= STORED_TO_MEMORY
-                }
-                MicroOp::Call { .. } if inst.is(Trait::Formatted) => loaded |= STORED_TO_MEMORY,
+                MicroOp::Transfer(load) if load.intent == Intent::Read => loaded |= kinds(&load.space),
+                MicroOp::Transfer(store) => stored |= kinds(&store.space),
+                MicroOp::Atomic(atomic) => stored |= kinds(&atomic.space),
+                MicroOp::Call { .. } if inst.is(Trait::Formatted) && inst.is(Trait::Store) => stored |= GLOBAL,
+                MicroOp::Call { .. } if inst.is(Trait::Formatted) => loaded |= GLOBAL,
                 _ => {}
             }
         }
-        match (loaded, stored) {
-            (0, 0) => Self::default(),
-            (_, 0) => Self { waits_after: loaded, does: LOADED },
-            _ => Self { waits_after: LOADED, does: stored },
-        }
+        Self { waits_after: stored | loaded << STORE_SHIFT, does: loaded | stored << STORE_SHIFT }
     }
 
-    /// That of both, unless the wave might have to give way between them.
+    /// That of both, unless the wave would have to give way between them.
     pub(super) fn then(self, next: Self) -> Option<Self> {
-        let are_alike = self.does == 0 || next.does == 0 || (self.does == LOADED) == (next.does == LOADED);
-        are_alike.then_some(Self { waits_after: self.waits_after | next.waits_after, does: self.does | next.does })
+        let both = Self { waits_after: self.waits_after | next.waits_after, does: self.does | next.does };
+        (self.does & next.waits_after == 0).then_some(both)
     }
 
     /// Says whether a wave may go ahead. If not, it may once the others have had a turn.
@@ -75,26 +70,26 @@ impl Pace {
         wave[Sgpr::PACE] = 0;
     }
 
-    /// For a wave that is about to start.
+    /// For a wave that is about to start. Other waves may take another path and load before it stores, though not from
+    /// LDS, which holds nothing yet.
     #[inline(always)]
     pub fn start(wave: &mut Wave, is_paced: bool) {
         wave[Sgpr::PACE_MASK] = if is_paced { u32::MAX } else { 0 };
-        Self::line_up(wave);
+        wave[Sgpr::PACE] = GLOBAL & wave[Sgpr::PACE_MASK];
     }
 
-    /// The waves start level, as they do after a barrier. Whatever the others load first must come before a store.
+    /// The same after a barrier.
     #[inline(always)]
     pub fn line_up(wave: &mut Wave) {
-        wave[Sgpr::PACE] = LOADED & wave[Sgpr::PACE_MASK];
+        wave[Sgpr::PACE] = (LDS | GLOBAL) & wave[Sgpr::PACE_MASK];
     }
 }
 
-/// The bits that a store to a space sets.
-fn store_bits(space: &Space) -> u32 {
+fn kinds(space: &Space) -> u32 {
     match space {
-        Space::Global(global) if global.is_flat => STORED_TO_LDS | STORED_TO_MEMORY,
-        Space::Global(_) | Space::Buffer(_) | Space::Gds(_) => STORED_TO_MEMORY,
-        Space::Lds(_) => STORED_TO_LDS,
+        Space::Global(global) if global.is_flat => LDS | GLOBAL,
+        Space::Global(_) | Space::Buffer(_) | Space::Gds(_) => GLOBAL,
+        Space::Lds(_) => LDS,
         Space::Scratch(_) => 0,
     }
 }

@@ -14,7 +14,7 @@ use super::{KernelCode, Key, Pace, Program};
 use crate::fault::Cause;
 use crate::state::{Context, Flow, Vgpr, Wave};
 
-const RECENT_BLOCKS: usize = 512;
+const RECENT_BLOCKS: usize = 128;
 /// How often a block is interpreted before it is translated, which costs about as much as that.
 const HOT: u32 = 100;
 /// How many of the last of those runs are profiled.
@@ -101,9 +101,18 @@ pub(crate) struct Runner<'p> {
     blocks: Vec<Arc<Block>>,
     by_start: HashMap<Start, u32>,
     /// By the low bits of an address, the block that was last found there.
-    recent: [u32; RECENT_BLOCKS],
+    recent: [Option<Recent>; RECENT_BLOCKS],
     clearing: Clearing,
     pub counts: TranslationCounts,
+}
+
+/// All that is needed to go on at a block, in one line of the host's cache.
+#[derive(Clone, Copy)]
+struct Recent {
+    start: Start,
+    index: u32,
+    /// Its translation, when this thread last looked.
+    code: Option<Code>,
 }
 
 /// What must be done to a wave's storage before the next wave has it.
@@ -131,7 +140,7 @@ impl<'p> Runner<'p> {
             threshold: threshold.filter(|_| key.unit.host().is_some()),
             blocks: Vec::new(),
             by_start: HashMap::default(),
-            recent: [0; _],
+            recent: [None; _],
             clearing: Clearing { seen: None, written, is_selective: false, vgprs: Vec::new(), sgprs: Sgprs::All },
             counts: TranslationCounts::default(),
         }
@@ -147,6 +156,7 @@ impl<'p> Runner<'p> {
             self.code = self.program.cache.kernel(self.code.key);
             self.blocks.clear();
             self.by_start.clear();
+            self.recent = [None; _];
         }
     }
 
@@ -205,30 +215,38 @@ impl<'p> Runner<'p> {
 
     #[inline(always)]
     fn find(&mut self, wave: &Wave) -> usize {
-        let start = (wave.pc, wave.mode());
-        let slot = (wave.pc / 4) as usize % RECENT_BLOCKS;
-        if self.blocks.get(self.recent[slot] as usize).is_none_or(|block| block.start != start) {
-            self.recent[slot] = self.search(start);
-        }
-        self.recent[slot] as usize
+        self.recent(wave).index as usize
     }
 
+    #[inline(always)]
+    fn recent(&mut self, wave: &Wave) -> Recent {
+        let start = (wave.pc, wave.mode());
+        self.recent[slot(start)].filter(|recent| recent.start == start).unwrap_or_else(|| self.search(start))
+    }
+
+    /// Looks afresh at the block's link, too.
     #[inline(never)]
-    fn search(&mut self, start: Start) -> u32 {
-        *self.by_start.entry(start).or_insert_with(|| {
+    fn search(&mut self, start: Start) -> Recent {
+        let index = *self.by_start.entry(start).or_insert_with(|| {
             self.blocks.push(self.code.block(start));
             self.blocks.len() as u32 - 1
-        })
+        });
+        let code = self.threshold.and_then(|_| self.blocks[index as usize].link.get());
+        *self.recent[slot(start)].insert(Recent { start, index, code })
     }
 
     /// Runs a wave until it pauses, and never past `limit` instructions in its life.
     #[inline(always)]
     pub fn run(&mut self, wave: &mut Wave, context: &mut Context, limit: u64) -> Pause {
         loop {
-            let index = self.find(wave);
-            let pause = match self.threshold.and_then(|_| self.blocks[index].link.get()) {
+            let Recent { start, index, code } = self.recent(wave);
+            let pause = match code {
                 Some(code) => self.enter(code, wave, context, limit),
-                None => self.interpret(index, wave, context, limit),
+                None if self.threshold.is_some() && self.blocks[index as usize].link.get().is_some() => {
+                    self.search(start);
+                    None
+                }
+                None => self.interpret(index as usize, wave, context, limit),
             };
             if let Some(pause) = pause {
                 return pause;
@@ -258,18 +276,33 @@ impl<'p> Runner<'p> {
         wave.executed += executed;
         self.counts.instructions += executed;
 
+        if let Reason::Pause { flow, signals } = exit.reason {
+            wave.pc = exit.address;
+            if signals {
+                context.barrier.signal();
+            }
+            return Pause::after(flow, false, wave);
+        }
+        if exit.reason == Reason::Pace {
+            wave.pc = exit.address;
+            Pace::give_way(wave);
+            return Some(Pause::Pace);
+        }
+        self.leave(exit, outcome.status, wave, context, limit)
+    }
+
+    /// For the exits that most waves never take. `status` is what a step gave, if the exit is a call's.
+    #[inline(never)]
+    fn leave(&mut self, exit: Exit, status: u32, wave: &mut Wave, context: &mut Context, limit: u64) -> Option<Pause> {
         if exit.reason == Reason::Call {
-            return Departure::from_instruction(exit.address, Flow::ALL[outcome.status as usize], wave).pause(wave);
+            return Departure::from_instruction(exit.address, Flow::ALL[status as usize], wave).pause(wave);
         }
         wave.pc = exit.address;
         match exit.reason {
-            Reason::Call | Reason::Unlinked => None,
+            Reason::Call | Reason::Pace | Reason::Pause { .. } => unreachable!("these have been dealt with"),
+            Reason::Unlinked => None,
             // With no fuel left, the reserve is reached however long the slice is.
             Reason::Slice => Pause::after(Flow::Jump, true, wave),
-            Reason::Pace => {
-                Pace::give_way(wave);
-                Some(Pause::Pace)
-            }
             Reason::OutOfFuel => {
                 let index = self.find(wave);
                 self.interpret(index, wave, context, limit)
@@ -307,7 +340,8 @@ impl<'p> Runner<'p> {
     /// Finishes a block whose guard has failed, and translates it again if that happens too often.
     #[cold]
     fn recover(&mut self, resume: u16, culprit: Option<u16>, wave: &mut Wave, context: &mut Context) -> Departure {
-        let index = self.find(wave);
+        // The block may have been translated again since this thread entered it.
+        let index = self.search((wave.pc, wave.mode())).index as usize;
         let block = &*self.blocks[index];
         self.counts.failed_guards += 1;
         block.pace.note(wave);
@@ -324,6 +358,11 @@ impl<'p> Runner<'p> {
         }
         departure
     }
+}
+
+#[inline(always)]
+fn slot((address, _): Start) -> usize {
+    (address / 4) as usize % RECENT_BLOCKS
 }
 
 #[cold]

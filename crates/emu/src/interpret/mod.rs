@@ -42,6 +42,13 @@ pub(crate) fn step(op: &MicroOp, unit: VectorUnit) -> Option<Step> {
             Condition::Scc(is_set) => branch(destination, move |wave| (wave[Sgpr::SCC] != 0) == is_set),
             Condition::AnyLane(mask, is_set) => branch(destination, move |wave| (wave.mask(mask) != 0) == is_set),
         },
+        MicroOp::Pause { flow, signals, next } => Arc::new(move |wave, context| {
+            if signals {
+                context.barrier.signal();
+            }
+            wave.pc = next;
+            flow
+        }),
         MicroOp::Call { ref step, .. } => step.clone(),
     })
 }

@@ -3,8 +3,8 @@
 use wavesmith_isa::{Op, Operand, Slot};
 
 use super::{Lowered, Lowering, NO_SEMANTICS, Unimplemented};
-use crate::state::Flow;
-use crate::state::Sgpr;
+use crate::micro::MicroOp;
+use crate::state::{Flow, Sgpr};
 
 /// The number of the workgroup's own barrier. Number -2 is the trap handler's, and 0 is none: a kernel that uses
 /// either does nothing.
@@ -20,11 +20,7 @@ impl Lowering {
         };
         match (op, number) {
             (_, 1..) => return Err(Unimplemented(Some("a named barrier, which this target lacks,"))),
-            (Op::SBarrier, _) => self.step(move |wave, context| {
-                context.barrier.signal();
-                wave.pc = next;
-                Flow::Barrier
-            }),
+            (Op::SBarrier, _) => self.ops.push(MicroOp::Pause { flow: Flow::Barrier, signals: true, next }),
             (Op::SBarrierSignal | Op::SBarrierSignalIsfirst, WORKGROUP) => self.step(move |wave, context| {
                 wave[result] = (context.barrier.signals == 0).into();
                 context.barrier.signal();

@@ -85,10 +85,6 @@ impl Lowering {
     }
 
     pub(super) fn pause(&mut self, flow: Flow) {
-        let next = self.next_address();
-        self.step(move |wave, _| {
-            wave.pc = next;
-            flow
-        });
+        self.ops.push(MicroOp::Pause { flow, signals: false, next: self.next_address() });
     }
 }

@@ -17,7 +17,7 @@ pub(crate) use self::accesses::{Access, Detail, Layout, Locate, Touch};
 pub(crate) use self::functions::{LaneFunction, Origin, PackedFunction};
 pub(crate) use self::spaces::{Buffer, Gds, Global, Lds, ScalarAddress, Scratch, Space, Spot};
 use crate::fault::Intent;
-use crate::state::{MAX_LANES, Scalar, Sgpr, Source, Step, Vgpr};
+use crate::state::{Flow, MAX_LANES, Scalar, Sgpr, Source, Step, Vgpr};
 
 #[derive(Clone)]
 pub(crate) enum MicroOp {
@@ -53,6 +53,12 @@ pub(crate) enum MicroOp {
     Branch {
         condition: Condition,
         destination: u64,
+    },
+    /// The wave stops running, and will go on at `next`. Before it waits at the barrier, it may signal that.
+    Pause {
+        flow: Flow,
+        signals: bool,
+        next: u64,
     },
     /// Whatever is too rare to be data, and what has a handler of its own, as a matrix product has.
     Call {

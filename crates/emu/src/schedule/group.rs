@@ -4,6 +4,7 @@ use super::stall::Cycle;
 use crate::code::Pace;
 use crate::launch::InitialWave;
 use crate::state::{Barrier, Wave};
+use crate::vectors::lanes_of;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WaveState {
@@ -13,11 +14,8 @@ pub enum WaveState {
     Ended,
 }
 
-pub(super) struct Member {
-    /// `None` until it is set up, which is when its first turn comes. Its registers are then still in the host's cache.
-    pub state: Option<WaveState>,
-    pub wave: Box<Wave>,
-}
+/// A bit for each wave of a workgroup.
+pub(super) type WaveSet = u64;
 
 /// Its storage is used again for later ones. `T` is what an observer keeps about it.
 #[derive(Default)]
@@ -28,9 +26,12 @@ pub(super) struct Group<T> {
     pub shape: [u32; 3],
     pub initial: Vec<InitialWave>,
     /// There may be spare ones after its own.
-    pub members: Vec<Member>,
-    /// The numbers of its waves, in the order of their turns.
-    pub order: Vec<u8>,
+    #[expect(clippy::vec_box, reason = "they move between here and the thread's storage")]
+    pub waves: Vec<Box<Wave>>,
+    pub ready: WaveSet,
+    pub at_barrier: WaveSet,
+    /// A wave is set up when its first turn comes, so that its registers are then in the host's cache.
+    pub not_set_up: WaveSet,
     pub lds: Vec<u8>,
     pub barrier: Barrier,
     pub cycle: Cycle,
@@ -38,34 +39,32 @@ pub(super) struct Group<T> {
 }
 
 impl<T> Group<T> {
-    pub fn own_members(&self) -> &[Member] {
-        &self.members[..self.order.len()]
+    /// In waves.
+    pub fn size(&self) -> usize {
+        self.initial.len()
     }
 
-    /// A wave is ready as soon as its barrier has completed.
-    #[inline(always)]
     pub fn state(&self, index: usize) -> WaveState {
-        let Member { state, wave } = &self.members[index];
-        match state {
-            Some(WaveState::AtBarrier) if wave.passed_barriers < self.barrier.completions => WaveState::Ready,
-            state => state.unwrap_or(WaveState::Ready),
+        if self.ready >> index & 1 == 1 {
+            WaveState::Ready
+        } else if self.at_barrier >> index & 1 == 1 {
+            WaveState::AtBarrier
+        } else {
+            WaveState::Ended
         }
     }
 
-    /// The first wave that is in a state.
-    #[inline]
-    pub fn first(&self, state: WaveState) -> Option<usize> {
-        (0..self.order.len()).find(|&index| self.state(index) == state)
-    }
-
-    /// Takes a wave that is ready past the barrier, if it was at one.
+    /// Lets those of some waves go on whose barrier has completed.
     #[inline(always)]
-    pub fn release(&mut self, index: usize) {
-        let member = &mut self.members[index];
-        if member.state == Some(WaveState::AtBarrier) {
-            member.state = Some(WaveState::Ready);
-            member.wave.passed_barriers = self.barrier.completions;
-            Pace::line_up(&mut member.wave);
+    pub fn release(&mut self, candidates: WaveSet) {
+        for index in lanes_of(candidates & self.at_barrier) {
+            let wave = &mut self.waves[index];
+            if wave.passed_barriers < self.barrier.completions {
+                wave.passed_barriers = self.barrier.completions;
+                Pace::line_up(wave);
+                self.at_barrier ^= 1 << index;
+                self.ready |= 1 << index;
+            }
         }
     }
 }

@@ -2,6 +2,9 @@
 
 use fastrand::Rng;
 
+use super::group::WaveSet;
+use crate::vectors::lanes_of;
+
 /// How many instructions a workgroup runs before the next has a turn, unless it waits.
 const GROUP_TURN: u64 = 1 << 21;
 
@@ -21,7 +24,19 @@ impl Policy {
         matches!(self, Self::Shuffled(_))
     }
 
-    /// Puts the waves of a workgroup in their order for a round, or the workgroups for a pass.
+    /// Chooses among some waves, and adds those whose turn has then passed to `passed`.
+    #[inline(always)]
+    pub fn next_wave(&mut self, candidates: WaveSet, passed: &mut WaveSet) -> usize {
+        let Self::Shuffled(random) = self else {
+            *passed |= candidates ^ (candidates - 1);
+            return candidates.trailing_zeros() as usize;
+        };
+        let index = lanes_of(candidates).nth(random.usize(..candidates.count_ones() as usize)).expect("it is in range");
+        *passed |= 1 << index;
+        index
+    }
+
+    /// Puts the workgroups in their order for a pass.
     #[inline]
     pub fn arrange<T>(&mut self, order: &mut [T]) {
         if let Self::Shuffled(random) = self {

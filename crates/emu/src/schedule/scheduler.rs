@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::group::{Group, Member, WaveState};
+use super::group::{Group, WaveSet};
 use super::policy::Policy;
 use super::progress::Tally;
 use super::stall::Stall;
@@ -30,11 +30,12 @@ const STINT: u64 = 1 << 14;
 /// Whose turn it is.
 #[derive(Clone, Copy, Default)]
 struct Cursor {
-    /// A position among the resident workgroups, and one in that workgroup's order.
+    /// A position among the resident workgroups.
     group: usize,
-    position: usize,
-    /// How many instructions are left of the turn, once it has begun.
-    budget: Option<u64>,
+    /// The waves of that whose turn in this round has passed.
+    passed: WaveSet,
+    /// The wave whose turn has begun, and how many instructions are left of that.
+    turn: Option<(usize, u64)>,
     /// How many instructions the thread had run when the workgroup's turn began.
     group_began: u64,
     /// A wave has slept in this round, or has spent its time slice polling memory.
@@ -54,6 +55,7 @@ pub(super) struct Scheduler<'a, O: Observer> {
     pub listing: Listing<O>,
     pub context: Context<'a>,
     policy: Policy,
+    step_limit: u64,
     /// Whether all the waves of a workgroup are set up as it starts.
     pub starts_together: bool,
     pub resident: Vec<Box<Group<O::Group>>>,
@@ -85,6 +87,7 @@ impl<'a, O: Observer> Scheduler<'a, O> {
             context: Context::new(run.memory.view(), storage::take_caches()),
             starts_together: policy.is_shuffled(),
             policy,
+            step_limit: dispatch.limits.steps.unwrap_or(u64::MAX),
             resident: Vec::new(),
             spare: Vec::new(),
             claimed: 0..0,
@@ -103,8 +106,8 @@ impl<'a, O: Observer> Scheduler<'a, O> {
 
     /// Runs for a short while, and says whether there is more to do.
     pub fn run_stint(&mut self) -> bool {
-        while self.due().is_some() {
-            self.advance(u64::MAX);
+        while let Some((_, index)) = self.due() {
+            self.advance(index, u64::MAX);
             if self.end_stint_if_due() {
                 return !self.run.progress.is_stopping();
             }
@@ -144,8 +147,8 @@ impl<'a, O: Observer> Scheduler<'a, O> {
         self.publish_progress();
         self.run.progress.standstill.retire();
         let written: Vec<_> = self.runner.written_vgprs().collect();
-        let members = self.resident.into_iter().chain(self.spare).flat_map(|group| group.members);
-        storage::keep_waves(members.map(|member| member.wave), |wave| {
+        let waves = self.resident.into_iter().chain(self.spare).flat_map(|group| group.waves);
+        storage::keep_waves(waves, |wave| {
             written.iter().for_each(|&register| wave[register] = bytemuck::zeroed());
         });
         storage::keep_caches(self.context.caches);
@@ -168,91 +171,99 @@ impl<'a, O: Observer> Scheduler<'a, O> {
                 self.end_pass()?;
                 continue;
             };
-            let Some(&index) = group.order.get(self.cursor.position) else {
-                self.end_round();
-                continue;
+            let candidates = group.ready & !self.cursor.passed;
+            let index = match self.cursor.turn {
+                Some((index, _)) if O::IS_PRESENT => index,
+                _ if candidates == 0 => {
+                    self.end_round();
+                    continue;
+                }
+                _ => self.policy.next_wave(candidates, &mut self.cursor.passed),
             };
-            let index = usize::from(index);
-            if group.state(index) == WaveState::Ready {
-                group.release(index);
-                if group.members[index].state.is_none() {
-                    self.start_wave(self.cursor.group, index);
-                }
-                // Whoever watches must see the wave that really runs next.
-                if !O::IS_PRESENT || self.enter_block(self.cursor.group, index) {
-                    return Some((self.cursor.group, index));
-                }
+            if group.not_set_up >> index & 1 == 1 {
+                self.start_wave(self.cursor.group, index);
             }
-            self.end_turn();
+            if !O::IS_PRESENT {
+                return Some((self.cursor.group, index));
+            }
+            // Whoever watches must see the wave that really runs next.
+            if self.enter_block(self.cursor.group, index) {
+                self.cursor.turn.get_or_insert_with(|| (index, self.policy.wave_turn()));
+                return Some((self.cursor.group, index));
+            }
+            self.cursor.turn = None;
         }
         None
     }
 
     fn enter_block(&mut self, group: usize, index: usize) -> bool {
-        enter_block(&mut self.runner, &mut self.resident[group].members[index].wave)
+        enter_block(&mut self.runner, &mut self.resident[group].waves[index])
     }
 
     /// Runs the wave that is due until its turn is over, or if it is observed for at most `budget` instructions.
     #[inline(always)]
-    pub fn advance(&mut self, budget: u64) {
+    pub fn advance(&mut self, index: usize, budget: u64) {
         let group = &mut *self.resident[self.cursor.group];
-        let index = usize::from(group.order[self.cursor.position]);
-        let Member { state, wave } = &mut group.members[index];
-        let limit = self.run.dispatch.limits.steps.unwrap_or(u64::MAX);
+        let wave = &mut *group.waves[index];
         let before = wave.executed;
+        let completions = group.barrier.completions;
         std::mem::swap(&mut self.context.lds, &mut group.lds);
         self.context.barrier = group.barrier;
-        let pause = if O::IS_PRESENT {
-            let left = self.cursor.budget.get_or_insert_with(|| self.policy.wave_turn());
-            let budget = budget.min(*left);
-            let pause = self.listing.run(&mut self.runner, &mut group.observed, wave, &mut self.context, budget, limit);
-            *left -= wave.executed - before;
-            pause.or((*left == 0).then_some(Pause::Pace))
-        } else {
-            Some(self.runner.run(wave, &mut self.context, limit))
+        let pause = match &mut self.cursor.turn {
+            Some((_, left)) if O::IS_PRESENT => {
+                let Self { listing, runner, context, step_limit, .. } = self;
+                let pause = listing.run(runner, &mut group.observed, wave, context, budget.min(*left), *step_limit);
+                *left -= wave.executed - before;
+                pause.or((*left == 0).then_some(Pause::Pace))
+            }
+            _ => Some(self.runner.run(wave, &mut self.context, self.step_limit)),
         };
         std::mem::swap(&mut self.context.lds, &mut group.lds);
-        group.barrier = self.context.barrier;
         self.tally.instructions += wave.executed - before;
 
-        let Some(pause) = pause else { return };
-        match pause {
-            Pause::Pace => {}
-            Pause::Barrier => *state = Some(WaveState::AtBarrier),
-            Pause::End => {
-                *state = Some(WaveState::Ended);
-                group.barrier.leave();
-            }
-            Pause::Slice | Pause::Sleep => {
-                wave.slice_end = wave.executed + TIME_SLICE;
-                self.cursor.is_waiting |= std::mem::take(&mut self.context.has_polled) || pause == Pause::Sleep;
-                // A wave that has called the host sleeps until it is answered.
-                if !self.run.launch.printer.serve(&mut self.context) {
-                    self.fail(self.cursor.group, index);
-                }
-            }
-            Pause::Fault | Pause::Limit => self.fail(self.cursor.group, index),
+        let own: WaveSet = 1 << index;
+        if pause == Some(Pause::End) {
+            group.ready ^= own;
+            self.context.barrier.leave();
+        } else if pause == Some(Pause::Barrier) {
+            group.ready ^= own;
+            group.at_barrier |= own;
         }
-        self.end_turn();
+        group.barrier = self.context.barrier;
+        group.release(if group.barrier.completions > completions { WaveSet::MAX } else { own });
+        if let Some(pause) = pause {
+            self.cursor.turn = None;
+            if !matches!(pause, Pause::End | Pause::Barrier | Pause::Pace) {
+                self.attend_to(index, pause);
+            }
+        }
     }
 
-    #[inline(always)]
-    fn end_turn(&mut self) {
-        self.cursor.position += 1;
-        self.cursor.budget = None;
+    /// For the pauses that are rare.
+    #[cold]
+    fn attend_to(&mut self, index: usize, pause: Pause) {
+        if matches!(pause, Pause::Slice | Pause::Sleep) {
+            let wave = &mut self.resident[self.cursor.group].waves[index];
+            wave.slice_end = wave.executed + TIME_SLICE;
+            self.cursor.is_waiting |= std::mem::take(&mut self.context.has_polled) || pause == Pause::Sleep;
+            // A wave that has called the host sleeps until it is answered.
+            if self.run.launch.printer.serve(&mut self.context) {
+                return;
+            }
+        }
+        self.fail(self.cursor.group, index);
     }
 
-    /// Lets a wave go next, whether or not it would have given way.
+    /// Lets a wave go next, whether or not it would have given way. If it cannot, those after it go first.
     pub fn give_turn(&mut self, group: usize, index: usize) {
-        let position = self.resident[group].order.iter().position(|&number| usize::from(number) == index);
-        let position = position.expect("the workgroup has that wave");
-        if (self.cursor.group, self.cursor.position) != (group, position) {
-            self.begin_group_turn(group);
-            self.cursor.position = position;
+        if self.cursor.group == group && self.cursor.turn.is_some_and(|(due, _)| due == index) {
+            return;
         }
-        if self.resident[group].state(index) == WaveState::Ready {
-            self.resident[group].release(index);
+        self.begin_group_turn(group);
+        self.cursor.passed = (2 << index) - 1;
+        if self.resident[group].ready >> index & 1 == 1 {
             while !self.enter_block(group, index) {}
+            self.cursor.turn = Some((index, self.policy.wave_turn()));
         }
     }
 
@@ -273,22 +284,21 @@ impl<'a, O: Observer> Scheduler<'a, O> {
             self.pass.has_ended_any = true;
             return self.begin_group_turn(position);
         }
-        if group.first(WaveState::Ready).is_none() {
-            let index = group.first(WaveState::AtBarrier).expect("some wave has not ended");
+        if group.ready == 0 {
+            let index = group.at_barrier.trailing_zeros() as usize;
             // It has gone past the instruction that waits, which is one dword long.
-            group.members[index].wave.pc -= 4;
+            group.waves[index].pc -= 4;
             return self.fail_with(Cause::Deadlock, position, index);
         }
         if let Outlook::Hopeless(index) = outlook {
             return self.fail_with(Cause::Spinning, position, index);
         }
-        self.policy.arrange(&mut group.order);
         let is_waiting = self.cursor.is_waiting || outlook == Outlook::Waiting;
         self.pass.has_any_waited |= is_waiting;
         if is_waiting || self.policy.ends_group_turn(self.tally.instructions - self.cursor.group_began) {
             self.begin_group_turn(position + 1);
         } else {
-            self.cursor.position = 0;
+            self.cursor.passed = 0;
         }
     }
 
@@ -325,7 +335,7 @@ impl<'a, O: Observer> Scheduler<'a, O> {
         if self.run.progress.finished_groups.load(Relaxed) + resident < groups {
             let vgprs: Vec<_> = self.runner.written_vgprs().collect();
             if self.stall.is_hopeless(self.run, &mut self.resident, &vgprs) {
-                let index = self.resident[0].first(WaveState::Ready).expect("a workgroup that spins has a wave");
+                let index = self.resident[0].ready.trailing_zeros() as usize;
                 return self.fail_with(Cause::GridWaitsOnItself { resident, groups }, 0, index);
             }
         }
@@ -395,20 +405,17 @@ impl<'a, O: Observer> Scheduler<'a, O> {
         let shape = launch.group_shape(group.id);
         if std::mem::replace(&mut group.shape, shape) != shape {
             group.initial = launch.initial_waves(shape);
-            group.order = (0..group.initial.len() as u8).collect();
-            let size = group.members.len().max(group.initial.len());
-            group
-                .members
-                .resize_with(size, || Member { state: None, wave: storage::take_wave(launch.target.wave_size) });
+            let size = group.waves.len().max(group.size());
+            group.waves.resize_with(size, || storage::take_wave(launch.target.wave_size));
         }
-        let waves = group.order.len();
-        group.members.iter_mut().for_each(|member| member.state = None);
+        let waves = group.size();
+        group.ready = (1 << waves) - 1;
+        group.not_set_up = group.ready;
         group.barrier = Barrier { members: waves as u32, ..Barrier::default() };
         if launch.allocated_lds > 0 {
             group.lds.clear();
             group.lds.resize(launch.allocated_lds, 0);
         }
-        self.policy.arrange(&mut group.order);
         self.tally.waves += waves as u64;
         self.resident.push(group);
         if self.starts_together {
@@ -419,13 +426,13 @@ impl<'a, O: Observer> Scheduler<'a, O> {
     #[inline(always)]
     fn start_wave(&mut self, group: usize, index: usize) {
         let group = &mut *self.resident[group];
-        let Member { state, wave } = &mut group.members[index];
+        let wave = &mut *group.waves[index];
         let (vgprs, sgprs) = self.runner.registers_to_reset();
         let (launch, initial) = (self.run.launch, &group.initial[..]);
         let start = StartWave { launch, group: (group.number, group.id), initial, index, vgprs, sgprs, wave };
         self.run.dispatch.vector_unit.with_widest(start);
         wave.slice_end = TIME_SLICE;
-        *state = Some(WaveState::Ready);
+        group.not_set_up ^= 1 << index;
         self.listing.observer.begin(&mut group.observed, wave);
     }
 
@@ -438,7 +445,7 @@ impl<'a, O: Observer> Scheduler<'a, O> {
     #[cold]
     fn fail(&mut self, group: usize, index: usize) {
         let group = &self.resident[group];
-        let pc = group.members[index].wave.pc;
+        let pc = group.waves[index].pc;
         let Run { dispatch, launch, progress, .. } = self.run;
         let workgroup = group.id;
         let address = pc.wrapping_sub(dispatch.program.base);

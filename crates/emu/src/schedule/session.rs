@@ -68,7 +68,7 @@ impl<'a> Session<'a> {
     /// Those of the workgroups that have started and not finished.
     pub fn waves(&self) -> impl Iterator<Item = (WaveState, WaveView<'_>)> {
         let groups = self.scheduler.resident.iter().enumerate();
-        groups.flat_map(move |(position, group)| (0..group.order.len()).map(move |index| self.look(position, index)))
+        groups.flat_map(move |(position, group)| (0..group.size()).map(move |index| self.look(position, index)))
     }
 
     pub fn wave(&self, id: WaveId) -> Option<(WaveState, WaveView<'_>)> {
@@ -87,7 +87,7 @@ impl<'a> Session<'a> {
         let group = self.position(id)?;
         let register = registers(reg, self.scheduler.run.launch.target).next()?;
         self.scheduler.note_write(register);
-        Some(self.scheduler.resident[group].members[id.wave as usize].wave.words_mut(register))
+        Some(self.scheduler.resident[group].waves[id.wave as usize].words_mut(register))
     }
 
     /// Writes memory as a wave sees it, if it is all there and writable.
@@ -100,7 +100,7 @@ impl<'a> Session<'a> {
             }
             Place::Lds(offset) => Window::private(group.lds.get_mut(offset as usize..)?.get_mut(..bytes.len())?),
             Place::Scratch { lane, offset } => {
-                group.members[id.wave as usize].wave.private(lane.into(), offset, bytes.len()).ok()?
+                group.waves[id.wave as usize].private(lane.into(), offset, bytes.len()).ok()?
             }
         };
         bytes.iter().enumerate().for_each(|(at, &byte)| window.write(at, byte));
@@ -140,9 +140,9 @@ impl<'a> Session<'a> {
 
     /// Runs one instruction of the wave that is due.
     pub fn step(&mut self, wants_contacts: bool) {
-        if self.scheduler.due().is_some() {
+        if let Some((_, index)) = self.scheduler.due() {
             self.scheduler.listing.observer.wants_contacts = wants_contacts;
-            self.scheduler.advance(1);
+            self.scheduler.advance(index, 1);
             self.scheduler.end_stint_if_due();
         }
     }
@@ -150,12 +150,12 @@ impl<'a> Session<'a> {
     /// That of its workgroup among the resident ones.
     fn position(&self, id: WaveId) -> Option<usize> {
         let mut groups = self.scheduler.resident.iter();
-        groups.position(|group| group.number == id.group && (id.wave as usize) < group.order.len())
+        groups.position(|group| group.number == id.group && (id.wave as usize) < group.size())
     }
 
     fn look(&self, group: usize, index: usize) -> (WaveState, WaveView<'_>) {
         let group = &self.scheduler.resident[group];
         let setting = &self.scheduler.listing.observer.setting;
-        (group.state(index), WaveView { setting, wave: &group.members[index].wave, lds: &group.lds })
+        (group.state(index), WaveView { setting, wave: &group.waves[index], lds: &group.lds })
     }
 }

@@ -41,7 +41,7 @@ impl Cycle {
 fn state<T>(group: &Group<T>, vgprs: &[Vgpr]) -> u64 {
     let mut hasher = FixedState::default().build_hasher();
     group.lds.hash(&mut hasher);
-    for wave in group.own_members().iter().map(|member| &member.wave) {
+    for wave in &group.waves[..group.size()] {
         (wave.pc, &wave.scalars[..Sgpr::VISIBLE]).hash(&mut hasher);
         vgprs.iter().for_each(|&register| wave[register].lanes().hash(&mut hasher));
         if wave.scratch_used > 0 {

@@ -312,6 +312,7 @@ pub struct Edge {
 
 #[derive(Clone, Debug)]
 pub enum End {
+    Leave(ExitId),
     Jump(Edge),
     /// By the condition of the last item, which is a region.
     Branch {

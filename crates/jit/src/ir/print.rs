@@ -76,6 +76,7 @@ impl<T: Debug> Display for Function<T> {
             }
         }
         match &self.end {
+            End::Leave(exit) => writeln!(f, "leave by {exit}")?,
             End::Jump(edge) => writeln!(f, "jump {edge}")?,
             End::Branch { taken, not_taken } => writeln!(f, "branch {taken}; else {not_taken}")?,
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use region::{Allocation, Protection};
 
-use super::{Code, ExitTable, Link};
+use super::{Code, Link, Record, Recovery, Site};
 use crate::ir::{End, Function};
 use crate::{Host, x86};
 
@@ -18,14 +18,14 @@ pub struct Arena<T> {
     used: usize,
     size: usize,
     /// What the code points at.
-    tables: Vec<Arc<ExitTable<T>>>,
+    tables: Vec<Arc<[Record<T>]>>,
     links: Vec<Arc<Link>>,
 }
 
 // SAFETY: it owns its segments.
 unsafe impl<T: Send + Sync> Send for Arena<T> {}
 
-impl<T> Arena<T> {
+impl<T: Clone> Arena<T> {
     pub fn new(host: Host) -> Self {
         Self { host, segments: Vec::new(), used: 0, size: 0, tables: Vec::new(), links: Vec::new() }
     }
@@ -41,14 +41,22 @@ impl<T> Arena<T> {
 
     /// `None` if the function is too large for a frame, or if the host refuses to make memory executable.
     pub fn compile(&mut self, mut function: Function<T>) -> Option<Code> {
-        let x86::Assembly { mut code, table_position, sites, saved_rows } = x86::assemble(self.host, &mut function)?;
-        self.size += code.len() + size_of_val(&*sites) + size_of_val(&*function.exits);
+        let x86::Assembly { mut code, table_positions, sites, saved_rows } = x86::assemble(self.host, &mut function)?;
+        let saved_rows: Arc<[u16]> = saved_rows.into();
         let chunk_lanes = self.host.lanes() as u32;
-        let table = Arc::new(ExitTable { exits: function.exits, sites, saved_rows, chunk_lanes });
-        let address = Arc::as_ptr(&table).expose_provenance() as u64;
-        code[table_position..][..8].copy_from_slice(&address.to_le_bytes());
+        let record = |site: &Site| Record {
+            exit: function.exits[site.exit.0 as usize].clone(),
+            recovery: site.undo.map(|undo| Box::new(Recovery { undo, saved_rows: saved_rows.clone(), chunk_lanes })),
+        };
+        let table: Arc<[Record<T>]> = sites.iter().map(record).collect();
+        let address = table.as_ptr().expose_provenance() as u64;
+        for position in table_positions {
+            code[position..][..8].copy_from_slice(&address.to_le_bytes());
+        }
+        self.size += code.len() + 2 * size_of_val(&*table);
         self.tables.push(table);
         match function.end {
+            End::Leave(_) => {}
             End::Jump(edge) => self.links.push(edge.link),
             End::Branch { taken, not_taken } => self.links.extend([taken.link, not_taken.link]),
         }

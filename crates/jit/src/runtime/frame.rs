@@ -30,6 +30,7 @@ pub(crate) mod layout {
     pub const WINDOW_SIZE: i32 = std::mem::offset_of!(Window, size) as i32;
     pub const WINDOW_HOST: i32 = std::mem::offset_of!(Window, host) as i32;
 
+    #[inline(always)]
     pub const fn window(window: WindowId) -> i32 {
         match window {
             WindowId::Local => LOCAL_WINDOW,
@@ -96,6 +97,7 @@ impl Frame {
     }
 
     /// How many cached windows are not empty.
+    #[inline]
     pub fn open_windows(&self) -> usize {
         self.open.len()
     }

@@ -4,7 +4,7 @@
 mod arena;
 mod frame;
 
-use std::marker::PhantomData;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use self::arena::Arena;
@@ -21,6 +21,7 @@ pub struct Code(usize);
 pub struct Link(AtomicUsize);
 
 impl Link {
+    #[inline]
     pub fn get(&self) -> Option<Code> {
         Some(self.0.load(Ordering::Acquire)).filter(|&address| address != 0).map(Code)
     }
@@ -51,11 +52,16 @@ pub(crate) struct Undo {
     pub done: usize,
 }
 
-/// What a function points at as it leaves.
-struct ExitTable<T> {
-    exits: Vec<T>,
-    sites: Vec<Site>,
-    saved_rows: Vec<u16>,
+/// What is known of a site. A function points at a table of these as it leaves.
+struct Record<T> {
+    exit: T,
+    recovery: Option<Box<Recovery>>,
+}
+
+struct Recovery {
+    undo: Undo,
+    /// Those of the whole function.
+    saved_rows: Arc<[u16]>,
     chunk_lanes: u32,
 }
 
@@ -78,14 +84,13 @@ pub struct Outcome<'a, T> {
 }
 
 /// What the host's registers hold when code has left.
-struct Registers<T> {
+struct Registers {
     table: usize,
-    site: u32,
+    site: usize,
     status: u32,
     fuel: u64,
     lane: u32,
     active: u64,
-    exits: PhantomData<T>,
 }
 
 impl Code {
@@ -102,13 +107,12 @@ impl Code {
         unsafe {
             frame.offset(layout::ARGUMENTS as isize).cast::<[*mut (); 2]>().write(state.arguments);
             frame.offset(layout::RESERVE as isize).cast::<u64>().write(state.reserve);
-            let registers = self.enter::<T>(&state, frame);
-            let table = &*std::ptr::with_exposed_provenance::<ExitTable<T>>(registers.table);
-            let site = &table.sites[registers.site as usize];
-            if let Some(undo) = &site.undo {
-                restore(undo, table, &registers, state.rows, frame);
+            let registers = self.enter(&state, frame);
+            let record = &*std::ptr::with_exposed_provenance::<Record<T>>(registers.table).add(registers.site);
+            if let Some(recovery) = &record.recovery {
+                recovery.restore(registers.lane, registers.active, state.rows, frame);
             }
-            Outcome { exit: &table.exits[site.exit.0 as usize], status: registers.status, fuel: registers.fuel }
+            Outcome { exit: &record.exit, status: registers.status, fuel: registers.fuel }
         }
     }
 
@@ -117,7 +121,7 @@ impl Code {
     /// As for [`run`](Self::run).
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
-    unsafe fn enter<T>(self, state: &State, frame: *mut u8) -> Registers<T> {
+    unsafe fn enter(self, state: &State, frame: *mut u8) -> Registers {
         use crate::x86::{ROWS_BIAS, SCALARS_BIAS};
         let (table, site, status, fuel, lane, active): (usize, usize, u32, u64, u32, u64);
         // SAFETY: these are the registers that the back end describes. The third push keeps the stack aligned.
@@ -145,37 +149,34 @@ impl Code {
                 clobber_abi("sysv64"),
             );
         }
-        Registers { table, site: site as u32, status, fuel, lane, active, exits: PhantomData }
+        Registers { table, site, status, fuel, lane, active }
     }
 
     #[cfg(not(target_arch = "x86_64"))]
-    unsafe fn enter<T>(self, _: &State, _: *mut u8) -> Registers<T> {
+    unsafe fn enter(self, _: &State, _: *mut u8) -> Registers {
         unreachable!("there is no `Host` here, and so no code")
     }
 }
 
-/// Puts back the lanes that a loop has overwritten.
-///
-/// # Safety
-///
-/// The rows and the frame must be those that the loop ran on.
-#[cold]
-unsafe fn restore<T>(
-    undo: &Undo,
-    table: &ExitTable<T>,
-    registers: &Registers<T>,
-    rows: *mut [u32; ROW_WORDS],
-    frame: *mut u8,
-) {
-    for (number, &index) in table.saved_rows[undo.first..][..undo.count].iter().enumerate() {
-        let end = registers.lane + if number < undo.done { table.chunk_lanes } else { 0 };
-        // SAFETY: the loop has used this row and this copy of it.
-        let (row, copy) = unsafe {
-            let copies = frame.offset(layout::COPIES as isize).cast::<[u32; ROW_WORDS]>();
-            (&mut *rows.add(index.into()), &*copies.add(number))
-        };
-        for lane in (0..end as usize).filter(|lane| registers.active >> lane & 1 == 1) {
-            row[lane] = copy[lane];
+impl Recovery {
+    /// Puts back the lanes that a loop has overwritten, when it has left in the chunk that starts at `lane`.
+    ///
+    /// # Safety
+    ///
+    /// The rows and the frame must be those that the loop ran on.
+    #[cold]
+    unsafe fn restore(&self, lane: u32, active: u64, rows: *mut [u32; ROW_WORDS], frame: *mut u8) {
+        let Undo { first, count, done } = self.undo;
+        for (number, &index) in self.saved_rows[first..][..count].iter().enumerate() {
+            let end = lane + if number < done { self.chunk_lanes } else { 0 };
+            // SAFETY: the loop has used this row and this copy of it.
+            let (row, copy) = unsafe {
+                let copies = frame.offset(layout::COPIES as isize).cast::<[u32; ROW_WORDS]>();
+                (&mut *rows.add(index.into()), &*copies.add(number))
+            };
+            for lane in (0..end as usize).filter(|lane| active >> lane & 1 == 1) {
+                row[lane] = copy[lane];
+            }
         }
     }
 }

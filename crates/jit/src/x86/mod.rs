@@ -79,7 +79,7 @@ impl Test {
 pub(crate) struct Assembly {
     pub code: Vec<u8>,
     /// Where the address of the table of exits goes in the code.
-    pub table_position: usize,
+    pub table_positions: Vec<usize>,
     pub sites: Vec<Site>,
     /// The rows that regions save, one region after another.
     pub saved_rows: Vec<u16>,
@@ -134,7 +134,12 @@ pub(crate) fn assemble<T>(host: Host, function: &mut Function<T>) -> Option<Asse
             }
         }
     }
+    let mut table_positions = Vec::new();
     match &function.end {
+        End::Leave(exit) => {
+            exits.plain(*exit, &mut out);
+            table_positions.push(emit_return(Some(exits.sites.len() - 1), &mut out));
+        }
         End::Jump(edge) => emit_edge(edge, &mut out, &mut exits),
         End::Branch { taken, not_taken } => {
             let is_taken = out.label();
@@ -152,11 +157,20 @@ pub(crate) fn assemble<T>(host: Host, function: &mut Function<T>) -> Option<Asse
         out.jump(leave);
     }
     out.bind(leave);
-    out.mov_qword(RCX, 0);
-    let table_position = out.position() - 8;
-    out.ret();
+    table_positions.push(emit_return(None, &mut out));
     let sites = exits.sites.into_iter().map(|(site, _)| site).collect();
-    Some(Assembly { code: out.finish(), table_position, sites, saved_rows: exits.saved_rows })
+    Some(Assembly { code: out.finish(), table_positions, sites, saved_rows: exits.saved_rows })
+}
+
+/// By a site, or by the one that `eax` has. Gives the position at which the table's address goes.
+fn emit_return(site: Option<usize>, out: &mut Assembler) -> usize {
+    if let Some(site) = site {
+        out.mov_dword(RAX, site as u32);
+    }
+    out.mov_qword(RCX, 0);
+    let position = out.position() - 8;
+    out.ret();
+    position
 }
 
 fn emit_call(call: Call, out: &mut Assembler, exits: &mut Exits) {

@@ -26,7 +26,7 @@ use self::registers::Registers;
 use super::block::Block;
 use super::liveness::Liveness;
 use crate::micro::{Condition, MicroOp};
-use crate::state::{Context, Sgpr, Step, Wave};
+use crate::state::{Context, Flow, Sgpr, Step, Wave};
 
 /// How many instructions are looked at to find out whether a result is needed.
 const HORIZON: usize = 400;
@@ -49,6 +49,11 @@ pub(super) enum Reason {
     Pace,
     /// The wave may not run the whole block.
     OutOfFuel,
+    /// As [`MicroOp::Pause`].
+    Pause {
+        flow: Flow,
+        signals: bool,
+    },
     /// A step has left the straight path.
     Call,
     /// The interpreter must finish the block, from the step at `resume` on. `culprit` is the step of a load.
@@ -104,15 +109,20 @@ pub(super) fn function(
     };
     let out_of_fuel = translator.exit_at_start(Reason::OutOfFuel);
     translator.keep_pace();
-    let mut branch = None;
+    let mut last = None;
     let mut ops = block.ops();
     for step in 0..block.steps.len() {
         match ops.next() {
-            Some(&MicroOp::Branch { condition, destination }) => branch = Some((condition, destination)),
+            op @ Some(MicroOp::Branch { .. } | MicroOp::Pause { .. }) => last = op,
             op => translator.add(step, op, &profile.sample(step)),
         }
     }
-    let end = translator.end(branch, link);
+    translator.registers.begin_instruction();
+    let end = match last {
+        Some(&MicroOp::Pause { flow, signals, next }) => translator.pause(flow, signals, next),
+        Some(&MicroOp::Branch { condition, destination }) => translator.jump(Some((condition, destination)), link),
+        _ => translator.jump(None, link),
+    };
     Function { cost: block.length() as u32, out_of_fuel, items: translator.items, end, exits: translator.exits }
 }
 
@@ -185,7 +195,9 @@ impl Translator<'_> {
             MicroOp::Permute(permute) => self.permute(permute),
             MicroOp::Transfer(transfer) => self.vector_load(step, transfer, sample),
             MicroOp::ScalarLoad(load) => self.scalar_load(step, load, sample),
-            MicroOp::Atomic(_) | MicroOp::Branch { .. } | MicroOp::Call { .. } => Err(Refusal::Call),
+            MicroOp::Atomic(_) | MicroOp::Branch { .. } | MicroOp::Pause { .. } | MicroOp::Call { .. } => {
+                Err(Refusal::Call)
+            }
         }
     }
 
@@ -206,9 +218,14 @@ impl Translator<'_> {
         self.rare = None;
     }
 
-    fn end(&mut self, branch: Option<(Condition, u64)>, link: &dyn Fn(u64) -> Arc<Link>) -> End {
+    fn pause(&mut self, flow: Flow, signals: bool, next: u64) -> End {
+        self.close_region(if flow == Flow::End { &[] } else { std::slice::from_ref(&next) });
+        End::Leave(self.exit(Exit { reason: Reason::Pause { flow, signals }, address: next, refund: 0 }))
+    }
+
+    /// With no branch, it goes on to the next block.
+    fn jump(&mut self, branch: Option<(Condition, u64)>, link: &dyn Fn(u64) -> Arc<Link>) -> End {
         let [last, next] = *self.block.addresses.last_chunk().expect("a block has an instruction");
-        self.registers.begin_instruction();
         let (condition, destination) = branch.unwrap_or((Condition::Always, next));
         let is_taken = self.registers.condition(condition);
         let is_backward = branch.is_some() && destination <= last;
