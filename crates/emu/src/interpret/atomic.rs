@@ -67,6 +67,15 @@ impl Batch<'_> {
     #[inline(always)]
     fn private_words(&self, registers: &mut [Vector], lanes: u64, update: impl Fn(u64, u64, u64) -> u64) -> u64 {
         let [first, second] = self.operands.map(|[low, _]| registers[usize::from(low.0)].lanes());
+        let count = lanes.trailing_ones() as usize;
+        if self.atomic.result.is_none() && count == lanes.count_ones() as usize {
+            for lane in 0..count {
+                let Some(offset) = self.offset(lane, 4) else { return lanes >> lane << lane };
+                let old = self.window.read::<u32>(offset);
+                self.window.write(offset, update(old.into(), first[lane].into(), second[lane].into()) as u32);
+            }
+            return 0;
+        }
         let mut olds = [0; MAX_LANES];
         let mut left = lanes;
         while left != 0 {

@@ -34,6 +34,54 @@ impl<'m> Stretch<'m> {
     }
 }
 
+/// The bytes of all the lanes, if each has `size` of them and they follow each other.
+#[inline(always)]
+pub(super) fn consecutive<'a>(
+    unit: impl Vectors,
+    space: &Space,
+    size: u32,
+    intent: Intent,
+    wave: &Wave,
+    context: &'a mut Context,
+) -> Option<Window<'a>> {
+    let [low, high] = space.linear_offsets(wave)?;
+    let low = &wave[low.register()?];
+    let lanes = wave.size.lanes();
+    let first = low.lanes()[0];
+    let mut expected = unit.add(unit.splat(first), Chunk::of(|lane| lane as u32 * size));
+    let mut differences = Chunk::ZERO;
+    for chunk in 0..lanes as usize / CHUNK {
+        differences = unit.or(differences, unit.xor(low.0[chunk], expected));
+        expected = unit.add(expected, unit.splat(CHUNK as u32 * size));
+        if let Some(high) = high.register().map(|high| &wave[high]) {
+            differences = unit.or(differences, unit.xor(high.0[chunk], unit.splat(high.lanes()[0])));
+        }
+    }
+    let length = lanes * size;
+    if !unit.is_zero(differences) {
+        return None;
+    }
+    let (address, site) = match space {
+        Space::Lds(lds) => {
+            let limit = lds.size(wave, context);
+            let bytes = context.lds[..limit].get_mut(first.wrapping_add(lds.offset) as usize..)?;
+            return bytes.get_mut(..length as usize).map(Window::private);
+        }
+        Space::Global(global) => (first.checked_add(length).map(|_| global.address(wave, 0))?, global.site),
+        Space::Buffer(buffer) => {
+            let descriptor = buffer.descriptor(wave);
+            let scalar_offset = wave.word(buffer.scalar_offset);
+            let offset = u64::from(first.wrapping_add(buffer.offset));
+            let is_within = offset + u64::from(length) <= descriptor.raw_size(scalar_offset);
+            (is_within.then_some(descriptor.base() + u64::from(scalar_offset) + offset)?, buffer.site)
+        }
+        Space::Gds(_) | Space::Scratch(_) => return None,
+    };
+    let (window, start) = context.around(address, intent, site)?;
+    context.has_written |= intent == Intent::Write;
+    Some(window.part((address - start) as usize, length as usize)).filter(|part| part.size() == length as usize)
+}
+
 /// An access of `span` bytes from each lane's address.
 pub(super) struct Places<V> {
     unit: V,

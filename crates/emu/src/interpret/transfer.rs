@@ -1,12 +1,12 @@
 //! The handlers of vector loads and stores.
 //!
-//! Each chunk of lanes that stays within one stretch of memory is checked once and moved at once. What is left goes lane
+//! A wave whose lanes are all consecutive is moved as one. Otherwise each chunk of lanes that stays within one stretch of memory is checked once and moved at once. What is left goes lane
 //! by lane, which also finds the lane to blame.
 
 use std::marker::PhantomData;
 use std::sync::atomic::{Ordering, fence};
 
-use super::places::{Places, Stretch};
+use super::places::{Places, Stretch, consecutive};
 use crate::fault::{Cause, Intent};
 use crate::memory::{Dwords, Element, Quad, Reach, Window};
 use crate::micro::{Run, Spot, Transfer};
@@ -87,14 +87,54 @@ impl<S: Shape> Work for Handler<S> {
     #[inline(always)]
     fn run<V: Vectors>(&self, unit: V, wave: &mut Wave, context: &mut Context) -> Flow {
         let transfer = &self.transfer;
-        let stores = transfer.intent == Intent::Write;
         // A kernel orders its accesses with waits, which here are over at once, so the host must keep them in order.
         fence(Ordering::AcqRel);
         let exec = wave.exec();
         if exec == 0 || transfer.enabling_bit.is_some_and(|bit| wave[Sgpr::M0] >> bit & 1 == 0) {
             return Flow::Next;
         }
-        context.has_polled |= transfer.is_coherent && !stores;
+        context.has_polled |= transfer.is_coherent && transfer.intent == Intent::Read;
+        if exec == wave.size.mask() && self.whole_wave(unit, wave, context).is_some() {
+            return Flow::Next;
+        }
+        // In a function of its own, so that the short way above saves no registers for it.
+        unit.enter_apart(
+            self,
+            wave,
+            context,
+            #[inline(always)]
+            |unit, this, wave, context| this.by_chunks(unit, wave, context),
+        )
+    }
+}
+
+impl<S: Shape> Handler<S> {
+    /// Moves all lanes at once, if their elements follow each other.
+    #[inline(always)]
+    fn whole_wave(&self, unit: impl Vectors, wave: &mut Wave, context: &mut Context) -> Option<()> {
+        let Transfer { ref space, intent, ref runs, .. } = self.transfer;
+        let [Run { first, offset: 0 }] = runs[..] else { return None };
+        let chunks = wave.size.lanes() as usize / CHUNK;
+        let window = consecutive(unit, space, S::SIZE, intent, wave, context)?;
+        let registers = &mut wave.vectors[first.0.into()..][..S::REGISTERS];
+        for chunk in 0..chunks {
+            let reach = window.run(unit, chunk * CHUNK * S::SIZE as usize, S::SIZE);
+            if intent == Intent::Write {
+                S::store(&reach, 0, registers, chunk);
+            } else {
+                for (register, lanes) in registers.iter_mut().zip(S::load(&reach, 0)) {
+                    register.0[chunk] = lanes;
+                }
+            }
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    fn by_chunks(&self, unit: impl Vectors, wave: &mut Wave, context: &mut Context) -> Flow {
+        let transfer = &self.transfer;
+        let stores = transfer.intent == Intent::Write;
+        let exec = wave.exec();
         let mut places = Places::new(unit, exec, self.span, transfer.intent);
         let Some(stretch) = places.find(&transfer.space, wave, context) else {
             return lane_by_lane(transfer, wave, context, exec);

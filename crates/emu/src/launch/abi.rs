@@ -1,4 +1,4 @@
-//! The launch ABI: what a kernel finds in memory and in its registers when it starts.
+//! The launch ABI: what all the waves of a dispatch find in memory and in their registers.
 
 use std::sync::atomic::Ordering;
 
@@ -8,10 +8,9 @@ use wavesmith_object::{ArgumentKind, Kernel};
 use wavesmith_semantics::Mode;
 
 use super::{Dispatch, Entry, Grid, LaunchError, Packet, Printer};
-use crate::code::{Pace, Sgprs};
 use crate::memory::{Memory, PRIVATE_APERTURE, SHARED_APERTURE, WAVE_SCRATCH};
-use crate::state::{MAX_LANES, Sgpr, Vector, Wave};
-use crate::vectors::Chunk;
+use crate::state::Sgpr;
+use crate::vectors::VectorUnit;
 
 const MAX_GROUPS: u64 = 1 << 62;
 const MAX_SCRATCH: u64 = 256 << 10;
@@ -27,6 +26,7 @@ const PRELOAD_ENTRY: u64 = 256;
 /// Everything about a dispatch that is the same for all its waves.
 pub(crate) struct Launch {
     pub target: Target,
+    pub(super) unit: VectorUnit,
     pub grid: Grid,
     pub groups: u64,
     /// What the kernel and the launch asked for.
@@ -36,8 +36,8 @@ pub(crate) struct Launch {
     pub threads: u64,
     /// How many workgroups the GPU holds at once.
     pub resident_groups: u64,
-    /// Whether the waves of a workgroup keep [pace](Pace).
-    is_paced: bool,
+    /// Whether the waves of a workgroup keep [pace](crate::code::Pace).
+    pub(super) is_paced: bool,
     pub printer: Printer,
     pub entry: u64,
     /// The checks take its registers to start defined. Libraries such as rocPRIM compute with whatever idle lanes hold,
@@ -47,18 +47,18 @@ pub(crate) struct Launch {
     pub scratch_size: usize,
     /// The bits of each that the ABI leaves undefined.
     pub unset_scalars: [u32; Sgpr::VISIBLE],
-    scalars: [u32; Sgpr::VISIBLE],
+    pub(super) scalars: [u32; Sgpr::VISIBLE],
     /// Where the workgroup's ids go: an SGPR for each axis, a `ttmp` for each, and one for y and z together. Those not
     /// asked for are the sink.
-    group_ids: [Sgpr; 7],
+    pub(super) group_ids: [Sgpr; 7],
     /// Whether z is beside y in that last one.
-    packs_z: bool,
-    group_info: Option<Sgpr>,
+    pub(super) packs_z: bool,
+    pub(super) group_info: Option<Sgpr>,
     /// How many of the work-item's ids it gets.
-    item_axes: usize,
+    pub(super) item_axes: usize,
 }
 
-fn product(sizes: [u32; 3]) -> u128 {
+pub(super) fn product(sizes: [u32; 3]) -> u128 {
     sizes.into_iter().map(u128::from).product()
 }
 
@@ -150,6 +150,7 @@ impl Launch {
 
         let mut launch = Self {
             target,
+            unit: dispatch.vector_unit,
             grid,
             groups,
             threads,
@@ -320,101 +321,6 @@ impl Launch {
         let pointers = [descriptor, kernarg, 0, 0].map(u64::to_le_bytes);
         [shorts.as_flattened(), words.as_flattened(), pointers.as_flattened()].concat()
     }
-
-    /// How many VGPRs start with a work-item's ids.
-    pub fn id_registers(&self) -> usize {
-        if self.target.has(Feature::PackedItemIds) { 1 } else { self.item_axes }
-    }
-
-    /// The values for [`Launch::group_ids`].
-    #[inline(always)]
-    fn group_words(&self, [x, y, z]: [u32; 3]) -> [u32; 7] {
-        [x, y, z, x, y, z, y & 0xffff | if self.packs_z { z << 16 } else { 0 }]
-    }
-
-    #[inline]
-    pub fn group_shape(&self, id: [u32; 3]) -> [u32; 3] {
-        [0, 1, 2].map(|axis| self.grid.group[axis].min(self.grid.items[axis] - id[axis] * self.grid.group[axis]))
-    }
-
-    /// For each wave of a workgroup of this shape.
-    pub fn initial_waves(&self, shape: [u32; 3]) -> Vec<InitialWave> {
-        let (items, lanes) = (product(shape) as u32, self.target.wave_size.lanes());
-        let (is_packed, waves) = (self.target.has(Feature::PackedItemIds), items.div_ceil(lanes));
-        let initial = |index: u32| {
-            let (first, count) = (index * lanes, lanes.min(items - index * lanes));
-            let mut ids = vec![Vector([Chunk::ZERO; _]); self.id_registers()];
-            for lane in 0..count {
-                for (axis, id) in item_id(first + lane, shape).into_iter().enumerate().take(self.item_axes) {
-                    let (register, shift) = if is_packed { (0, 10 * axis) } else { (axis, 0) };
-                    ids[register].lanes_mut()[lane as usize] |= id << shift;
-                }
-            }
-            let (mut scalars, exec) = ([0; _], u64::MAX >> (MAX_LANES as u32 - count));
-            scalars[..Sgpr::VISIBLE].copy_from_slice(&self.scalars);
-            let has_ids_in_ttmps = self.target.has(Feature::GroupIdsInTtmps);
-            let place_in_group = if has_ids_in_ttmps { 0 } else { u32::from(index == 0) << 31 | index << 20 };
-            let inputs = [
-                Some((Sgpr::EXEC, exec as u32)),
-                Some((Sgpr::EXEC.plus(1), (exec >> 32) as u32)),
-                self.group_info.map(|register| (register, place_in_group | waves)),
-                has_ids_in_ttmps.then_some((Sgpr::FIRST_TTMP.plus(8), index << 25)),
-                self.target.has(Feature::PacketInTtmps).then_some((Sgpr::FIRST_TTMP.plus(11), index)),
-            ];
-            inputs.into_iter().flatten().for_each(|(Sgpr(number), value)| scalars[usize::from(number)] |= value);
-            InitialWave { scalars, ids }
-        };
-        (0..waves).map(initial).collect()
-    }
-
-    /// Sets a wave up as number `index` of the workgroup that has this number and these ids. Whatever the ABI leaves
-    /// undefined is zero, as its VGPRs and AGPRs must already be.
-    #[inline(always)]
-    pub fn start_wave(
-        &self,
-        wave: &mut Wave,
-        (number, id): (u64, [u32; 3]),
-        all: &[InitialWave],
-        index: usize,
-        sgprs: Sgprs,
-    ) {
-        let InitialWave { scalars, ids } = &all[index];
-        let mut copy = |part: std::ops::Range<usize>| wave.scalars[part.clone()].copy_from_slice(&scalars[part]);
-        // The parts are whole lines of the host's cache, and are few enough to be copied with no call.
-        const NAMED: usize = Sgpr::FIRST_TTMP.0 as usize / 16 * 16;
-        copy(0..Sgprs::FEW);
-        if sgprs == Sgprs::All {
-            copy(Sgprs::FEW..NAMED);
-        }
-        copy(NAMED..scalars.len());
-        for (register, word) in std::iter::zip(self.group_ids, self.group_words(id)) {
-            wave[register] = word;
-        }
-        for (register, ids) in wave.vectors.iter_mut().zip(ids).take(3) {
-            *register = *ids;
-        }
-        wave.pc = self.entry;
-        wave.executed = 0;
-        wave.left_in_block = 0;
-        wave.passed_barriers = 0;
-        wave.queued_since = None;
-        wave.id = number << Wave::ID_BITS | index as u64;
-        wave.next_id = if index + 1 < all.len() { wave.id + 1 } else { (number + 1) << Wave::ID_BITS };
-        Pace::start(wave, self.is_paced && all.len() > 1);
-        wave.clear_scratch(self.scratch_size);
-    }
-}
-
-/// The registers that a wave starts with, but for its workgroup's ids.
-#[repr(C, align(64))]
-pub(crate) struct InitialWave {
-    scalars: [u32; Sgpr::VISIBLE.next_multiple_of(16)],
-    ids: Vec<Vector>,
-}
-
-/// The ids of the work-item with this number within a workgroup.
-pub(crate) fn item_id(number: u32, [width, height, _]: [u32; 3]) -> [u32; 3] {
-    [number % width, number / width % height, number / width / height]
 }
 
 /// Which slot of its queue's ring a packet is in.

@@ -3,9 +3,11 @@
 mod abi;
 mod dispatch;
 mod printf;
+mod start;
 
-pub(crate) use self::abi::{InitialWave, Launch, item_id};
+pub(crate) use self::abi::Launch;
 pub use self::dispatch::{
     Dispatch, Entry, Event, FindingListener, Grid, LaunchError, Limits, Packet, Progress, Statistics, Stop,
 };
 pub(crate) use self::printf::Printer;
+pub(crate) use self::start::{GroupStart, item_id};

@@ -164,108 +164,135 @@ impl<'a> Window<'a> {
         let last = u32::try_from(self.size).ok()?.checked_sub(span)?;
         let first = offsets.lanes()[0];
         let steps = Chunk::of(|lane| lane as u32 * size);
-        let is_consecutive = active == u16::MAX && unit.is_zero(unit.xor(unit.sub(offsets, unit.splat(first)), steps));
+        if active == u16::MAX && unit.is_zero(unit.xor(unit.sub(offsets, unit.splat(first)), steps)) {
+            let is_within = u64::from(first) + (CHUNK as u64 - 1) * u64::from(size) <= last.into();
+            self.prefetch_ahead(unit, first as usize);
+            return is_within.then_some(Reach { window: self, lanes: Lanes::Run { first, size }, active, span });
+        }
         // Inactive lanes are pointed at the start, so that loads need not tell them apart.
         let offsets = unit.and(offsets, unit.spread(active));
         let last = unit.splat(last);
         let is_within = unit.is_zero(unit.xor(unit.max(offsets, last), last));
-        if is_consecutive {
-            self.prefetch_ahead(unit, first as usize);
-        }
-        let consecutive = is_consecutive.then_some(size);
-        is_within.then_some(Reach { window: self, offsets, consecutive, active, span })
+        is_within.then_some(Reach { window: self, lanes: Lanes::Scattered(offsets), active, span })
+    }
+
+    /// For a chunk of lanes that are all active, and whose elements follow each other from an offset on.
+    #[inline(always)]
+    pub fn run(self, unit: impl Vectors, first: usize, size: u32) -> Reach<'a> {
+        assert!(first + CHUNK * size as usize <= self.size.min(u32::MAX as usize));
+        self.prefetch_ahead(unit, first);
+        Reach { window: self, lanes: Lanes::Run { first: first as u32, size }, active: u16::MAX, span: size }
     }
 }
 
-/// A chunk of lanes, each of which can reach `span` bytes from its offset in the window.
+/// Where the lanes of a chunk are in a window.
+enum Lanes {
+    Run { first: u32, size: u32 },
+    Scattered(Chunk),
+}
+
+/// A chunk of lanes, each of which can reach `span` bytes from its place in the window.
 pub(crate) struct Reach<'a> {
     window: Window<'a>,
-    offsets: Chunk,
-    /// Present if all lanes are active, and this far apart.
-    consecutive: Option<u32>,
+    lanes: Lanes,
     active: u16,
     span: u32,
 }
 
-impl Reach<'_> {
-    /// What gives, for a lane, a pointer to the element that is so many bytes into its span.
-    #[inline(always)]
-    fn pointers<T>(&self, within: u32) -> impl Fn(usize) -> *mut T {
-        assert!(within as usize + size_of::<T>() <= self.span as usize);
-        let base = self.window.start.as_ptr().wrapping_add(within as usize);
-        // From memory, an offset takes one load. From a vector register it takes several shuffles.
-        let offsets = black_box(self.offsets.lanes());
-        move |lane| base.wrapping_add(offsets[lane % CHUNK] as usize).cast()
-    }
+/// Runs a block with `$at` giving each lane's pointer to the `$type` that is so many bytes into its span. The block is
+/// compiled once for each kind of [`Lanes`].
+macro_rules! with_pointers {
+    ($reach:ident, $within:ident, $type:ty, |$at:ident| $body:expr) => {{
+        assert!($within as usize + size_of::<$type>() <= $reach.span as usize);
+        let base = $reach.window.start.as_ptr().wrapping_add($within as usize);
+        match $reach.lanes {
+            Lanes::Run { first, size } => {
+                let $at = |lane: usize| base.wrapping_add(first as usize + lane * size as usize).cast::<$type>();
+                $body
+            }
+            Lanes::Scattered(offsets) => {
+                // From memory, an offset takes one load. From a vector register it takes several shuffles.
+                let offsets = black_box(offsets.lanes());
+                let $at = |lane: usize| base.wrapping_add(offsets[lane % CHUNK] as usize).cast::<$type>();
+                $body
+            }
+        }
+    }};
+}
 
+impl Reach<'_> {
     #[inline(always)]
     fn is_run_of<E>(&self) -> bool {
-        self.consecutive == Some(size_of::<E>() as u32)
+        matches!(self.lanes, Lanes::Run { size, .. } if size as usize == size_of::<E>())
     }
 
     /// Inactive lanes get whatever is at the start of the window.
     #[inline(always)]
     pub fn load<E: Element>(&self, within: u32) -> Chunk {
-        let at = self.pointers::<E>(within);
-        // SAFETY: `reach` checked each offset with its span, and `pointers` that the element is within the span.
-        unsafe {
-            if self.is_run_of::<E>() {
-                E::extend_all(at(0).cast::<[E; CHUNK]>().read_unaligned())
-            } else {
-                Chunk::of(|lane| at(lane).read_unaligned().extend())
+        with_pointers!(self, within, E, |at| {
+            // SAFETY: `reach` checked each offset with its span, and `pointers` that the element is within the span.
+            unsafe {
+                if self.is_run_of::<E>() {
+                    E::extend_all(at(0).cast::<[E; CHUNK]>().read_unaligned())
+                } else {
+                    Chunk::of(|lane| at(lane).read_unaligned().extend())
+                }
             }
-        }
+        })
     }
 
     /// Where lanes collide, the last wins.
     #[inline(always)]
     pub fn store<E: Element>(&self, within: u32, lanes: &Chunk) {
         assert!(self.window.writable);
-        let at = self.pointers::<E>(within);
-        let values = lanes.lanes();
-        // SAFETY: as for `load`, and the window is writable.
-        unsafe {
-            if self.is_run_of::<E>() {
-                at(0).cast::<[E; CHUNK]>().write_unaligned(values.map(E::truncate));
-            } else if self.active == u16::MAX {
-                (0..CHUNK).for_each(|lane| at(lane).write_unaligned(E::truncate(values[lane])));
-            } else {
-                lanes_of(self.active.into())
-                    .for_each(|lane| at(lane).write_unaligned(E::truncate(values[lane % CHUNK])));
+        with_pointers!(self, within, E, |at| {
+            let values = lanes.lanes();
+            // SAFETY: as for `load`, and the window is writable.
+            unsafe {
+                if self.is_run_of::<E>() {
+                    at(0).cast::<[E; CHUNK]>().write_unaligned(values.map(E::truncate));
+                } else if self.active == u16::MAX {
+                    (0..CHUNK).for_each(|lane| at(lane).write_unaligned(E::truncate(values[lane])));
+                } else {
+                    lanes_of(self.active.into())
+                        .for_each(|lane| at(lane).write_unaligned(E::truncate(values[lane % CHUNK])));
+                }
             }
-        }
+        })
     }
 
     /// Several dwords for each lane, which are read as one and transposed. The result's spare dwords are zeros.
     #[inline(always)]
     pub fn load_dwords<T: Dwords>(&self, within: u32) -> [Chunk; 4] {
-        let at = self.pointers::<T>(within);
-        let mut quads = [[f32x4::ZERO; CHUNK / 4]; 4];
-        for quad in 0..CHUNK / 4 {
-            // SAFETY: as for `load`.
-            let lane = |lane: usize| cast(unsafe { read_once(at(4 * quad + lane)) }.widen());
-            for (dword, lanes) in quads.iter_mut().zip(f32x4::transpose([lane(0), lane(1), lane(2), lane(3)])) {
-                dword[quad] = lanes;
+        with_pointers!(self, within, T, |at| {
+            let mut quads = [[f32x4::ZERO; CHUNK / 4]; 4];
+            for quad in 0..CHUNK / 4 {
+                // SAFETY: as for `load`.
+                let lane = |lane: usize| cast(unsafe { read_once(at(4 * quad + lane)) }.widen());
+                for (dword, lanes) in quads.iter_mut().zip(f32x4::transpose([lane(0), lane(1), lane(2), lane(3)])) {
+                    dword[quad] = lanes;
+                }
             }
-        }
-        cast(quads)
+            cast(quads)
+        })
     }
 
     /// The inverse.
     #[inline(always)]
     pub fn store_dwords<T: Dwords>(&self, within: u32, dwords: [&Chunk; 4]) {
         assert!(self.window.writable);
-        let at = self.pointers::<T>(within);
-        for quad in 0..CHUNK / 4 {
-            let dword = |dword: usize| cast(dwords[dword].lanes().as_chunks::<4>().0[quad]);
-            let lanes = f32x4::transpose([dword(0), dword(1), dword(2), dword(3)]);
-            for (lane, value) in (4 * quad..).zip(lanes) {
-                if self.active >> lane & 1 == 1 {
-                    // SAFETY: as for `store`.
-                    unsafe { write_once(at(lane), T::narrow(cast(value))) }
+        with_pointers!(self, within, T, |at| {
+            for quad in 0..CHUNK / 4 {
+                let dword = |dword: usize| cast(dwords[dword].lanes().as_chunks::<4>().0[quad]);
+                let lanes = f32x4::transpose([dword(0), dword(1), dword(2), dword(3)]);
+                for (lane, value) in (4 * quad..).zip(lanes) {
+                    if self.active >> lane & 1 == 1 {
+                        // SAFETY: as for `store`.
+                        unsafe { write_once(at(lane), T::narrow(cast(value))) }
+                    }
                 }
             }
-        }
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::stall::Cycle;
 use crate::code::Pace;
-use crate::launch::InitialWave;
+use crate::launch::GroupStart;
 use crate::state::{Barrier, Wave};
 use crate::vectors::lanes_of;
 
@@ -20,11 +20,7 @@ pub(super) type WaveSet = u64;
 /// Its storage is used again for later ones. `T` is what an observer keeps about it.
 #[derive(Default)]
 pub(super) struct Group<T> {
-    pub number: u64,
-    pub id: [u32; 3],
-    /// In work-items.
-    pub shape: [u32; 3],
-    pub initial: Vec<InitialWave>,
+    pub start: GroupStart,
     /// There may be spare ones after its own.
     #[expect(clippy::vec_box, reason = "they move between here and the thread's storage")]
     pub waves: Vec<Box<Wave>>,
@@ -41,7 +37,7 @@ pub(super) struct Group<T> {
 impl<T> Group<T> {
     /// In waves.
     pub fn size(&self) -> usize {
-        self.initial.len()
+        self.start.waves()
     }
 
     pub fn state(&self, index: usize) -> WaveState {
@@ -54,13 +50,13 @@ impl<T> Group<T> {
         }
     }
 
-    /// Lets those of some waves go on whose barrier has completed.
+    /// Lets those of some waves go on whose barrier is among the `completions` so far.
     #[inline(always)]
-    pub fn release(&mut self, candidates: WaveSet) {
+    pub fn release(&mut self, candidates: WaveSet, completions: u64) {
         for index in lanes_of(candidates & self.at_barrier) {
             let wave = &mut self.waves[index];
-            if wave.passed_barriers < self.barrier.completions {
-                wave.passed_barriers = self.barrier.completions;
+            if wave.passed_barriers < completions {
+                wave.passed_barriers = completions;
                 Pace::line_up(wave);
                 self.at_barrier ^= 1 << index;
                 self.ready |= 1 << index;

@@ -15,12 +15,11 @@ use super::policy::Policy;
 use super::progress::Tally;
 use super::stall::Stall;
 use super::{Run, storage};
-use crate::code::{Key, Pause, Runner, Sgprs};
+use crate::code::{Key, Pause, Runner};
 use crate::fault::{Cause, Fault};
-use crate::launch::{InitialWave, Launch, Stop, item_id};
+use crate::launch::{GroupStart, Launch, Stop, item_id};
 use crate::observe::{Listing, Observer, Outlook, enter_block};
-use crate::state::{Barrier, Context, Register, Vgpr, Wave};
-use crate::vectors::{CHUNK, Chunk, Job, Vectors};
+use crate::state::{Barrier, Context, Register};
 
 /// How many instructions a wave runs before its next jump back ends its turn.
 const TIME_SLICE: u64 = 1 << 12;
@@ -180,9 +179,7 @@ impl<'a, O: Observer> Scheduler<'a, O> {
                 }
                 _ => self.policy.next_wave(candidates, &mut self.cursor.passed),
             };
-            if group.not_set_up >> index & 1 == 1 {
-                self.start_wave(self.cursor.group, index);
-            }
+            set_up(self.run, &mut self.runner, &mut self.listing.observer, group, index);
             if !O::IS_PRESENT {
                 return Some((self.cursor.group, index));
             }
@@ -200,39 +197,51 @@ impl<'a, O: Observer> Scheduler<'a, O> {
         enter_block(&mut self.runner, &mut self.resident[group].waves[index])
     }
 
-    /// Runs the wave that is due until its turn is over, or if it is observed for at most `budget` instructions.
+    /// Runs the wave that is due. If it is observed, that is for at most `budget` instructions. If not, the rest of the
+    /// round follows, unless a wave needs attention.
     #[inline(always)]
-    pub fn advance(&mut self, index: usize, budget: u64) {
-        let group = &mut *self.resident[self.cursor.group];
-        let wave = &mut *group.waves[index];
-        let before = wave.executed;
-        let completions = group.barrier.completions;
-        std::mem::swap(&mut self.context.lds, &mut group.lds);
-        self.context.barrier = group.barrier;
-        let pause = match &mut self.cursor.turn {
-            Some((_, left)) if O::IS_PRESENT => {
-                let Self { listing, runner, context, step_limit, .. } = self;
-                let pause = listing.run(runner, &mut group.observed, wave, context, budget.min(*left), *step_limit);
-                *left -= wave.executed - before;
-                pause.or((*left == 0).then_some(Pause::Pace))
-            }
-            _ => Some(self.runner.run(wave, &mut self.context, self.step_limit)),
-        };
-        std::mem::swap(&mut self.context.lds, &mut group.lds);
-        self.tally.instructions += wave.executed - before;
+    pub fn advance(&mut self, mut index: usize, budget: u64) {
+        let Self { run, runner, listing, context, policy, cursor, .. } = self;
+        let group = &mut *self.resident[cursor.group];
+        std::mem::swap(&mut context.lds, &mut group.lds);
+        context.barrier = group.barrier;
+        let pause = loop {
+            let wave = &mut *group.waves[index];
+            let before = wave.executed;
+            let completions = context.barrier.completions;
+            let pause = match &mut cursor.turn {
+                Some((_, left)) if O::IS_PRESENT => {
+                    let budget = budget.min(*left);
+                    let pause = listing.run(runner, &mut group.observed, wave, context, budget, self.step_limit);
+                    *left -= wave.executed - before;
+                    pause.or((*left == 0).then_some(Pause::Pace))
+                }
+                _ => Some(runner.run(wave, context, self.step_limit)),
+            };
+            self.tally.instructions += wave.executed - before;
 
-        let own: WaveSet = 1 << index;
-        if pause == Some(Pause::End) {
-            group.ready ^= own;
-            self.context.barrier.leave();
-        } else if pause == Some(Pause::Barrier) {
-            group.ready ^= own;
-            group.at_barrier |= own;
-        }
-        group.barrier = self.context.barrier;
-        group.release(if group.barrier.completions > completions { WaveSet::MAX } else { own });
+            let own: WaveSet = 1 << index;
+            if pause == Some(Pause::End) {
+                group.ready ^= own;
+                context.barrier.leave();
+            } else if pause == Some(Pause::Barrier) {
+                group.ready ^= own;
+                group.at_barrier |= own;
+            }
+            let now = context.barrier.completions;
+            group.release(if now > completions { WaveSet::MAX } else { own }, now);
+
+            let candidates = group.ready & !cursor.passed;
+            if O::IS_PRESENT || candidates == 0 || !matches!(pause, Some(Pause::End | Pause::Barrier | Pause::Pace)) {
+                break pause;
+            }
+            index = policy.next_wave(candidates, &mut cursor.passed);
+            set_up(run, runner, &mut listing.observer, group, index);
+        };
+        std::mem::swap(&mut context.lds, &mut group.lds);
+        group.barrier = context.barrier;
         if let Some(pause) = pause {
-            self.cursor.turn = None;
+            cursor.turn = None;
             if !matches!(pause, Pause::End | Pause::Barrier | Pause::Pace) {
                 self.attend_to(index, pause);
             }
@@ -397,18 +406,11 @@ impl<'a, O: Observer> Scheduler<'a, O> {
     fn start_group(&mut self, number: u64) {
         let launch = self.run.launch;
         let mut group = self.spare.pop().unwrap_or_default();
-        // Most often it is the neighbour of the last, and its id then takes no division.
-        let [x, y, z] = group.id;
-        let is_in_row = (u64::from(x) + 1) * u64::from(launch.grid.group[0]) < launch.grid.items[0].into();
-        group.id = if number == group.number + 1 && is_in_row { [x + 1, y, z] } else { launch.grid.group_id(number) };
-        group.number = number;
-        let shape = launch.group_shape(group.id);
-        if std::mem::replace(&mut group.shape, shape) != shape {
-            group.initial = launch.initial_waves(shape);
-            let size = group.waves.len().max(group.size());
-            group.waves.resize_with(size, || storage::take_wave(launch.target.wave_size));
-        }
+        launch.start_group(&mut group.start, number);
         let waves = group.size();
+        if group.waves.len() < waves {
+            group.waves.resize_with(waves, || storage::take_wave(launch.target.wave_size));
+        }
         group.ready = (1 << waves) - 1;
         group.not_set_up = group.ready;
         group.barrier = Barrier { members: waves as u32, ..Barrier::default() };
@@ -417,23 +419,11 @@ impl<'a, O: Observer> Scheduler<'a, O> {
             group.lds.resize(launch.allocated_lds, 0);
         }
         self.tally.waves += waves as u64;
-        self.resident.push(group);
         if self.starts_together {
-            (0..waves).for_each(|index| self.start_wave(self.resident.len() - 1, index));
+            (0..waves)
+                .for_each(|index| set_up(self.run, &mut self.runner, &mut self.listing.observer, &mut group, index));
         }
-    }
-
-    #[inline(always)]
-    fn start_wave(&mut self, group: usize, index: usize) {
-        let group = &mut *self.resident[group];
-        let wave = &mut *group.waves[index];
-        let (vgprs, sgprs) = self.runner.registers_to_reset();
-        let (launch, initial) = (self.run.launch, &group.initial[..]);
-        let start = StartWave { launch, group: (group.number, group.id), initial, index, vgprs, sgprs, wave };
-        self.run.dispatch.vector_unit.with_widest(start);
-        wave.slice_end = TIME_SLICE;
-        group.not_set_up ^= 1 << index;
-        self.listing.observer.begin(&mut group.observed, wave);
+        self.resident.push(group);
     }
 
     fn fail_with(&mut self, cause: Cause, group: usize, index: usize) {
@@ -447,51 +437,28 @@ impl<'a, O: Observer> Scheduler<'a, O> {
         let group = &self.resident[group];
         let pc = group.waves[index].pc;
         let Run { dispatch, launch, progress, .. } = self.run;
-        let workgroup = group.id;
+        let GroupStart { number, id: workgroup, shape, .. } = group.start;
         let address = pc.wrapping_sub(dispatch.program.base);
         let stop = self.context.fault.take().map_or(Stop::StepLimit { workgroup, address }, |(cause, lane)| {
-            let item = |lane| item_id((index * launch.target.wave_size.lanes() as usize + lane) as u32, group.shape);
+            let item = |lane| item_id((index * launch.target.wave_size.lanes() as usize + lane) as u32, shape);
             let lane = lane.map(|lane| (lane, item(lane)));
             let inst = dispatch.program.instruction(pc, launch.target).ok();
             Stop::Fault(Box::new(Fault { cause, workgroup, wave: index, lane, address, inst }))
         });
-        self.tally.stop.get_or_insert((group.number, stop));
+        self.tally.stop.get_or_insert((number, stop));
         progress.stop();
     }
 }
 
-/// Sets a wave up. Many waves are so short that this is worth the host's widest stores.
-struct StartWave<'a> {
-    launch: &'a Launch,
-    group: (u64, [u32; 3]),
-    initial: &'a [InitialWave],
-    index: usize,
-    vgprs: &'a [Vgpr],
-    sgprs: Sgprs,
-    wave: &'a mut Wave,
-}
-
-impl Job for StartWave<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run<V: Vectors>(self, unit: V) {
-        unit.enter(
-            self,
-            (),
-            (),
-            #[inline(always)]
-            |_, Self { launch, group, initial, index, vgprs, sgprs, wave }, (), ()| {
-                let is_wide = wave.size.lanes() as usize > 2 * CHUNK;
-                for &register in vgprs {
-                    let (low, high) = wave[register].0.split_at_mut(2);
-                    low.fill(Chunk::ZERO);
-                    if is_wide {
-                        high.fill(Chunk::ZERO);
-                    }
-                }
-                launch.start_wave(wave, group, initial, index, sgprs);
-            },
-        );
+/// Gives a wave its first registers, unless it has had them.
+#[inline(always)]
+fn set_up<O: Observer>(run: &Run, runner: &mut Runner, observer: &mut O, group: &mut Group<O::Group>, index: usize) {
+    if group.not_set_up >> index & 1 == 1 {
+        group.not_set_up ^= 1 << index;
+        let wave = &mut *group.waves[index];
+        let (vgprs, sgprs) = runner.registers_to_reset();
+        run.launch.start_wave(wave, &group.start, index, vgprs, sgprs);
+        wave.slice_end = TIME_SLICE;
+        observer.begin(&mut group.observed, wave);
     }
 }

@@ -150,7 +150,7 @@ impl<'a> Session<'a> {
     /// That of its workgroup among the resident ones.
     fn position(&self, id: WaveId) -> Option<usize> {
         let mut groups = self.scheduler.resident.iter();
-        groups.position(|group| group.number == id.group && (id.wave as usize) < group.size())
+        groups.position(|group| group.start.number == id.group && (id.wave as usize) < group.size())
     }
 
     fn look(&self, group: usize, index: usize) -> (WaveState, WaveView<'_>) {

@@ -67,6 +67,12 @@ impl Vectors for Avx512 {
     }
 
     #[inline(always)]
+    fn store(self, place: &mut Chunk, chunk: Chunk) {
+        // SAFETY: `self` proves that the host has AVX-512, and a chunk has 64 bytes.
+        unsafe { _mm512_storeu_si512(std::ptr::from_mut(place).cast(), cast(chunk)) }
+    }
+
+    #[inline(always)]
     fn is_zero(self, chunk: Chunk) -> bool {
         // SAFETY: `self` proves that the host has AVX-512.
         unsafe { _mm512_test_epi32_mask(cast(chunk), cast(chunk)) == 0 }

@@ -101,6 +101,12 @@ pub(crate) trait Vectors: Copy + Send + Sync + 'static {
         self.xor(old, self.and(self.xor(old, new), mask))
     }
 
+    /// With as few stores as the unit can. A wide load of what narrower stores have just written must wait for them.
+    #[inline(always)]
+    fn store(self, place: &mut Chunk, chunk: Chunk) {
+        *place = chunk;
+    }
+
     /// Writes the active lanes.
     #[inline(always)]
     fn merge(self, old: &mut Chunk, new: Chunk, active: u16) {
@@ -112,6 +118,12 @@ pub(crate) trait Vectors: Copy + Send + Sync + 'static {
     #[inline(always)]
     fn enter<A, B, C, R>(self, a: A, b: B, c: C, body: impl FnOnce(Self, A, B, C) -> R) -> R {
         body(self, a, b, c)
+    }
+
+    /// The same, in a function that is never inlined.
+    #[inline(never)]
+    fn enter_apart<A, B, C, R>(self, a: A, b: B, c: C, body: impl FnOnce(Self, A, B, C) -> R) -> R {
+        self.enter(a, b, c, body)
     }
 }
 
