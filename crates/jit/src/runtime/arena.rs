@@ -80,9 +80,6 @@ impl<T: Clone> Arena<T> {
             start.copy_from_nonoverlapping(code.as_ptr(), code.len());
             region::protect(start, code.len(), Protection::READ_EXECUTE)?;
         }
-        if std::env::var_os("DUMPJIT").is_some() {
-            std::fs::write(format!("/tmp/jit/{:x}", start as usize), code).unwrap();
-        } //DEBUG
         self.used += code.len().next_multiple_of(x86::ALIGNMENT);
         Ok(Code(start.expose_provenance()))
     }
