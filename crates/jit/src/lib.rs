@@ -16,7 +16,7 @@ mod x86;
 
 pub use host::Host;
 pub use ir::{
-    Address, Builder, Call, Edge, End, ExitId, Function, Item, Load, MAX_CHUNK, Pattern, ROW_WORDS, Region, Value,
-    WindowId,
+    Address, Builder, Call, ChunkStarts, Edge, End, ExitId, Function, Item, Load, MAX_CHUNK, MIN_CHUNK, Pattern,
+    ROW_WORDS, Region, Value, WindowId,
 };
 pub use runtime::{Arena, Code, Frame, Link, Outcome, State};

@@ -44,6 +44,28 @@ fn waves_keep_pace_and_their_race_is_still_reported() {
 }
 
 #[test]
+fn a_wave_that_has_waited_for_memory_sees_what_the_others_had_stored() {
+    let source = "
+        v_lshlrev_b32 v1, 2, v0
+        v_xor_b32 v2, 256, v1
+        v_xor_b32 v3, 64, v0
+        ds_write_b32 v1, v3
+        global_load_dword v5, v1, s[0:1]
+        s_waitcnt vmcnt(0) lgkmcnt(0)
+        ds_read_b32 v4, v2
+        s_waitcnt lgkmcnt(0)
+        global_store_dword v1, v4, s[0:1]
+        s_endpgm
+    ";
+    let module = module(source, "gfx942");
+    for translation in [Translation::Never, Translation::Always, Translation::Always] {
+        let mut out = [0; 128];
+        two_waves(&module, &mut out).translation(translation).run().unwrap();
+        assert!(out.into_iter().eq(0..128));
+    }
+}
+
+#[test]
 fn waves_keep_pace_in_global_memory_too() {
     // Both waves scale their elements by the first, which one of them overwrites.
     let source = "

@@ -3,7 +3,8 @@
 //! On a GPU they advance together and every access takes time, and shipped kernels count on that. One that loads and
 //! then overwrites, with no barrier between, expects the other waves to have done their loads by then. So a wave gives
 //! way before it stores to a kind of memory that it has loaded from since it last gave way, and likewise before it loads
-//! from one that it has stored to.
+//! from one that it has stored to. LDS is so quick that a store there counts only once the wave has also been held up by
+//! global memory. Until then the other waves could be a little behind on a GPU too.
 //!
 //! A block ends where that could happen within it, so this is decided once, as the block begins.
 
@@ -17,6 +18,9 @@ use crate::state::{Sgpr, Wave};
 const LDS: u32 = 1;
 const GLOBAL: u32 = 2;
 const STORE_SHIFT: u32 = 2;
+/// A store to LDS that no load from global memory has followed yet.
+pub(super) const FRESH_STORE: u32 = LDS << STORE_SHIFT << FRESH_SHIFT;
+pub(super) const FRESH_SHIFT: u32 = 2;
 
 /// What some instructions mean for pacing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,12 +44,32 @@ impl Pace {
                 _ => {}
             }
         }
-        Self { waits_after: stored | loaded << STORE_SHIFT, does: loaded | stored << STORE_SHIFT }
+        let mut does = loaded | stored << STORE_SHIFT;
+        if stored & LDS != 0 && loaded & GLOBAL == 0 {
+            does ^= LDS << STORE_SHIFT | FRESH_STORE;
+        }
+        Self { waits_after: stored | loaded << STORE_SHIFT, does }
+    }
+
+    /// Whether it takes so long that earlier stores to LDS are no longer fresh.
+    pub(super) fn is_slow(self) -> bool {
+        self.does & GLOBAL != 0
+    }
+
+    /// What a wave has done after this, if it had `done` so much before.
+    #[inline(always)]
+    fn after(self, done: u32) -> u32 {
+        let aged = if self.is_slow() { (done & FRESH_STORE) >> FRESH_SHIFT } else { 0 };
+        done | aged | self.does
     }
 
     /// That of both, unless the wave would have to give way between them.
     pub(super) fn then(self, next: Self) -> Option<Self> {
-        let both = Self { waits_after: self.waits_after | next.waits_after, does: self.does | next.does };
+        let mut waits_after = self.waits_after | next.waits_after;
+        if self.is_slow() {
+            waits_after |= next.waits_after << FRESH_SHIFT & FRESH_STORE;
+        }
+        let both = Self { waits_after, does: next.after(self.does) };
         (self.does & next.waits_after == 0).then_some(both)
     }
 
@@ -62,7 +86,7 @@ impl Pace {
 
     #[inline(always)]
     pub(super) fn note(self, wave: &mut Wave) {
-        wave[Sgpr::PACE] |= self.does & wave[Sgpr::PACE_MASK];
+        wave[Sgpr::PACE] = self.after(wave[Sgpr::PACE]) & wave[Sgpr::PACE_MASK];
     }
 
     #[inline(always)]

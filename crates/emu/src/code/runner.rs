@@ -344,7 +344,9 @@ impl<'p> Runner<'p> {
         let index = self.search((wave.pc, wave.mode())).index as usize;
         let block = &*self.blocks[index];
         self.counts.failed_guards += 1;
-        block.pace.note(wave);
+        if resume == 0 {
+            block.pace.note(wave);
+        }
         let Ok(mut profile) = block.profile.try_lock() else {
             return block.interpret(resume.into(), u64::MAX, wave, context);
         };

@@ -30,6 +30,7 @@ impl Builder {
             tables: Vec::new(),
             loads: Vec::new(),
             active: None,
+            is_full: false,
             rows: Vec::new(),
             scalars: Vec::new(),
             condition: None,
@@ -72,12 +73,17 @@ impl Builder {
         if table.iter().all(|&word| word == table[0]) {
             return self.constant(table[0]);
         }
+        let index = self.table_index(table);
+        self.node(Op::Table(index), &[])
+    }
+
+    pub(crate) fn table_index(&mut self, table: [u32; ROW_WORDS]) -> u16 {
         let tables = &mut self.region.tables;
         let index = tables.iter().position(|known| *known == table).unwrap_or(tables.len());
         if index == tables.len() {
             tables.push(table);
         }
-        self.node(Op::Table(index as u16), &[])
+        index as u16
     }
 
     /// Whether a value is the same in all lanes of all chunks.
@@ -124,6 +130,15 @@ impl Builder {
     pub fn activate(&mut self, words: [Value; 2]) -> Value {
         self.region.active.get_or_insert(words);
         self.node(Op::Active, &[])
+    }
+
+    /// Leaves unless the loop is for all lanes, which makes it cheaper.
+    pub fn expect_all_lanes(&mut self, exit: ExitId) {
+        let [low, high] = self.region.active.expect("the loop has lanes");
+        let both = if self.region.lanes == 32 { low } else { self.binary(Primitive::And, low, high) };
+        let is_partial = self.compare_constant(both, Condition::UNEQUAL, u32::MAX);
+        self.guard(is_partial, exit);
+        self.region.is_full = true;
     }
 
     /// Each lane's bit of two words. It is `None` if they are late, unless they are plain logic on ballots.
@@ -315,6 +330,7 @@ impl Region {
     /// node's new value, or `None` to keep it. A node that has no result can be given any value.
     pub(crate) fn rebuild(&self, mut rewrite: impl FnMut(&mut Builder, Value, &[Value]) -> Option<Value>) -> Builder {
         let mut builder = Builder::new(self.host, self.lanes);
+        builder.region.is_full = self.is_full;
         builder.region.tables.clone_from(&self.tables);
         builder.region.loads.clone_from(&self.loads);
         builder.known.reserve(self.nodes.len());
@@ -340,14 +356,15 @@ impl Region {
             Op::Constant(_) | Op::Scalar(_) | Op::First | Op::Ballot(_) | Op::WindowStart(..) | Op::Read { .. } => {
                 Type::Word
             }
+            Op::RowFirst(_) => Type::Word,
             Op::Apply(_) if self[operands[0]].ty == Type::Word => Type::Word,
             Op::Part(_) if self[operands[0]].operands.len() == 1 => Type::Word,
             Op::Active | Op::LaneBits | Op::Not => Type::Mask,
             Op::Apply(Compare(..) | FloatCompare(_) | BitAnd | BitOr | BitXor) => Type::Mask,
             Op::Collect => Type::Bits,
-            Op::Guard(_) | Op::Rare(_) | Op::GuardWords(..) => Type::Nothing,
+            Op::Guard(_) | Op::GuardZero(_) | Op::Rare(_) | Op::GuardWords(..) => Type::Nothing,
             Op::WideAddress | Op::BoundedAddress | Op::Load(_) => Type::Abstract,
-            Op::Pointer { .. } => Type::Pointer,
+            Op::Pointer { .. } | Op::Advance(_) => Type::Pointer,
             _ => Type::Vector,
         }
     }
@@ -355,6 +372,7 @@ impl Region {
     fn phase(&self, op: Op, operands: &[Value]) -> Phase {
         let own = match self.result_type(op, operands) {
             _ if matches!(op, Op::Ballot(_)) => Phase::After,
+            _ if matches!(op, Op::Advance(_)) => Phase::Loop,
             Type::Vector | Type::Mask => Phase::Loop,
             _ => Phase::Before,
         };

@@ -4,7 +4,7 @@
 //! [`Region`] is a graph in SSA form that reads both files and memory, and then replaces some scalars and rows.
 //!
 //! A region runs in three [`Phase`]s. The middle one is a loop over *chunks*, each as many lanes as a host vector has. It
-//! skips the chunks with no active lane, and writes only active lanes.
+//! skips the chunks with no active lane, and writes only active lanes. A *full* region has checked that all lanes are.
 //!
 //! A region is a transaction. If one of its guards fails, the function leaves with both files as the region found them,
 //! apart from rows that the region writes without reading.
@@ -23,7 +23,8 @@ use crate::{Host, Link};
 
 /// The distance between rows, whatever the number of lanes.
 pub const ROW_WORDS: usize = 64;
-/// The most lanes in a chunk.
+/// The fewest and the most lanes in a chunk.
+pub const MIN_CHUNK: usize = 8;
 pub const MAX_CHUNK: usize = 16;
 
 /// The result of a node, named by the node's position.
@@ -44,6 +45,8 @@ pub enum WindowId {
 
 /// For each lane of a chunk, how far its address is from that of the first.
 pub type Pattern = [i32; MAX_CHUNK];
+/// For each chunk, how far its first lane's address is from that of lane 0.
+pub type ChunkStarts = [i32; ROW_WORDS / MIN_CHUNK];
 
 /// A load of the same number of bytes in each lane, or of one run of bytes into scalars.
 #[derive(Clone, Debug)]
@@ -54,6 +57,8 @@ pub struct Load {
     pub size: u32,
     /// What every chunk is expected to look like. With none, the lanes are gathered.
     pub pattern: Option<Pattern>,
+    /// Where the chunks of a pattern are expected. A full region can then check its window once for them all.
+    pub chunk_starts: Option<ChunkStarts>,
     /// Taken if a lane breaks the pattern, or is outside the window or the address's limit.
     pub exit: ExitId,
 }
@@ -96,6 +101,8 @@ pub(crate) enum Op {
     Row(u16),
     /// The same for a fixed chunk.
     RowChunk(u16, u8),
+    /// The same for lane 0.
+    RowFirst(u16),
     /// The current chunk of one of [`Region::tables`].
     Table(u16),
     /// The current chunk of [`Region::active`].
@@ -119,6 +126,9 @@ pub(crate) enum Op {
     /// The function of (a, b, c) with this truth table, where `a` is the highest bit of the index.
     Ternary(u8),
     RotateRight(u8),
+    /// Of a (vector, mask). These two are only for AVX2.
+    AddBit,
+    SubtractBit,
     /// Each lane picks one of the lanes of (a, b), numbered through both.
     Shuffle([u8; MAX_CHUNK]),
     /// The same, by the low bits of (a, b, picks). Without `b`, it takes one bit fewer.
@@ -126,7 +136,9 @@ pub(crate) enum Op {
 
     /// Leaves if any lane is set in both of two (masks).
     Guard(ExitId),
-    /// The same, where it does not matter how late. These are merged.
+    /// Leaves if any bit of a (vector) is set. It is only for AVX2.
+    GuardZero(ExitId),
+    /// As `Guard`, where it does not matter how late. These are merged.
     Rare(ExitId),
     /// Leaves if the test holds for two (words).
     GuardWords(Test, ExitId),
@@ -150,6 +162,8 @@ pub(crate) enum Op {
         extent: u32,
         exit: ExitId,
     },
+    /// A (pointer), moved on by what one of [`Region::tables`] has for the first lane of the current chunk.
+    Advance(u16),
     /// One element past a (pointer), as a word.
     Read {
         offset: u32,
@@ -184,7 +198,7 @@ impl Op {
     /// Whether it can leave the function, and so matters even if nothing uses it.
     pub fn is_guard(self) -> bool {
         use Op::*;
-        matches!(self, Guard(_) | Rare(_) | GuardWords(..) | Load(_) | Pointer { .. } | Offsets { .. })
+        matches!(self, Guard(_) | GuardZero(_) | Rare(_) | GuardWords(..) | Load(_) | Pointer { .. } | Offsets { .. })
     }
 }
 
@@ -235,6 +249,8 @@ pub struct Region {
     pub(crate) loads: Vec<Load>,
     /// The low and high dword of the lanes that the loop is for.
     pub(crate) active: Option<[Value; 2]>,
+    /// A guard has seen to it that those are all the lanes.
+    pub(crate) is_full: bool,
     pub(crate) rows: Vec<(u16, Value)>,
     pub(crate) scalars: Vec<(u16, Value)>,
     /// What [`End::Branch`] goes by.
@@ -261,6 +277,10 @@ impl Region {
             Op::Splat => self.constant(self[value].operands[0]),
             _ => None,
         }
+    }
+
+    pub(crate) fn is_active(&self, value: Value) -> bool {
+        self[value].op == Op::Active
     }
 
     /// The values that something other than a node uses.

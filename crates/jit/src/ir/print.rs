@@ -33,6 +33,7 @@ impl Region {
             Op::Ternary(table) => write!(f, "Ternary({table:#04x})"),
             Op::Load(index) => write!(f, "{:?}", self.loads[usize::from(index)]),
             Op::Guard(exit) => write!(f, "Guard({exit})"),
+            Op::GuardZero(exit) => write!(f, "GuardZero({exit})"),
             Op::Rare(exit) => write!(f, "Rare({exit})"),
             Op::GuardWords(test, exit) => write!(f, "GuardWords({exit}, {test})"),
             other => write!(f, "{other:?}"),
@@ -43,6 +44,7 @@ impl Region {
 impl Display for Region {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         match self.active {
+            Some(_) if self.is_full => writeln!(f, "region for all lanes")?,
             Some([low, high]) => writeln!(f, "region for lanes {low} {high}")?,
             None => writeln!(f, "region")?,
         }

@@ -53,9 +53,9 @@ impl Region {
         let are = |types: &[Type]| node.operands.iter().map(|&operand| self[operand].ty).eq(types.iter().copied());
         match node.op {
             Op::Constant(_) | Op::Scalar(_) | Op::Row(_) | Op::RowChunk(..) | Op::Table(_) => are(&[]),
-            Op::Active | Op::WindowStart(..) => are(&[]),
+            Op::Active | Op::RowFirst(_) | Op::WindowStart(..) => are(&[]),
             Op::Splat => are(&[Word]),
-            Op::First | Op::RotateRight(_) | Op::Gather { .. } => are(&[Vector]),
+            Op::First | Op::GuardZero(_) | Op::RotateRight(_) | Op::Gather { .. } => are(&[Vector]),
             Op::LaneBits | Op::GuardWords(..) => are(&[Word, Word]),
             Op::Collect | Op::Not => are(&[Mask]),
             Op::Ballot(_) => are(&[Bits]),
@@ -73,20 +73,25 @@ impl Region {
             Op::Load(_) => are(&[Abstract]) || are(&[Abstract, Mask]),
             Op::Part(_) => are(&[Abstract]),
             Op::Pointer { .. } => are(&[Word; 4]),
-            Op::Read { .. } | Op::Broadcast { .. } | Op::Fetch { .. } => are(&[Pointer]),
-            Op::Offsets { .. } => are(&[Vector, Mask]),
+            Op::Advance(_) | Op::Read { .. } | Op::Broadcast { .. } | Op::Fetch { .. } => are(&[Pointer]),
+            Op::AddBit | Op::SubtractBit | Op::Offsets { .. } => are(&[Vector, Mask]),
         }
     }
 
     fn stays_in_extent(&self, node: &Node) -> bool {
         let lanes = self.host.lanes() as u32;
-        let end = match node.op {
+        let mut end = match node.op {
             Op::Read { offset, size } | Op::Gather { offset, size, .. } => offset + u32::from(size),
             Op::Broadcast { offset } => offset + 4,
             Op::Fetch { offset, size } => offset + lanes * u32::from(size),
             _ => return true,
         };
-        match self[node.operands[0]].op {
+        let mut checked = &self[node.operands[0]];
+        if let Op::Advance(table) = checked.op {
+            end = end.saturating_add(self.tables[usize::from(table)].into_iter().fold(0, u32::max));
+            checked = &self[checked.operands[0]];
+        }
+        match checked.op {
             Op::Pointer { window: WindowId::Local, extent, .. } => end <= extent + 4 * lanes,
             Op::Pointer { extent, .. } | Op::Offsets { extent, .. } => end <= extent,
             _ => false,

@@ -1,4 +1,4 @@
-//! Joins bitwise nodes into rotations and functions of three operands, on hosts that have those.
+//! Joins nodes that the host can do at once: rotations and functions of three operands with AVX-512, and carries with AVX2.
 
 use wavesmith_semantics::word::Primitive::*;
 use wavesmith_semantics::word::Sign::Unsigned;
@@ -15,21 +15,35 @@ pub(crate) fn apply_truth_table(table: u8, [a, b, c]: [u8; 3]) -> u8 {
 }
 
 pub(super) fn fuse(mut region: Region) -> Region {
-    if !region.host.is_avx512 {
-        return region;
-    }
     let uses = region.use_counts();
     for value in region.values().filter(|value| uses[value.0 as usize] > 0) {
         if region[value].ty != Type::Vector {
             continue;
         }
-        if let Some((op, operands)) = rotation(&region, value).or_else(|| ternary(&region, value, &uses)) {
+        let fused = match region.host.is_avx512 {
+            true => rotation(&region, value).or_else(|| ternary(&region, value, &uses)),
+            false => carry(&region, value),
+        };
+        if let Some((op, operands)) = fused {
             let node = &mut region.nodes[value.0 as usize];
             node.op = op;
             node.operands = operands.into_iter().collect();
         }
     }
     region
+}
+
+fn carry(region: &Region, value: Value) -> Option<(Op, Vec<Value>)> {
+    let (Op::Apply(Select), &[bit, if_set, if_clear]) = (region[value].op, &*region[value].operands) else {
+        return None;
+    };
+    let (from, step) = region.constant_of(if_set, Add)?;
+    let op = match step {
+        1 => Op::AddBit,
+        u32::MAX => Op::SubtractBit,
+        _ => return None,
+    };
+    (from == if_clear).then(|| (op, vec![from, bit]))
 }
 
 fn rotation(region: &Region, value: Value) -> Option<(Op, Vec<Value>)> {

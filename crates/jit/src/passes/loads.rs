@@ -2,7 +2,8 @@
 //!
 //! Loads from one address with different displacements form a *group*, which is checked once. If the lanes are expected
 //! in a pattern, the first lane's address stands for the chunk, and a few vectors are read from there and shuffled.
-//! Otherwise each lane's element is read by itself.
+//! If the chunks too are expected in a pattern, lane 0 stands for them all. Otherwise each lane's element is read by
+//! itself.
 
 use std::ops::Range;
 
@@ -10,8 +11,9 @@ use foldhash::HashMap;
 use wavesmith_semantics::word::Condition;
 use wavesmith_semantics::word::Primitive::*;
 
+use super::first_lane::FirstLane;
 use crate::Host;
-use crate::ir::{Builder, Load, Op, Operands, Pattern, Region, Type, Value, WindowId};
+use crate::ir::{Builder, ChunkStarts, ExitId, Load, Op, Operands, Pattern, Region, Type, Value, WindowId};
 
 /// Lanes that are further apart than this are gathered, so that offsets stay small.
 const MAX_SPREAD: u32 = 1 << 20;
@@ -69,6 +71,7 @@ struct Group<'a> {
     first: &'a Load,
     /// `None` if its lanes are gathered.
     pattern: Option<Pattern>,
+    chunk_starts: Option<ChunkStarts>,
     /// The bytes that lanes ask for, counted from the first lane's address, or when gathering from each lane's own.
     asked: Range<i32>,
     /// The end of what is read, which can be further.
@@ -83,12 +86,13 @@ pub(super) fn expand(region: Region) -> Region {
     }
     let (mut groups, plans) = plan(&region);
     let mut loaded: HashMap<Value, Vec<Value>> = HashMap::default();
+    let mut first_lane = FirstLane::default();
     let builder = region.rebuild(|builder, value, operands| match region[value].op {
         Op::Load(index) => {
             let (plan, group) = &plans[&value];
             let group = &mut groups[*group];
             let lanes = operands.get(1).copied();
-            let checked = group.checked.unwrap_or_else(|| group.check(operands[0], lanes, builder));
+            let checked = group.checked.unwrap_or_else(|| group.check(operands[0], lanes, &mut first_lane, builder));
             group.checked = Some(checked);
             let load = &region.loads[usize::from(index)];
             loaded.insert(value, group.read(load, plan, checked, lanes.is_some(), builder));
@@ -104,7 +108,7 @@ pub(super) fn expand(region: Region) -> Region {
 fn plan(region: &Region) -> (Vec<Group<'_>>, HashMap<Value, (Plan, usize)>) {
     let host = region.host;
     let mut groups: Vec<Group> = Vec::new();
-    let mut positions: HashMap<(Operands, bool, Option<Pattern>), usize> = HashMap::default();
+    let mut positions: HashMap<(Operands, bool, Option<Pattern>, Option<ChunkStarts>), usize> = HashMap::default();
     let mut plans = HashMap::default();
     for value in region.values() {
         let node = &region[value];
@@ -119,15 +123,17 @@ fn plan(region: &Region) -> (Vec<Group<'_>>, HashMap<Value, (Plan, usize)>) {
         let plan = Plan::new(load, pattern, host);
         let pattern = pattern.filter(|_| !matches!(plan, Plan::Gathered));
 
-        let spread = spread(&pattern.unwrap_or_default(), host);
+        let spread = spread(&pattern.unwrap_or_default()[..host.lanes()]);
         let asked = load.displacement + spread.start..load.displacement + spread.end + load.size as i32;
         let read_end = match &plan {
             Plan::Shuffled(starts) => load.displacement + starts[starts.len() - 1] + 4 * host.lanes() as i32,
             _ => asked.end,
         };
-        let key = (node.operands, load.window == WindowId::Local, pattern);
+        let is_near = |starts: &ChunkStarts| starts.iter().all(|start| start.unsigned_abs() <= MAX_SPREAD);
+        let chunk_starts = load.chunk_starts.filter(is_near).filter(|_| region.is_full && !is_uniform);
+        let key = (node.operands, load.window == WindowId::Local, pattern, chunk_starts);
         let position = *positions.entry(key).or_insert_with(|| {
-            groups.push(Group { first: load, pattern, asked: asked.clone(), read_end, checked: None });
+            groups.push(Group { first: load, pattern, chunk_starts, asked: asked.clone(), read_end, checked: None });
             groups.len() - 1
         });
         let group = &mut groups[position];
@@ -138,35 +144,65 @@ fn plan(region: &Region) -> (Vec<Group<'_>>, HashMap<Value, (Plan, usize)>) {
     (groups, plans)
 }
 
-/// From the least distance in a pattern to the greatest.
-fn spread(pattern: &Pattern, host: Host) -> Range<i32> {
-    let distances = || pattern[..host.lanes()].iter().copied();
-    distances().fold(0, i32::min)..distances().fold(0, i32::max)
+/// From the least of some distances to the greatest. The first of them is zero.
+fn spread(distances: &[i32]) -> Range<i32> {
+    distances.iter().copied().fold(0, i32::min)..distances.iter().copied().fold(0, i32::max)
+}
+
+/// Whether so many bytes end past a limit, if they start at an offset.
+fn passes_limit(offset: Value, length: u32, limit: Value, builder: &mut Builder) -> Value {
+    let is_short = builder.compare_constant(limit, Condition::LESS, length);
+    let last = builder.with_constant(Sub, limit, length);
+    let is_past = builder.compare(offset, Condition::GREATER, last);
+    builder.binary(BitOr, is_past, is_short)
+}
+
+/// Leaves unless each of some lanes has the `first` offset plus its distance.
+fn guard_distances(
+    offset: [Value; 2],
+    first: [Value; 2],
+    distance: impl Fn(usize) -> i32,
+    lanes: Value,
+    exit: ExitId,
+    builder: &mut Builder,
+) {
+    let distances = builder.table(|lane| distance(lane) as u32);
+    let expected = builder.binary(Add, first[0], distances);
+    let low = builder.binary(Xor, offset[0], expected);
+    let high = builder.binary(Xor, offset[1], first[1]);
+    let differences = builder.binary(Or, low, high);
+    let region = &builder.region;
+    // AVX2 tests a vector's bits at once, but takes two instructions to make a mask of them.
+    if region.is_full && region.is_active(lanes) && !region.host.is_avx512 && region[differences].ty == Type::Vector {
+        builder.node(Op::GuardZero(exit), &[differences]);
+    } else {
+        let is_astray = builder.compare_constant(differences, Condition::UNEQUAL, 0);
+        builder.guard_lanes(is_astray, lanes, exit);
+    }
+}
+
+/// An address, taken apart.
+#[derive(Clone, Copy)]
+struct Parts {
+    base: [Value; 2],
+    offset: [Value; 2],
+    limit: Option<Value>,
 }
 
 impl Group<'_> {
-    fn length(&self) -> u32 {
-        self.asked.len() as u32
-    }
-
-    fn check(&self, address: Value, lanes: Option<Value>, builder: &mut Builder) -> Value {
+    fn check(&self, address: Value, lanes: Option<Value>, first_lane: &mut FirstLane, builder: &mut Builder) -> Value {
         let node = builder.region[address];
         let [base_low, base_high, low, last] = [0, 1, 2, 3].map(|index| node.operands[index]);
-        let base = [base_low, base_high];
         let zero = builder.constant(0);
         let (offset, limit) = if node.op == Op::WideAddress { ([low, last], None) } else { ([low, zero], Some(last)) };
+        let parts = Parts { base: [base_low, base_high], offset, limit };
         match (self.pattern, lanes) {
-            (None, Some(lanes)) => self.check_each_lane(base, offset, limit, lanes, builder),
-            (pattern, _) => self.check_pattern(base, offset, limit, &pattern.unwrap_or_default(), lanes, builder),
+            (_, None) => self.pointer(parts, 0..0, builder),
+            (None, Some(lanes)) => self.check_each_lane(parts, lanes, builder),
+            (Some(pattern), Some(lanes)) => self
+                .check_all_chunks(parts, &pattern, lanes, first_lane, builder)
+                .unwrap_or_else(|| self.check_each_chunk(parts, &pattern, lanes, builder)),
         }
-    }
-
-    /// Whether the group's bytes end past a limit, if they start at an offset.
-    fn passes_limit(&self, offset: Value, limit: Value, builder: &mut Builder) -> Value {
-        let is_short = builder.compare_constant(limit, Condition::LESS, self.length());
-        let last = builder.with_constant(Sub, limit, self.length());
-        let is_past = builder.compare(offset, Condition::GREATER, last);
-        builder.binary(BitOr, is_past, is_short)
     }
 
     /// The local window starts at 0 and is small, so its own check covers the greatest limit.
@@ -174,69 +210,77 @@ impl Group<'_> {
         self.first.window != WindowId::Local || builder.region.constant(limit) != Some(u32::MAX)
     }
 
-    /// Gives a pointer to the first byte that is asked for.
-    fn check_pattern(
+    /// Checks the window before the loop, if that can be done, and gives a pointer to the first byte that a chunk asks for.
+    fn check_all_chunks(
         &self,
-        base: [Value; 2],
-        offset: [Value; 2],
-        limit: Option<Value>,
+        parts: Parts,
         pattern: &Pattern,
-        lanes: Option<Value>,
+        lanes: Value,
+        first_lane: &mut FirstLane,
         builder: &mut Builder,
-    ) -> Value {
-        let Load { window, exit, .. } = *self.first;
-        let host = builder.region.host;
-        let mut first = offset;
-        if let Some(lanes) = lanes {
-            let mut is_astray = builder.constant(0);
-            for (dword, distances) in [pattern, &Pattern::default()].into_iter().enumerate() {
-                let repeated = builder.shuffle(offset[dword], offset[dword], |_| 0);
-                let distances = builder.table(|lane| distances[lane % host.lanes()] as u32);
-                let expected = builder.binary(Add, repeated, distances);
-                let differs = builder.compare(offset[dword], Condition::UNEQUAL, expected);
-                is_astray = builder.binary(BitOr, is_astray, differs);
-                if builder.region[offset[dword]].ty == Type::Vector {
-                    first[dword] = builder.node(Op::First, &[offset[dword]]);
-                }
-            }
-            builder.guard_lanes(is_astray, lanes, exit);
+    ) -> Option<Value> {
+        let width = builder.region.host.lanes();
+        let starts = self.chunk_starts.as_ref().filter(|_| builder.region.is_active(lanes))?;
+        let starts = &starts[..builder.region.lanes / width];
+        let first = [first_lane.of(parts.offset[0], builder)?, first_lane.of(parts.offset[1], builder)?];
+        let spread = spread(starts);
+        let pointer = self.pointer(Parts { offset: first, ..parts }, spread.clone(), builder);
+        let distance = |lane: usize| starts[lane / width] + pattern[lane % width];
+        guard_distances(parts.offset, first, distance, lanes, self.first.exit, builder);
+        if spread.is_empty() {
+            return Some(pointer);
         }
+        let steps = std::array::from_fn(|lane| (starts[lane / width % starts.len()] - spread.start) as u32);
+        let table = builder.table_index(steps);
+        Some(builder.node(Op::Advance(table), &[pointer]))
+    }
 
-        let mut displacement = self.asked.start;
+    /// The same, by the first lane of each chunk.
+    fn check_each_chunk(&self, parts: Parts, pattern: &Pattern, lanes: Value, builder: &mut Builder) -> Value {
+        let width = builder.region.host.lanes();
+        let repeated = parts.offset.map(|dword| builder.shuffle(dword, dword, |_| 0));
+        guard_distances(parts.offset, repeated, |lane| pattern[lane % width], lanes, self.first.exit, builder);
+        let first = parts.offset.map(|dword| match builder.region[dword].ty {
+            Type::Vector => builder.node(Op::First, &[dword]),
+            _ => dword,
+        });
+        self.pointer(Parts { offset: first, ..parts }, 0..0, builder)
+    }
+
+    /// To the first byte that is asked for, by chunks whose first lanes lie in a range about this one address.
+    fn pointer(&self, Parts { base, mut offset, limit }: Parts, chunks: Range<i32>, builder: &mut Builder) -> Value {
+        let Load { window, exit, .. } = *self.first;
+        let start = self.asked.start + chunks.start;
+        let mut displacement = start;
         if let Some(limit) = limit {
-            first[0] = builder.with_constant(Add, first[0], std::mem::take(&mut displacement) as u32);
+            offset[0] = builder.with_constant(Add, offset[0], std::mem::take(&mut displacement) as u32);
             if self.needs_limit(limit, builder) {
-                let is_past = self.passes_limit(first[0], limit, builder);
+                let is_past = passes_limit(offset[0], (self.asked.len() + chunks.len()) as u32, limit, builder);
                 builder.guard(is_past, exit);
             }
         } else {
             // The lanes were compared in 32 bits, so none of them may have wrapped round.
-            let spread = spread(pattern, host);
-            let lowest = builder.with_constant(Add, first[0], spread.start as u32);
-            let wraps = builder.compare_constant(lowest, Condition::GREATER, u32::MAX - spread.len() as u32);
+            let lanes = spread(&self.pattern.unwrap_or_default()[..builder.region.host.lanes()]);
+            let lowest = builder.with_constant(Add, offset[0], (lanes.start + chunks.start) as u32);
+            let highest = u32::MAX - (lanes.len() + chunks.len()) as u32;
+            let wraps = builder.compare_constant(lowest, Condition::GREATER, highest);
             builder.guard(wraps, exit);
         }
         let end = if window == WindowId::Local { self.asked.end } else { self.read_end.max(self.asked.end) };
-        let extent = (end - self.asked.start) as u32;
-        builder.node(Op::Pointer { window, displacement, extent, exit }, &[base[0], base[1], first[0], first[1]])
+        let extent = (end + chunks.end - start) as u32;
+        builder.node(Op::Pointer { window, displacement, extent, exit }, &[base[0], base[1], offset[0], offset[1]])
     }
 
     /// Gives each lane's offset in the window, of the first byte that it asks for.
-    fn check_each_lane(
-        &self,
-        base: [Value; 2],
-        mut offset: [Value; 2],
-        limit: Option<Value>,
-        lanes: Value,
-        builder: &mut Builder,
-    ) -> Value {
+    fn check_each_lane(&self, Parts { base, mut offset, limit }: Parts, lanes: Value, builder: &mut Builder) -> Value {
+        let length = self.asked.len() as u32;
         let Load { window, exit, .. } = *self.first;
         let mut displacement = i64::from(self.asked.start);
         let mut is_outside = builder.constant(0);
         if let Some(limit) = limit {
             offset[0] = builder.with_constant(Add, offset[0], std::mem::take(&mut displacement) as u32);
             if self.needs_limit(limit, builder) {
-                is_outside = self.passes_limit(offset[0], limit, builder);
+                is_outside = passes_limit(offset[0], length, limit, builder);
             }
         }
         let start = [0, 1].map(|dword| match window {
@@ -251,7 +295,7 @@ impl Group<'_> {
         is_outside = builder.binary(BitOr, is_outside, is_far);
         builder.guard_lanes(is_outside, lanes, exit);
         let within = builder.vector(within);
-        builder.node(Op::Offsets { window, extent: self.length(), exit }, &[within, lanes])
+        builder.node(Op::Offsets { window, extent: length, exit }, &[within, lanes])
     }
 
     /// The dwords of one of its loads.

@@ -1,8 +1,10 @@
 //! From a region as it was built to one that a back end can take.
 
+mod first_lane;
 mod fusion;
 mod guards;
 mod loads;
+mod masks;
 mod schedule;
 #[cfg(test)]
 mod tests;
@@ -13,7 +15,8 @@ use crate::Region;
 
 type Pass = fn(Region) -> Region;
 
-const PASSES: [(&str, Pass); 3] = [("loads", loads::expand), ("guards", guards::merge), ("fusion", fusion::fuse)];
+const PASSES: [(&str, Pass); 4] =
+    [("loads", loads::expand), ("guards", guards::merge), ("masks", masks::drop_full), ("fusion", fusion::fuse)];
 
 /// # Panics
 ///

@@ -15,7 +15,8 @@ pub(crate) enum Action {
     StoreRow {
         index: u16,
         value: Value,
-        active: Value,
+        /// `None` in a full region.
+        active: Option<Value>,
     },
     EndLoop,
     /// These come after every guard.
@@ -32,7 +33,7 @@ impl Action {
         match self {
             Self::Compute(value) => region[value].operands,
             Self::BeginLoop => region.active.into_iter().flatten().collect(),
-            Self::StoreRow { value, active, .. } => [value, active].into_iter().collect(),
+            Self::StoreRow { value, active, .. } => [value].into_iter().chain(active).collect(),
             Self::EndLoop => Operands::default(),
             Self::StoreScalar { value, .. } => [value].into_iter().collect(),
             Self::Test => region.condition.into_iter().flat_map(|(_, words)| words).collect(),
@@ -72,6 +73,7 @@ impl Scheduler<'_> {
         let node = &self.region[value];
         match node.op {
             Op::Read { .. } | Op::Broadcast { .. } | Op::Fetch { .. } | Op::Gather { .. } | Op::Table(_) => true,
+            Op::Advance(_) => true,
             Op::Shuffle(_) => node.operands.iter().all(|&operand| !self.is_done[operand.0 as usize]),
             _ => false,
         }
@@ -102,8 +104,8 @@ pub(crate) fn schedule(region: &Region) -> Vec<Action> {
     }
     let mut stores: HashMap<Value, Vec<Action>> = HashMap::default();
     if has_loop {
+        let active = region.values().find(|&value| region.is_active(value)).filter(|_| !region.is_full);
         for &(index, value) in &region.rows {
-            let active = region.values().find(|&value| region[value].op == Op::Active).expect("a loop has lanes");
             stores.entry(value).or_default().push(Action::StoreRow { index, value, active });
         }
         scheduler.actions.push(Action::BeginLoop);

@@ -69,7 +69,8 @@ fn loads(size: u32, stride: Option<i32>, displacements: &[i32]) -> String {
         let address = Address::Wide { base: [builder.scalar(2), builder.scalar(3)], offset: [builder.row(0), zero] };
         let pattern: Option<Pattern> = stride.map(|stride| std::array::from_fn(|lane| lane as i32 * stride));
         let load = |&displacement| {
-            let load = Load { window: WindowId::Cached(0), displacement, size, pattern, exit: EXIT };
+            let load =
+                Load { window: WindowId::Cached(0), displacement, size, pattern, chunk_starts: None, exit: EXIT };
             builder.load(load, address, Some(lanes))
         };
         displacements.iter().flat_map(load).collect()
@@ -91,6 +92,22 @@ fn a_pattern_decides_how_memory_is_read() {
     assert_counts(&loads(2, Some(2), &[0]), &[("Fetch", 1), ("Shuffle", 1)]);
     assert_counts(&loads(8, Some(8), &[0]), &[("Fetch", 2), ("Shuffle", 3)]);
     assert_counts(&loads(16, Some(4096), &[0]), &[("Fetch", 0), ("Gather", 4), ("Shuffle", 8)]);
+}
+
+#[test]
+fn a_full_region_checks_its_window_before_the_loop_and_needs_no_mask() {
+    let text = optimised(|builder, lanes| {
+        builder.expect_all_lanes(EXIT);
+        let [zero, index] = [builder.constant(0), builder.row(0)];
+        let offset = [builder.with_constant(ShiftLeft, index, 2), zero];
+        let address = Address::Wide { base: [builder.scalar(2), builder.scalar(3)], offset };
+        let pattern = Some(std::array::from_fn(|lane| 4 * lane as i32));
+        let chunk_starts = Some([0, -1000, 1000, 64, 0, 0, 0, 0]);
+        let load = Load { window: WindowId::Cached(0), displacement: 0, size: 4, pattern, chunk_starts, exit: EXIT };
+        builder.load(load, address, Some(lanes))
+    });
+    assert_counts(&text, &[("RowFirst", 1), ("First", 0), ("Advance", 1), ("Active", 0)]);
+    assert!(text.contains("displacement: -1000, extent: 2064"), "{text}");
 }
 
 #[test]

@@ -36,6 +36,11 @@ impl Emitter<'_> {
         Some(match node.op {
             Op::Table(index) => return self.table(value, index),
             Op::Splat => return self.splat(value, operands[0]),
+            Op::Active if self.region.is_full => {
+                let ones = self.out.vector_constant(|_| u32::MAX);
+                self.set_home(value, Some(Home::Memory(ones)));
+                return None;
+            }
             Op::Active => self.chunk_of_bits(ACTIVE),
             Op::LaneBits => {
                 self.join_lanes(RAX, operands[0], operands[1]);
@@ -65,6 +70,12 @@ impl Emitter<'_> {
                 self.leave_if(Flags::NotEqual, exit);
                 return None;
             }
+            Op::GuardZero(exit) => {
+                let vector = self.register(operands[0]);
+                self.out.emit_two(VPTEST, vector, vector);
+                self.leave_if(Flags::NotEqual, exit);
+                return None;
+            }
             Op::Apply(primitive) => self.primitive(primitive, operands),
             Op::Not => {
                 let mask = self.register(operands[0]);
@@ -74,6 +85,9 @@ impl Emitter<'_> {
             }
             Op::Ternary(table) => self.ternary(table, [operands[0], operands[1], operands[2]]),
             Op::RotateRight(count) => self.with_immediate(VPRORD, operands[0], count),
+            // A mask's set lanes are -1.
+            Op::AddBit => self.binary(VPSUBD, operands[0], operands[1]),
+            Op::SubtractBit => self.commutative(VPADDD, operands[0], operands[1]),
             Op::Shuffle(picks) => self.shuffle(operands[0], operands[1], &picks[..self.region.host.lanes()]),
             Op::Lookup if operands.len() == 2 => self.binary(VPERMD, operands[1], operands[0]),
             Op::Lookup => self.accumulate(VPERMI2D, operands[2], operands[0], operands[1]),

@@ -5,7 +5,7 @@ use super::assembler::Width::{Dword, Qword};
 use super::assembler::{Memory, Options, Register};
 use super::instructions::*;
 use super::region::Emitter;
-use super::{FRAME, RAX, RDX};
+use super::{FRAME, LANE, RAX, RDX};
 use crate::ir::{ExitId, Op, Phase, Value, WindowId};
 use crate::runtime::layout;
 
@@ -33,6 +33,7 @@ impl Emitter<'_> {
                 }
                 pointer
             }
+            Op::Advance(table) => self.advance(operands[0], table),
             Op::Offsets { window, extent, exit } => self.offsets(operands[0], operands[1], window, extent, exit),
             Op::Gather { offset, size, part } => self.gather(operands[0], offset, size, part),
             Op::Read { offset, size } => {
@@ -90,6 +91,20 @@ impl Emitter<'_> {
         self.out.legacy(CMP, Qword, result, RDX);
         self.leave_if(Flags::Above, exit);
         self.out.legacy(ADD, Qword, result, window_field(window, layout::WINDOW_HOST));
+        result
+    }
+
+    fn advance(&mut self, pointer: Value, table: u16) -> Register {
+        let steps = &self.region.tables[usize::from(table)][..self.region.lanes];
+        let steps = self.out.constant(steps);
+        let start = self.source(pointer, false);
+        let result = self.temporary(Class::General);
+        self.out.legacy(LEA, Qword, RAX, steps);
+        self.out.legacy(MOV, Dword, result, Memory::at(RAX, 0).indexed(LANE, 4));
+        self.out.legacy(ADD, Qword, result, start);
+        if !matches!(self.region[pointer].op, Op::Pointer { window: WindowId::Local, .. }) {
+            self.out.unary(PREFETCHT1, Dword, Memory::at(result, PREFETCH_DISTANCE), &[]);
+        }
         result
     }
 

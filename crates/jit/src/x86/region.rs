@@ -94,7 +94,13 @@ impl Emitter<'_> {
         let node = self.region[value];
         match node.op {
             Op::Constant(_) | Op::Scalar(_) | Op::Row(_) | Op::RowChunk(..) => None,
-            Op::WindowStart(..) | Op::Pointer { .. } | Op::Offsets { .. } => self.access(value),
+            // It gets no home in the row, which the loop may overwrite.
+            Op::RowFirst(index) => {
+                let result = self.output(Class::General);
+                self.out.legacy(MOV, Width::Dword, result, row_start(index));
+                Some(result)
+            }
+            Op::WindowStart(..) | Op::Pointer { .. } | Op::Advance(_) | Op::Offsets { .. } => self.access(value),
             Op::Read { .. } | Op::Broadcast { .. } | Op::Fetch { .. } | Op::Gather { .. } => self.access(value),
             Op::GuardWords(test, exit) => {
                 self.compare_words(node.operands[0], node.operands[1]);
@@ -125,7 +131,11 @@ impl Emitter<'_> {
 
     fn begin_loop(&mut self, computed: impl Iterator<Item = Value>) {
         let [low, high] = self.region.active.expect("a loop has lanes");
-        self.join_lanes(ACTIVE, low, high);
+        if self.region.is_full {
+            self.out.unary(MOV_IMMEDIATE, Width::Qword, ACTIVE, &[u8::MAX; 4]);
+        } else {
+            self.join_lanes(ACTIVE, low, high);
+        }
         self.flush();
         let lanes = self.region.host.lanes() as i32;
         for value in computed {
@@ -144,9 +154,11 @@ impl Emitter<'_> {
         let [top, next] = [self.out.label(), self.out.label()];
         self.out.legacy(XOR, Width::Dword, LANE, LANE);
         self.out.bind(top);
-        self.out.emit_with(SHRX_WIDE, RAX, LANE, ACTIVE, Options::SHORT);
-        self.out.unary(TEST_IMMEDIATE, Width::Dword, RAX, &((1u32 << lanes) - 1).to_le_bytes());
-        self.out.jump_if(Flags::Equal, next);
+        if !self.region.is_full {
+            self.out.emit_with(SHRX_WIDE, RAX, LANE, ACTIVE, Options::SHORT);
+            self.out.unary(TEST_IMMEDIATE, Width::Dword, RAX, &((1u32 << lanes) - 1).to_le_bytes());
+            self.out.jump_if(Flags::Equal, next);
+        }
         self.labels = Some([top, next]);
     }
 
@@ -174,16 +186,20 @@ impl Emitter<'_> {
         self.out.jump_if(Flags::Below, top);
     }
 
-    fn store_row(&mut self, index: u16, value: Value, active: Value) {
+    fn store_row(&mut self, index: u16, value: Value, active: Option<Value>) {
         let memory = row_memory(index);
         let new = self.register(value);
-        let active = self.register(active);
+        let active = active.map(|active| self.register(active));
         let old = self.inputs.get(&Op::Row(index)).copied();
         let is_permuted = || (0..8).any(|chunk| self.inputs.contains_key(&Op::RowChunk(index, chunk)));
         let must_save = old.is_some_and(|old| !self.is_dead(old)) || self.can_fail && (old.is_some() || is_permuted());
-        let is_masked = self.region.host.is_avx512;
-        if is_masked && !must_save {
-            return self.out.emit_with(VMOVUPS_STORE, new, 0, memory, Options { mask: active, ..Options::default() });
+        match active {
+            _ if must_save => {}
+            None => return self.out.emit_two(VMOVUPS_STORE, new, memory),
+            Some(mask) if self.region.host.is_avx512 => {
+                return self.out.emit_with(VMOVUPS_STORE, new, 0, memory, Options { mask, ..Options::default() });
+            }
+            Some(_) => {}
         }
 
         let spare = self.temporary(Class::Vector);
@@ -197,6 +213,7 @@ impl Emitter<'_> {
             self.out.emit_two(VMOVUPS_STORE, previous, copy);
             old.into_iter().for_each(|old| self.set_home(old, Some(Home::Memory(copy))));
         }
+        let Some(active) = active else { return self.out.emit_two(VMOVUPS_STORE, new, memory) };
         self.blend(spare, active, new.into(), previous);
         self.out.emit_two(VMOVUPS_STORE, spare, memory);
     }

@@ -48,7 +48,8 @@ impl Translator<'_> {
         for run in &transfer.runs {
             let displacement = (displacement + i64::from(run.offset)) as i32;
             let pattern = sample.pattern(self.host.lanes());
-            let load = Load { window, displacement, size: transfer.size, pattern, exit };
+            let chunk_starts = sample.chunk_starts(self.host.lanes());
+            let load = Load { window, displacement, size: transfer.size, pattern, chunk_starts, exit };
             for (dword, value) in (0..).zip(self.registers.builder.load(load, address, Some(loaders))) {
                 let mut value = self.extend(value, transfer.size, transfer.is_signed);
                 if let Some(is_clipped) = is_clipped {
@@ -143,7 +144,7 @@ impl Translator<'_> {
         let address = Address::Wide { base: [low, high], offset: [register, builder.constant(0)] };
         let displacement = (offset as u32 & aligned) as i32;
         let values = builder.load(
-            Load { window: site.window(), displacement, size: load.size, pattern: None, exit },
+            Load { window: site.window(), displacement, size: load.size, pattern: None, chunk_starts: None, exit },
             address,
             None,
         );

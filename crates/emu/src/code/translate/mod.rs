@@ -18,13 +18,14 @@ use std::sync::Arc;
 use wavesmith_isa::Target;
 use wavesmith_jit::{Call, Edge, End, ExitId, Function, Host, Item, Link};
 use wavesmith_semantics::Mode;
-use wavesmith_semantics::word::{Condition as Relation, Primitive};
+use wavesmith_semantics::word::{Condition as Relation, Primitive, Sign};
 
 pub(super) use self::profile::Profile;
 use self::profile::Sample;
 use self::registers::Registers;
 use super::block::Block;
 use super::liveness::Liveness;
+use super::pace::{FRESH_SHIFT, FRESH_STORE};
 use crate::micro::{Condition, MicroOp};
 use crate::state::{Context, Flow, Sgpr, Step, Wave};
 
@@ -153,7 +154,12 @@ impl Translator<'_> {
         let reasons = builder.with_constant(Primitive::And, done, pace.waits_after);
         let gives_way = builder.compare_constant(reasons, Relation::UNEQUAL, 0);
         builder.guard(gives_way, exit);
-        let news = builder.with_constant(Primitive::And, mask, pace.does);
+        let mut news = builder.with_constant(Primitive::And, mask, pace.does);
+        if pace.is_slow() {
+            let fresh = builder.with_constant(Primitive::And, done, FRESH_STORE);
+            let aged = builder.with_constant(Primitive::ShiftRight(Sign::Unsigned), fresh, FRESH_SHIFT);
+            news = builder.binary(Primitive::Or, news, aged);
+        }
         let done = builder.binary(Primitive::Or, done, news);
         registers.set_sgpr(Sgpr::PACE, done);
     }
@@ -163,7 +169,15 @@ impl Translator<'_> {
         if step == 0 || self.block.positions[step - 1] != self.block.positions[step] {
             self.registers.begin_instruction();
         }
-        let attempt = |this: &mut Self| op.map_or(Err(Refusal::Call), |op| this.inline(step, op, sample));
+        let attempt = |this: &mut Self| -> Attempt {
+            let had_loop = this.registers.has_loop();
+            this.inline(step, op.ok_or(Refusal::Call)?, sample)?;
+            if this.registers.has_loop() && !had_loop && !sample.is_partial {
+                let exit = this.guard_exit(None);
+                this.registers.builder.expect_all_lanes(exit);
+            }
+            Ok(())
+        };
         let Err(refusal) = attempt(self) else { return };
         self.close_region_before(step);
         if refusal == Refusal::Split && attempt(self).is_ok() {

@@ -1,9 +1,9 @@
 //! What the interpreter has seen a block's micro-operations do, and so what its translation may assume.
 //!
-//! Assumptions only ever weaken. A load goes from a pattern to a gather to a call of its handler, and a lane function from
-//! its usual inputs to all of them.
+//! Assumptions only ever weaken. A load goes from a pattern to a gather to a call of its handler, a lane function from its
+//! usual inputs to all of them, and any step from all lanes to some.
 
-use wavesmith_jit::{MAX_CHUNK, Pattern};
+use wavesmith_jit::{ChunkStarts, MAX_CHUNK, MIN_CHUNK, Pattern};
 
 use crate::code::block::{Block, Departure};
 use crate::fault::Intent;
@@ -21,12 +21,17 @@ const TOLERATED_SHARE: u64 = 32;
 pub(super) struct Sample {
     /// A lane function has met rare inputs, or a load something that only its handler can do.
     pub is_irregular: bool,
+    /// Some lanes have been inactive.
+    pub is_partial: bool,
     /// For a load: words 1 and 3 of its descriptor, without the address.
     pub descriptor: Option<[u32; 2]>,
     /// The descriptor has clipped some lanes.
     pub is_clipped: bool,
     /// For chunks of 8 lanes, and of 16.
     patterns: [Distances; 2],
+    /// For chunks of 8 lanes, as they were first seen.
+    chunk_starts: Option<ChunkStarts>,
+    have_chunks_moved: bool,
 }
 
 /// How far lanes have been from the first of their chunk.
@@ -65,6 +70,21 @@ impl Sample {
         (distances.known != 0 && !distances.is_scattered).then_some(distances.pattern)
     }
 
+    pub fn chunk_starts(&self, chunk_lanes: usize) -> Option<ChunkStarts> {
+        let starts = self.chunk_starts.filter(|_| !self.have_chunks_moved)?;
+        Some(std::array::from_fn(|chunk| starts.get(chunk * chunk_lanes / MIN_CHUNK).copied().unwrap_or(0)))
+    }
+
+    fn add_chunk_starts(&mut self, offsets: [Source; 2], wave: &Wave) {
+        let mut starts = ChunkStarts::default();
+        for (start, lane) in starts.iter_mut().zip((0..wave.size.lanes() as usize).step_by(MIN_CHUNK)) {
+            let [low, high] = offsets.map(|dword| wave.lane(&dword, lane).wrapping_sub(wave.lane(&dword, 0)) as i32);
+            *start = low;
+            self.have_chunks_moved |= high != 0;
+        }
+        self.have_chunks_moved |= *self.chunk_starts.get_or_insert(starts) != starts;
+    }
+
     fn add_load(&mut self, space: &Space, wave: &Wave) {
         let mut lanes = wave.exec();
         let Some(first) = lanes_of(lanes).next() else { return };
@@ -87,9 +107,10 @@ impl Sample {
             }
             _ => {}
         }
-        for (distances, chunk_lanes) in self.patterns.iter_mut().zip([8, MAX_CHUNK]) {
+        for (distances, chunk_lanes) in self.patterns.iter_mut().zip([MIN_CHUNK, MAX_CHUNK]) {
             distances.add(offsets, lanes, chunk_lanes, wave);
         }
+        self.add_chunk_starts(offsets, wave);
     }
 
     fn weaken(&mut self) {
@@ -135,6 +156,9 @@ impl Profile {
         let mut ops = block.ops().skip(first);
         for (index, step) in block.steps.iter().enumerate().skip(first) {
             let sample = &mut self.samples[index];
+            let is_partial = wave.exec().count_ones() < wave.size.lanes();
+            self.has_changed |= is_partial && !sample.is_partial;
+            sample.is_partial |= is_partial;
             if let Some(space) = ops.next().and_then(loaded_space).filter(|_| !sample.is_irregular) {
                 let before = *sample;
                 sample.add_load(space, wave);

@@ -115,6 +115,10 @@ impl Registers {
         if self.is_whole_loop(lanes) { Ok(lanes) } else { Err(Refusal::Split) }
     }
 
+    pub fn has_loop(&self) -> bool {
+        self.active.is_some()
+    }
+
     fn is_whole_loop(&self, lanes: Value) -> bool {
         self.active.is_some_and(|(_, all)| all == lanes)
     }
