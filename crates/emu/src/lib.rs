@@ -39,3 +39,4 @@ pub use micro::Action;
 pub use observe::{Audience, Contact, Place, Sequel, Spectator, WaveId, WaveView};
 pub use schedule::{Session, WaveState};
 pub use vectors::VectorUnit;
+pub use wavesmith_semantics::evidence::Kinds;

@@ -126,6 +126,8 @@ impl Named {
 pub enum HardwareRegister {
     Mode,
     Status,
+    /// The floating-point exceptions that have happened, in its low seven bits.
+    Exceptions,
     /// Which part of the chip the wave is on.
     Whereabouts,
     /// The wait counters.
@@ -166,6 +168,7 @@ impl HardwareBits {
         Some(match (self.register, target.generation()) {
             (1, _) => Mode,
             (2, _) => Status,
+            (3, ..=11) | (18, 12..) => Exceptions,
             (4, ..=9) | (20, 9) | (23 | 24, 10..) => Whereabouts,
             (7, _) => Outstanding,
             (15, 9..=11) => Apertures,
@@ -179,6 +182,11 @@ impl HardwareBits {
 
     /// The rounding and denormal modes.
     pub const FLOAT_MODE: Self = Self { register: 1, offset: 0, width: 8 };
+
+    /// The flags of the floating-point exceptions.
+    pub fn exceptions(target: Target) -> Self {
+        Self { register: if target.generation() <= 11 { 3 } else { 18 }, offset: 0, width: 7 }
+    }
 
     /// The halves of the address of the wave's scratch memory, on targets that have no `flat_scratch` to name.
     pub const SCRATCH_BASE: [Self; 2] =

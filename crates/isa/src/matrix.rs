@@ -60,6 +60,11 @@ impl Product {
         self.lanes
     }
 
+    /// Whether the instruction chooses the formats of its factors, as those that can have block scales do.
+    pub fn is_scalable(&self) -> bool {
+        self.inst.form().stem().ends_with("f8f6f4")
+    }
+
     /// How many items of the result each lane has.
     pub fn results(&self) -> usize {
         self.blocks * self.size * self.size / self.lanes

@@ -99,6 +99,7 @@ pub(crate) struct Request {
     check: bool,
     jobs: Option<NonZeroUsize>,
     timeout: Option<f64>,
+    arithmetic: Option<String>,
 }
 
 impl Request {
@@ -120,6 +121,9 @@ impl Request {
         }
         if let Some(jobs) = self.jobs {
             launch = launch.jobs(jobs);
+        }
+        if let Some(word) = &self.arithmetic {
+            launch = launch.arithmetic(word.parse::<wavesmith::Arithmetic>().or_raise(py)?);
         }
         if let Some(seconds) = self.timeout {
             let time = Duration::try_from_secs_f64(seconds);

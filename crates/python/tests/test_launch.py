@@ -60,6 +60,23 @@ def test_a_timeout_tells_how_far_the_run_got(handshake):
     assert raised.value.run.seconds >= 0.05
 
 
+def test_fast_arithmetic_is_chosen_by_the_launch_or_else_the_environment(monkeypatch):
+    source = "v_mov_b32 v1, 0x3c004000\nv_dot2_f32_f16 v1, 0xbc004000, v1, 0\nglobal_store_b32 v0, v1, s[0:1]\ns_endpgm"
+    kernel = wavesmith.assemble(source, "gfx1100").kernel()
+
+    def dot(**options):
+        result = np.float32([0])
+        kernel.launch(result, grid=1, block=1, **options)
+        return result[0]
+
+    monkeypatch.delenv("WAVESMITH_ARITHMETIC", raising=False)
+    assert (dot(), dot(arithmetic="fast")) == (3 - 2**-22, 3)
+    monkeypatch.setenv("WAVESMITH_ARITHMETIC", "fast")
+    assert (dot(), dot(arithmetic="exact")) == (3, 3 - 2**-22)
+    with pytest.raises(wavesmith.RequestError, match="`exact` or `fast`"):
+        dot(arithmetic="quick")
+
+
 def test_statistics_and_findings(copy_word):
     words = np.uint32([1]), np.uint32([0])
     run = copy_word(*words, grid=(np.int64(3), 2), jobs=1)

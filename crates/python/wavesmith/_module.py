@@ -38,6 +38,7 @@ class Kernel:
         check: bool = False,
         jobs: int | None = None,
         timeout: float | None = None,
+        arithmetic: str | None = None,
     ) -> Run:
         """Runs the kernel to its end. Other threads run meanwhile, and Ctrl-C stops it.
 
@@ -51,6 +52,8 @@ class Kernel:
             check: Whether to look for defects, which are returned and not raised.
             jobs: How many threads to use, by default one for each core. With one, a run is the same every time.
             timeout: Seconds after which to raise `LimitError`.
+            arithmetic: `"fast"` gives up the last bits of matrix and dot products for speed. By default it is as
+                `WAVESMITH_ARITHMETIC` says, or else `"exact"`.
 
         Raises:
             RequestError: The arguments or sizes do not suit the kernel, and nothing has run.
@@ -73,7 +76,7 @@ class Kernel:
             numbers += words(data)
         shared += pointees(given, numbers)
         request = Request(self._asked, arguments, whole, shared, axes("grid", grid), axes("block", block), count("lds", lds), self._source)
-        return request.with_options(check, jobs, timeout).run(self._module)
+        return request.with_options(check, jobs, timeout, arithmetic).run(self._module)
 
     def _argument(self, index: int, value: object, shared: Shared) -> Argument:
         parameter = self._parameters[index] if self._parameters else None

@@ -38,10 +38,14 @@ class Request(NamedTuple):
     check: bool = False
     jobs: int | None = None
     timeout: float | None = None
+    arithmetic: str | None = None
 
-    def with_options(self, check: bool, jobs: int | None, timeout: float | None) -> "Request":
+    def with_options(self, check: bool, jobs: int | None, timeout: float | None, arithmetic: str | None) -> "Request":
         return self._replace(
-            check=bool(check), jobs=None if jobs is None else count("jobs", jobs, least=1), timeout=None if timeout is None else float(timeout)
+            check=bool(check),
+            jobs=None if jobs is None else count("jobs", jobs, least=1),
+            timeout=None if timeout is None else float(timeout),
+            arithmetic=arithmetic,
         )
 
     def run(self, module: _native.Module) -> Run:

@@ -3,18 +3,30 @@
 use wavesmith_isa::{Feature, Inst, Op, Trait};
 
 use crate::Mode;
-use crate::float::{self, Float, flush};
+use crate::extremes::{Chooser, End, Winners};
+use crate::float::{FloatUnit, Format};
 use crate::minifloat::Minifloat;
 
 /// From the old value and up to two operands, the new value. A 32-bit atomic uses the low halves.
 pub type Update = fn(u64, u64, u64) -> u64;
 
-fn as_f32(old: u64, data: u64, operation: fn(f32, f32) -> f32) -> u64 {
-    operation(f32::from_bits(old as u32), f32::from_bits(data as u32)).to_bits().into()
+fn add_f32(old: u64, data: u64, _: u64) -> u64 {
+    let sum = f32::from_bits(old as u32) + f32::from_bits(data as u32);
+    if sum.is_nan() { FloatUnit::nearest(Format::F32).add(old, data) } else { sum.to_bits().into() }
 }
 
-fn as_f64(old: u64, data: u64, operation: fn(f64, f64) -> f64) -> u64 {
-    operation(f64::from_bits(old), f64::from_bits(data)).to_bits()
+fn add_f64(old: u64, data: u64, _: u64) -> u64 {
+    let sum = f64::from_bits(old) + f64::from_bits(data);
+    if sum.is_nan() { FloatUnit::nearest(Format::F64).add(old, data) } else { sum.to_bits() }
+}
+
+fn add_flushed_f32(old: u64, data: u64, _: u64) -> u64 {
+    let flush = |bits| Format::F32.flush(bits);
+    flush(add_f32(flush(old), flush(data), 0))
+}
+
+fn extreme(format: Format, end: End, old: u64, data: u64) -> u64 {
+    Chooser { format, winners: Winners::None }.extreme(old, data, end)
 }
 
 fn add_halves(old: u64, data: u64, format: Minifloat) -> u64 {
@@ -92,13 +104,13 @@ pub fn update(op: Op, inst: &Inst, mode: Mode) -> Option<Update> {
         },
         AtomicPkAddF16 => |old, data, _| add_halves(old, data, Minifloat::F16),
         AtomicPkAddBf16 => |old, data, _| add_halves(old, data, Minifloat::BF16),
-        AtomicAddF32 if flushes => |old, data, _| as_f32(old, data, |a, b| flush(flush(a).add(flush(b)))),
-        AtomicAddF32 => |old, data, _| as_f32(old, data, Float::add),
-        AtomicMinF32 | AtomicMinNumF32 => |old, data, _| as_f32(old, data, float::min),
-        AtomicMaxF32 | AtomicMaxNumF32 => |old, data, _| as_f32(old, data, float::max),
-        AtomicAddF64 => |old, data, _| as_f64(old, data, Float::add),
-        AtomicMinF64 | AtomicMinNumF64 => |old, data, _| as_f64(old, data, float::min),
-        AtomicMaxF64 | AtomicMaxNumF64 => |old, data, _| as_f64(old, data, float::max),
+        AtomicAddF32 if flushes => add_flushed_f32,
+        AtomicAddF32 => add_f32,
+        AtomicMinF32 | AtomicMinNumF32 => |old, data, _| extreme(Format::F32, End::Least, old, data),
+        AtomicMaxF32 | AtomicMaxNumF32 => |old, data, _| extreme(Format::F32, End::Greatest, old, data),
+        AtomicAddF64 => add_f64,
+        AtomicMinF64 | AtomicMinNumF64 => |old, data, _| extreme(Format::F64, End::Least, old, data),
+        AtomicMaxF64 | AtomicMaxNumF64 => |old, data, _| extreme(Format::F64, End::Greatest, old, data),
         _ => return None,
     })
 }

@@ -1,60 +1,159 @@
 //! The three helpers around the Newton-Raphson steps of a division.
+//!
+//! They follow what gfx1100 and gfx1201 do, which is not what the manuals say.
 
-use crate::float::Float;
-use crate::soft::Rounder;
+use crate::Partial;
+use crate::float::{FloatUnit, Format, MAGNITUDE, SIGN};
+use crate::word::{Bit, Bits, Word};
 
-/// The power of two by which operands are moved out of harm's way.
-fn shift<F: Float>() -> i32 {
-    2 * F::BITS as i32
+/// The constants of a format.
+#[derive(Clone, Copy)]
+struct Limits {
+    /// The power of two by which operands are moved out of harm's way.
+    shift: i32,
+    /// Exponents that differ by this much give a quotient near an end of the range.
+    wide_gap: i32,
+    /// From this exponent field up, a denominator's reciprocal is denormal.
+    huge_denominator: i32,
+    /// Up to this one, a numerator's remainder is denormal.
+    tiny_numerator: i32,
+    /// A numerator whose exponent is further than this below the denominator's gives a quotient that underflows.
+    underflow_gap: i32,
 }
 
-fn exponent<F: Float>(value: F) -> i32 {
-    libm::ilogb(value.to_f64().abs().max(F::MIN_NORMAL / 2.0)).min(1024)
+impl Limits {
+    #[inline(always)]
+    const fn of(format: Format) -> Self {
+        let is_double = matches!(format, Format::F64);
+        Self {
+            shift: if is_double { 128 } else { 64 },
+            wide_gap: if is_double { 768 } else { 96 },
+            huge_denominator: 2 * format.bias() - 1,
+            tiny_numerator: if is_double { 53 } else { 24 },
+            underflow_gap: format.bias() + format.fraction_bits() as i32,
+        }
+    }
 }
 
 /// Scales `value`, which is the denominator or the numerator, so that no step of the division meets a denormal. The
 /// flag says that the two were scaled differently, which [`fused_and_rescaled`] must undo.
-pub(crate) fn scale<F: Float>(value: F, denominator: F, numerator: F) -> (F, bool) {
-    let (n, d) = (numerator.to_f64(), denominator.to_f64());
-    let (huge_quotient, tiny_numerator) = if F::BITS == 32 { (96, 23) } else { (768, 53) };
-    let is_tiny = |value: f64| value.abs() < F::MIN_NORMAL;
-    let only_if = |operand: F, power| if value == operand { power } else { 0 };
-    let (power, is_uneven) = match () {
-        () if n == 0.0 || d == 0.0 => return (F::from_f64(f64::NAN), false),
-        () if exponent(numerator) - exponent(denominator) >= huge_quotient => {
-            (only_if(denominator, shift::<F>()), true)
-        }
-        () if is_tiny(d) => (shift::<F>(), false),
-        () if is_tiny(1.0 / d) && is_tiny(n / d) => (only_if(denominator, -shift::<F>()), true),
-        () if is_tiny(1.0 / d) => (-shift::<F>(), false),
-        () if is_tiny(n / d) => (only_if(numerator, shift::<F>()), true),
-        () if exponent(numerator) < libm::ilogb(F::MIN_NORMAL) + tiny_numerator => (shift::<F>(), false),
-        () => (0, false),
+pub(crate) fn scale(unit: FloatUnit, value: u64, denominator: u64, numerator: u64) -> (u64, bool) {
+    let format = unit.format;
+    let Limits { shift, wide_gap, huge_denominator, tiny_numerator, .. } = Limits::of(format);
+    let d = format.exponent(denominator);
+    let n = format.exponent(numerator);
+    let (of_denominator, of_numerator) = if n - d >= wide_gap {
+        (shift, 0)
+    } else if d == 0 {
+        (shift, shift)
+    } else if d >= huge_denominator {
+        (-shift, if d - n >= wide_gap { 0 } else { -shift })
+    } else if d - n >= wide_gap {
+        (0, shift)
+    } else if n <= tiny_numerator {
+        (shift, shift)
+    } else {
+        (0, 0)
     };
-    (F::from_f64(libm::scalbn(value.to_f64(), power)), is_uneven)
+    let power = if format.own(value) == format.own(denominator) { of_denominator } else { of_numerator };
+    let has_zero = format.magnitude(denominator) == 0 || format.magnitude(numerator) == 0;
+    (if has_zero { format.default_nan() } else { unit.scale(value, power) }, of_denominator != of_numerator)
 }
 
 /// The last step. `c` is the quotient so far, so its size says which way it was scaled.
-pub(crate) fn fused_and_rescaled<F: Float>(a: F, b: F, c: F, is_uneven: bool, rounder: Rounder) -> F {
-    let power = match is_uneven {
-        false if rounder.is_usual() => return a.fma(b, c),
-        false => 0,
-        true if c.to_f64().abs() >= 1.0 => shift::<F>(),
-        true => -shift::<F>(),
-    };
-    F::from_f64(rounder.scaled_fma(a.to_f64(), b.to_f64(), c.to_f64(), power))
+pub(crate) fn fused_and_rescaled(unit: FloatUnit, [a, b, c]: [u64; 3], is_uneven: bool) -> u64 {
+    let shift = Limits::of(unit.format).shift;
+    let power = if unit.format.exponent(c) > unit.format.bias() { shift } else { -shift };
+    FloatUnit { quiets: true, ..unit }.scaled_fma(unit.format, [a, b, c], if is_uneven { power } else { 0 })
 }
 
-/// Gives the quotient its sign, and replaces it where the operands were special or the steps overflowed.
-pub(crate) fn fix_up<F: Float>(quotient: F, denominator: F, numerator: F) -> F {
-    let (n, d) = (numerator.to_f64(), denominator.to_f64());
-    let gap = exponent(numerator) - exponent(denominator);
-    let is_special = |value: f64| value == 0.0 || !value.is_finite();
-    let magnitude = match () {
-        () if is_special(n) || is_special(d) => n / d,
-        () if F::BITS > 16 && gap < if F::BITS == 32 { -150 } else { -1075 } => 0.0,
-        () if quotient.is_nan() => f64::INFINITY,
-        () => quotient.to_f64(),
-    };
-    F::from_f64(magnitude.copysign(if numerator.is_negative() == denominator.is_negative() { 1.0 } else { -1.0 }))
+/// Gives the quotient its sign, and replaces it where the operands were special or the steps left the range.
+pub(crate) fn fix_up(unit: FloatUnit, quotient: u64, denominator: u64, numerator: u64) -> u64 {
+    let format = unit.format;
+    if let Some(nan) = (FloatUnit { quiets: true, ..unit }).first_nan(&[numerator, denominator]) {
+        return nan;
+    }
+    let d = format.value(denominator);
+    let n = format.value(numerator);
+    if [d, n].iter().any(|&value| value == 0.0 || value.is_infinite()) {
+        return format.encode(n / d);
+    }
+    let sign = (denominator ^ numerator) & format.sign();
+    let out_of_range = |power| unit.scale(sign | format.encode(1.0), power);
+    let gap = format.exponent(denominator) - format.exponent(numerator);
+    if format != Format::F16 && gap > Limits::of(format).underflow_gap {
+        out_of_range(i32::MIN)
+    } else if format.magnitude(quotient) >= format.infinity() {
+        out_of_range(i32::MAX)
+    } else {
+        sign | format.magnitude(quotient)
+    }
+}
+
+/// A float's highest word, and its lowest if it has two.
+#[derive(Clone, Copy)]
+pub(crate) struct Operand<T> {
+    pub high: Word<T>,
+    pub low: Word<T>,
+}
+
+impl<T: Bits> Operand<T> {
+    #[inline(always)]
+    pub fn single(high: Word<T>) -> Self {
+        Self { high, low: Word::of(0) }
+    }
+
+    #[inline(always)]
+    fn exponent(self, format: Format) -> Word<T> {
+        (self.high & MAGNITUDE) >> (format.fraction_bits() % 32)
+    }
+
+    #[inline(always)]
+    fn is_zero(self) -> Bit<T> {
+        (self.high & MAGNITUDE | self.low).equals(0)
+    }
+
+    #[inline(always)]
+    fn is_finite(self, format: Format) -> Bit<T> {
+        self.exponent(format).is_less(2 * format.bias() + 1)
+    }
+}
+
+#[inline(always)]
+fn is_within<T: Bits>(value: Word<T>, least: i32, most: i32) -> Bit<T> {
+    (value - least).is_below(most - least + 1)
+}
+
+/// [`scale`], where nothing needs scaling or the numerator is zero.
+#[inline(always)]
+pub(crate) fn usual_scale<T: Bits>(
+    format: Format,
+    [value, denominator, numerator]: [Operand<T>; 3],
+) -> Partial<(Operand<T>, Bit<T>), T> {
+    let limits = Limits::of(format);
+    let d = denominator.exponent(format);
+    let n = numerator.exponent(format);
+    let is_near = is_within(n - d, 1 - limits.wide_gap, limits.wide_gap - 1);
+    let is_plain = is_near & Word::of(limits.tiny_numerator).is_less(n) & value.is_finite(format);
+    let is_zero = numerator.is_zero();
+    let nan = (format.default_nan() >> (format.bits() - 32)) as u32;
+    let result = Operand { high: is_zero.select(nan, value.high), low: is_zero.select(0, value.low) };
+    let is_usual = is_within(d, 1, limits.huge_denominator - 1) & (is_plain | is_zero);
+    Partial { results: (result, !is_near), is_rare: !is_usual }
+}
+
+/// [`fix_up`], where the quotient is good or the numerator is zero.
+#[inline(always)]
+pub(crate) fn usual_fix_up<T: Bits>(
+    format: Format,
+    [quotient, denominator, numerator]: [Operand<T>; 3],
+) -> Partial<Operand<T>, T> {
+    let d = denominator.exponent(format);
+    let is_in_range = (d - numerator.exponent(format)).is_less(Limits::of(format).underflow_gap + 1);
+    let is_good = quotient.is_finite(format) & numerator.is_finite(format) & is_in_range;
+    let is_zero = numerator.is_zero();
+    let sign = (denominator.high ^ numerator.high) & SIGN;
+    let high = is_zero.select(0, quotient.high & MAGNITUDE) | sign;
+    let is_usual = is_within(d, 1, 2 * format.bias()) & (is_good | is_zero);
+    Partial { results: Operand { high, low: is_zero.select(0, quotient.low) }, is_rare: !is_usual }
 }

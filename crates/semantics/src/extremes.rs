@@ -1,50 +1,13 @@
 //! The least and greatest of floats, worked out on their bits so that a signalling NaN stays recognisable.
 
-use crate::{Results, Value};
+use crate::float::Format;
+use crate::word::Sign::{Signed, Unsigned};
+use crate::word::{Bits, Word};
 
-/// The bits of a float.
-pub(crate) trait Encoded: Value + Results + Ord + Send + Sync + 'static {
-    const INFINITY: Self;
-    const QUIET_NAN: Self;
-    const SIGN: Self;
-
-    fn magnitude(self) -> Self;
-    fn quieted(self) -> Self;
-
-    /// In the order of the floats, with -0 below +0.
-    fn is_below(self, other: Self) -> bool;
-}
-
-macro_rules! encoded {
-    ($($type:ident $signed:ident $infinity:literal $quiet_nan:literal;)*) => {$(
-        impl Encoded for $type {
-            const INFINITY: Self = $infinity;
-            const QUIET_NAN: Self = $quiet_nan;
-            const SIGN: Self = 1 << (Self::BITS - 1);
-
-            #[inline(always)]
-            fn magnitude(self) -> Self {
-                self & !Self::SIGN
-            }
-
-            #[inline(always)]
-            fn quieted(self) -> Self {
-                self | Self::QUIET_NAN
-            }
-
-            #[inline(always)]
-            fn is_below(self, other: Self) -> bool {
-                let key = |bits: Self| bits as $signed ^ (bits as $signed >> (Self::BITS - 1) & $signed::MAX);
-                key(self) < key(other)
-            }
-        }
-    )*};
-}
-
-encoded! {
-    u16 i16 0x7c00 0x7e00;
-    u32 i32 0x7f80_0000 0x7fc0_0000;
-    u64 i64 0x7ff0_0000_0000_0000 0x7ff8_0000_0000_0000;
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum End {
+    Least,
+    Greatest,
 }
 
 /// Which NaNs are chosen over a number.
@@ -55,35 +18,60 @@ pub(crate) enum Winners {
     All,
 }
 
+/// The definition, NaNs included. -0 is below +0.
 #[derive(Clone, Copy)]
-pub(crate) struct Chooser<T> {
-    /// NaNs whose magnitude is below this win.
-    limit: T,
+pub(crate) struct Chooser {
+    pub format: Format,
+    pub winners: Winners,
 }
 
-#[inline(always)]
-fn is_nan<T: Encoded>(bits: T) -> bool {
-    bits.magnitude() > T::INFINITY
-}
-
-impl<T: Encoded> Chooser<T> {
-    pub fn new(winners: Winners) -> Self {
-        Self { limit: [T::INFINITY, T::QUIET_NAN, T::SIGN][winners as usize] }
+impl Chooser {
+    fn wins(self, bits: u64) -> bool {
+        match self.winners {
+            Winners::None => false,
+            Winners::Signalling => self.format.is_signalling(bits),
+            Winners::All => self.format.is_nan(bits),
+        }
     }
 
-    #[inline(always)]
-    pub fn extreme(self, a: T, b: T, greatest: bool) -> T {
-        let wins = |bits: T| is_nan(bits) & (bits.magnitude() < self.limit);
-        let takes_a = wins(a) | !wins(b) & (is_nan(b) | !is_nan(a) & (a.is_below(b) != greatest));
-        let chosen = if takes_a { a } else { b };
-        if is_nan(chosen) { chosen.quieted() } else { chosen }
+    pub fn extreme(self, a: u64, b: u64, end: End) -> u64 {
+        let format = self.format;
+        let takes_a = if self.wins(a) || self.wins(b) {
+            self.wins(a)
+        } else if format.is_nan(a) || format.is_nan(b) {
+            format.is_nan(b)
+        } else {
+            format.value(a).total_cmp(&format.value(b)).is_lt() == (end == End::Least)
+        };
+        let chosen = format.own(if takes_a { a } else { b });
+        if format.is_nan(chosen) { chosen | format.quiet_bit() } else { chosen }
     }
 
     /// With a NaN among them, the least.
-    #[inline(always)]
-    pub fn median(self, a: T, b: T, c: T) -> T {
-        let (low, high) = (self.extreme(a, b, false), self.extreme(a, b, true));
-        let has_nan = is_nan(a) | is_nan(b) | is_nan(c);
-        self.extreme(low, if has_nan { c } else { self.extreme(high, c, false) }, !has_nan)
+    pub fn median(self, a: u64, b: u64, c: u64) -> u64 {
+        let low = self.extreme(a, b, End::Least);
+        if [a, b, c].iter().any(|&bits| self.format.is_nan(bits)) {
+            return self.extreme(low, c, End::Least);
+        }
+        let high = self.extreme(a, b, End::Greatest);
+        self.extreme(low, self.extreme(high, c, End::Least), End::Greatest)
     }
+}
+
+/// The lesser of two numbers whose signs are the top bits of their words. Negative floats order backwards as integers.
+#[inline(always)]
+pub(crate) fn least<T: Bits>(a: Word<T>, b: Word<T>) -> Word<T> {
+    let if_any_negative = a.max(b, Unsigned);
+    if_any_negative.is_less(0).select(if_any_negative, a.min(b, Signed))
+}
+
+#[inline(always)]
+pub(crate) fn greatest<T: Bits>(a: Word<T>, b: Word<T>) -> Word<T> {
+    let if_any_positive = a.max(b, Signed);
+    if_any_positive.is_less(0).select(a.min(b, Unsigned), if_any_positive)
+}
+
+#[inline(always)]
+pub(crate) fn median<T: Bits>(a: Word<T>, b: Word<T>, c: Word<T>) -> Word<T> {
+    greatest(least(a, b), least(greatest(a, b), c))
 }

@@ -93,6 +93,14 @@ impl<T: Bits, R: Results<T>> Results<T> for Partial<R, T> {
     }
 }
 
+impl<R> Partial<R, u32> {
+    /// For a closure on numbers: see [`guarded`].
+    #[inline(always)]
+    pub fn new(results: R, is_rare: bool) -> Self {
+        Self { results, is_rare: is_rare.into() }
+    }
+}
+
 impl<T: Bits> Word<T> {
     /// The result, but for rare inputs. Translated code that meets those often calls the interpreter's handler instead.
     #[inline(always)]
@@ -119,7 +127,7 @@ impl<F, G> Formula<F, G> {
         Self { on_numbers, on_nodes }
     }
 
-    /// Completes a formula whose results are [`Partial`], with a closure for the rare inputs.
+    /// Completes a formula whose results are [`Partial`], with a closure or a longer formula that holds for all inputs.
     pub fn otherwise<H>(self, rare: H) -> Completed<F, G, H> {
         Completed { formula: self, rare }
     }
@@ -151,7 +159,7 @@ impl<S, N, R, F, G, H> LaneFn<(S, N, R)> for Completed<F, G, H>
 where
     F: Function<S, u32>,
     G: Function<N, Node>,
-    H: Function<R, u32>,
+    H: LaneFn<R>,
 {
     const SOURCES: [Width; 4] = F::SOURCES;
     const RESULTS: [Width; 3] = F::RESULTS;
@@ -159,7 +167,16 @@ where
 
     fn call(self, sources: Sources<u32>) -> Values<u32> {
         let usual = self.formula.on_numbers.apply(sources);
-        if usual.is_rare == 0 { usual.values } else { self.rare.apply(sources).values }
+        if usual.is_rare == 0 { usual.values } else { self.rare.call(sources) }
+    }
+
+    #[inline(always)]
+    fn rare(self, sources: Sources<u32>) -> Values<u32> {
+        self.rare.call(sources)
+    }
+
+    fn whole_expression(self) -> Option<Expression> {
+        self.rare.expression()
     }
 
     #[inline(always)]
@@ -169,5 +186,38 @@ where
 
     fn expression(self) -> Option<Expression> {
         Some(record(&|sources| self.formula.on_nodes.apply(sources)))
+    }
+}
+
+/// Two closures: one that vectorises and gives [`Partial`] results, and one for its rare inputs.
+#[derive(Clone, Copy)]
+pub struct Guarded<F, H> {
+    usual: F,
+    rare: H,
+}
+
+/// Does for a closure what [`Formula::otherwise`] does for a formula. It serves where words have no primitive, as for f64.
+pub fn guarded<F, H>(usual: F, rare: H) -> Guarded<F, H> {
+    Guarded { usual, rare }
+}
+
+impl<S, R, F: Function<S, u32>, H: Function<R, u32>> LaneFn<(S, R)> for Guarded<F, H> {
+    const SOURCES: [Width; 4] = F::SOURCES;
+    const RESULTS: [Width; 3] = F::RESULTS;
+    const HAS_RARE_INPUTS: bool = true;
+
+    fn call(self, sources: Sources<u32>) -> Values<u32> {
+        let usual = self.usual.apply(sources);
+        if usual.is_rare == 0 { usual.values } else { self.rare.apply(sources).values }
+    }
+
+    #[inline(always)]
+    fn usual(self, sources: Sources<u32>) -> Outcome<u32> {
+        self.usual.apply(sources)
+    }
+
+    #[inline(always)]
+    fn rare(self, sources: Sources<u32>) -> Values<u32> {
+        self.rare.apply(sources).values
     }
 }

@@ -1,8 +1,6 @@
 //! Half precision, computed in f32.
 
-/// An f16 operand widened to f32, or an f32 that gives the right f16 result when it is rounded to nearest.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub struct Half(pub f32);
+use crate::word::{Bits, Condition, Word};
 
 /// The f32 bits of the f16 in the low half of a word. A NaN is quieted. It has no branches, so that it vectorises.
 #[inline(always)]
@@ -24,15 +22,34 @@ pub fn narrow(word: u32) -> u32 {
     word >> 16 & 0x8000 | if magnitude > 0xff << 23 { 0x7e00 | magnitude >> 13 & 0x3ff } else { number }
 }
 
-/// `a + b` rounded to odd: if the sum is inexact its last bit is set. Rounding that again to f16 is then the same as
-/// rounding the exact sum once.
+/// `a + b` rounded to nearest, and exactly what that leaves out. With an infinity the second is a NaN.
 #[inline(always)]
-pub(crate) fn sum_to_odd(a: f32, b: f32) -> f32 {
-    let sum = a + b;
-    let from_b = sum - a;
-    let error = (a - (sum - from_b)) + (b - from_b);
-    // With an infinity the error is NaN, which compares as exact.
-    let inexact = u32::from(error.abs() > 0.0);
-    let overshot = (error.to_bits() ^ sum.to_bits()) >> 31;
-    f32::from_bits(sum.to_bits().wrapping_sub(inexact & overshot) | inexact)
+pub(crate) fn two_sum<T: Bits>(a: Word<T>, b: Word<T>) -> (Word<T>, Word<T>) {
+    let sum = a.float_add(b);
+    let from_b = sum.float_sub(a);
+    let from_a = sum.float_sub(from_b);
+    (sum, a.float_sub(from_a).float_add(b.float_sub(from_b)))
+}
+
+/// Rounds to odd, given the nearest f32 and something with the sign of what that leaves out: an inexact result has its
+/// last bit set. Rounding it again to f16 is then the same as rounding once.
+#[inline(always)]
+fn to_odd<T: Bits>(nearest: Word<T>, error: Word<T>) -> Word<T> {
+    let truncated = nearest - ((error ^ nearest) >> 31);
+    error.float_compare(0.0, Condition::UNEQUAL).select(truncated | 1, nearest)
+}
+
+/// `a + b` rounded to odd.
+#[inline(always)]
+pub(crate) fn sum_to_odd<T: Bits>(a: Word<T>, b: Word<T>) -> Word<T> {
+    let (sum, error) = two_sum(a, b);
+    to_odd(sum, error)
+}
+
+/// `a * b + c` rounded to odd, unless the product is too small for an f32.
+#[inline(always)]
+pub(crate) fn fma_to_odd<T: Bits>(a: Word<T>, b: Word<T>, c: Word<T>) -> Word<T> {
+    let nearest = a.float_fma(b, c);
+    let (high, low) = two_sum(c, nearest ^ i32::MIN);
+    to_odd(nearest, a.float_fma(b, high).float_add(low))
 }

@@ -191,6 +191,6 @@ pub fn by_truth_table<T: Bits>(table: u8, a: Word<T>, b: Word<T>, c: Word<T>) ->
 
 /// A step of the shift register that stochastic rounding draws on.
 #[inline(always)]
-pub fn next_random(state: u32) -> u32 {
-    state << 1 ^ if state >> 31 == 1 { 197 } else { 0 }
+pub fn next_random<T: Bits>(state: Word<T>) -> Word<T> {
+    state << 1 ^ state.shift_right(31, Signed) & 197
 }

@@ -2,6 +2,10 @@
 
 use wavesmith_isa::Element;
 
+use crate::float::{DEFAULT_NAN, EXPONENT, FRACTION, MAGNITUDE, SIGN, power_of_two};
+use crate::word::Sign::{Signed, Unsigned};
+use crate::word::{Bits, Word};
+
 /// What the largest codes of a format mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Specials {
@@ -44,6 +48,11 @@ impl Minifloat {
             _ => return None,
         };
         Some(Self { exponent_bits, fraction_bits, bias, specials })
+    }
+
+    /// The exponent of the least normal number.
+    pub fn min_exponent(self) -> i32 {
+        1 - self.bias
     }
 
     fn sign(self) -> u32 {
@@ -99,10 +108,109 @@ impl Minifloat {
     }
 }
 
-/// For exponents within the range of normal f64.
-#[inline(always)]
-pub(crate) fn power_of_two(exponent: i32) -> f64 {
-    f64::from_bits(((exponent + 1023) as u64) << 52)
+/// A format's conversions as formulas. What differs between formats is in numbers, so that they have no branches.
+#[derive(Clone, Copy, Debug)]
+pub struct Codec {
+    /// The position of the sign bit.
+    sign: u32,
+    /// How many more bits of fraction an f32 has.
+    shift: u32,
+    /// The bits of the least normal number as an f32, or 0 if denormals line up with those of f32.
+    min_normal: u32,
+    /// The difference between the biases, in an f32's exponent field.
+    rebias: u32,
+    /// The greatest magnitude that is a number, infinity included.
+    last_number: u32,
+    /// The magnitude of an infinity, and the code of a NaN that has no greater magnitude. Either can match nothing.
+    infinity: u32,
+    lone_nan: u32,
+    /// The magnitudes that a finite number and an infinity give if they are too large.
+    overflows: [u32; 2],
+    /// What a NaN gives, and the bits of its payload that it keeps.
+    nan: u32,
+    payload: u32,
+    /// The least magnitude that has a sign.
+    least_signed: u32,
+}
+
+impl Minifloat {
+    /// `saturates` says whether a finite number that is too large becomes the largest, and whether an infinity does.
+    pub fn codec(self, saturates: [bool; 2]) -> Codec {
+        const NOTHING: u32 = u32::MAX;
+        let largest = self.largest();
+        let is_ieee = self.specials == Specials::Ieee;
+        let has_minus_zero = self.specials != Specials::MinusZeroIsNan;
+        let is_wide = self.sign() > 0x80;
+        let quiet_nan = largest + 1 + (1 << (self.fraction_bits - 1));
+        Codec {
+            sign: self.exponent_bits + self.fraction_bits,
+            shift: 23 - self.fraction_bits,
+            min_normal: if self.bias == 127 { 0 } else { (128 - self.bias as u32) << 23 },
+            rebias: (127 - self.bias as u32) << 23,
+            last_number: largest + u32::from(is_ieee),
+            infinity: if is_ieee { largest + 1 } else { NOTHING },
+            lone_nan: if has_minus_zero { NOTHING } else { self.sign() },
+            overflows: saturates.map(|saturates| largest + u32::from(!saturates && self.specials != Specials::None)),
+            nan: match self.specials {
+                Specials::Ieee if is_wide => quiet_nan,
+                Specials::Ieee => self.sign() | quiet_nan,
+                Specials::LastIsNan | Specials::MinusZeroIsNan => self.sign() | (largest + 1),
+                Specials::None => largest,
+            },
+            payload: if is_wide { (1 << self.fraction_bits) - 1 } else { 0 },
+            least_signed: u32::from(!has_minus_zero),
+        }
+    }
+}
+
+impl Codec {
+    /// The f32 of the code in the low bits of a word, if that is neither an infinity nor a NaN.
+    #[inline(always)]
+    pub fn decode_finite<T: Bits>(self, word: Word<T>) -> Word<T> {
+        let as_if_normal = ((word & ((1u32 << self.sign) - 1)) << self.shift) + self.rebias;
+        // A denormal has gained a leading one. Doubling it and taking that away makes it less, and any normal greater.
+        let number = as_if_normal.min(as_if_normal.float_fma(2.0, self.min_normal | SIGN), Signed);
+        number | word << (31 - self.sign) & SIGN
+    }
+
+    /// The same for any code. Every NaN gives the default one.
+    #[inline(always)]
+    pub fn decode<T: Bits>(self, word: Word<T>) -> Word<T> {
+        let code = word & ((2u32 << self.sign) - 1);
+        let magnitude = word & ((1u32 << self.sign) - 1);
+        let signed = self.decode_finite(word) | magnitude.equals(self.infinity).select(EXPONENT, 0);
+        (Word::of(self.last_number).is_less(magnitude) | code.equals(self.lone_nan)).select(DEFAULT_NAN, signed)
+    }
+
+    /// The code nearest to an f32.
+    #[inline(always)]
+    pub fn nearest<T: Bits>(self, value: Word<T>) -> Word<T> {
+        let magnitude = value & MAGNITUDE;
+        let below_half = (1u32 << (self.shift - 1)) - 1;
+        let normal = (magnitude - self.rebias + below_half + (magnitude >> self.shift & 1)) >> self.shift;
+        // Next to this, an f32's last bit is worth as much as a denormal's.
+        let anchor = self.min_normal + (self.shift << 23);
+        let denormal = magnitude.float_add(anchor) - anchor;
+        self.finish(value, magnitude.is_less(self.min_normal).select(denormal, normal))
+    }
+
+    /// Adds the top bits of `random` below the last place, and truncates.
+    #[inline(always)]
+    pub fn stochastic<T: Bits>(self, value: Word<T>, random: Word<T>) -> Word<T> {
+        let magnitude = value & MAGNITUDE;
+        let shortfall = (Word::of(self.min_normal >> 23) - (magnitude >> 23)).min(31, Unsigned);
+        let denormal = (magnitude & FRACTION | 1 << 23) >> shortfall;
+        let aligned = magnitude.is_less(self.min_normal).select(denormal, magnitude - self.rebias);
+        self.finish(value, (aligned + (random >> (32 - self.shift))) >> self.shift)
+    }
+
+    #[inline(always)]
+    fn finish<T: Bits>(self, value: Word<T>, rounded: Word<T>) -> Word<T> {
+        let magnitude = value & MAGNITUDE;
+        let number = rounded.min(magnitude.equals(EXPONENT).select(self.overflows[1], self.overflows[0]), Signed);
+        let code = value.is_nan().select(magnitude >> self.shift & self.payload | self.nan, number);
+        code.is_less(self.least_signed).select(code, code | value >> 31 << self.sign)
+    }
 }
 
 /// The factor that an 8-bit exponent stands for, where a block of small floats shares one.
@@ -110,20 +218,15 @@ pub fn block_scale(exponent: u8) -> f64 {
     if exponent == u8::MAX { f64::NAN } else { power_of_two(i32::from(exponent) - 127) }
 }
 
-/// The bf16 nearest to an f32, in a way that vectorises.
+/// The same as an f32.
 #[inline(always)]
-pub fn nearest_bf16(value: f32) -> u32 {
-    let bits = value.to_bits();
-    if value.is_nan() { 0x7fc0 } else { (bits + 0x7fff + (bits >> 16 & 1)) >> 16 }
+pub fn scale_factor<T: Bits>(exponent: Word<T>) -> Word<T> {
+    // The least is denormal.
+    exponent.equals(0xff).select(DEFAULT_NAN, (exponent << 23).max(1 << 22, Signed))
 }
 
-/// The value of the element that is in the low bits of a word. A 32-bit integer may not be exact.
-pub fn value_of(element: Element, word: u32) -> f32 {
-    let spare = 32 - element.bits().min(32);
-    match element {
-        Element::Signed(_) => ((word << spare) as i32 >> spare) as f32,
-        Element::Unsigned(_) => (word << spare >> spare) as f32,
-        Element::Xf32 => f32::from_bits(word & !0x1fff),
-        _ => Minifloat::of(element).map_or(f32::from_bits(word), |format| format.decode(word)),
-    }
+/// The bf16 nearest to an f32. A NaN keeps the top of its payload, and is quieted.
+#[inline(always)]
+pub fn nearest_bf16<T: Bits>(value: Word<T>) -> Word<T> {
+    value.is_nan().select(value | 1 << 22, value + 0x7fff + (value >> 16 & 1)) >> 16
 }

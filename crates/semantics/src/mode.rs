@@ -24,6 +24,12 @@ impl Mode {
     pub const DX10_CLAMP: u32 = 1 << 8;
     /// Signalling NaNs are quieted, and `omod` does nothing.
     pub const IEEE: u32 = 1 << 9;
+    /// Matrix and dot products are plain fused multiply-adds, whose last bits are not the hardware's.
+    pub const FAST_PRODUCTS: u32 = 1 << 22;
+    /// Arithmetic records its exceptions. Hardware always does, but it is slow, and few kernels look.
+    pub const RECORDS_EXCEPTIONS: u32 = 1 << 25;
+    /// These two are the emulator's own, in bits that compute kernels have no use for. A kernel cannot see them.
+    pub const HIDDEN_BITS: u32 = Self::FAST_PRODUCTS | Self::RECORDS_EXCEPTIONS;
     /// An f16 result that overflows becomes the largest finite one.
     pub const F16_OVERFLOW: u32 = 1 << 23;
     /// `m0` says which VGPR operands have an index added to their number.

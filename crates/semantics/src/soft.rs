@@ -12,6 +12,8 @@ pub struct Rounder {
     pub rounding: Rounding,
     /// Overflow gives the largest finite value in every mode.
     pub saturates: bool,
+    /// A result is rounded as if exponents had no lower limit, and is zero if it is then below the least normal number.
+    pub flushes: bool,
 }
 
 /// `magnitude` times two to the `exponent`.
@@ -55,12 +57,7 @@ impl Rounder {
             32 => (24, 127),
             _ => (53, 1023),
         };
-        Self { precision, max_exponent, rounding, saturates: false }
-    }
-
-    /// Whether the host's own arithmetic rounds this way.
-    pub fn is_usual(self) -> bool {
-        self.rounding == Rounding::NearestEven && !self.saturates
+        Self { precision, max_exponent, rounding, saturates: false, flushes: false }
     }
 
     pub fn round(self, value: f64) -> f64 {
@@ -109,7 +106,9 @@ impl Rounder {
             return sign * 0.0;
         }
         let top = exponent + magnitude.ilog2() as i32;
-        let unit = (top.max(1 - self.max_exponent) + 1 - self.precision).max(exponent);
+        let min_exponent = 1 - self.max_exponent;
+        let leading = if self.flushes { top } else { top.max(min_exponent) };
+        let unit = (leading + 1 - self.precision).max(exponent);
         let dropped = (unit - exponent).min(128) as u32;
         let kept = magnitude.checked_shr(dropped).unwrap_or(0);
         let rest = magnitude - kept.checked_shl(dropped).unwrap_or(0);
@@ -119,7 +118,11 @@ impl Rounder {
                 Rounding::NearestEven => rest + (kept & 1) > 1 << (dropped - 1),
                 _ => is_outward,
             };
-        let rounded = libm::scalbn((kept + u128::from(rounds_up)) as f64, unit);
+        let units = kept + u128::from(rounds_up);
+        if self.flushes && unit + (units.ilog2() as i32) < min_exponent {
+            return sign * 0.0;
+        }
+        let rounded = libm::scalbn(units as f64, unit);
         let largest = libm::scalbn(((1u64 << self.precision) - 1) as f64, self.max_exponent + 1 - self.precision);
         let overflows_to_infinity = (is_outward || self.rounding == Rounding::NearestEven) && !self.saturates;
         sign * if rounded > largest && overflows_to_infinity { f64::INFINITY } else { rounded.min(largest) }

@@ -1,8 +1,7 @@
 //! The types that lane functions take and give, and how they sit in 32-bit registers.
 
-use crate::half::{narrow, widen};
+use crate::Expression;
 use crate::word::{Bit, Bits, Pair, Word};
-use crate::{Expression, Half};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Width {
@@ -84,7 +83,6 @@ values! {
     u32, u32: Word, |low, _| low, |value| [value, 0];
     i32, u32: Word, |low, _| low as i32, |value| [value as u32, 0];
     f32, u32: Word, |low, _| f32::from_bits(low), |value| [value.to_bits(), 0];
-    Half, u32: Word, |low, _| Half(f32::from_bits(widen(low))), |value| [narrow(value.0.to_bits()), 0];
     u64, u32: Double, |low, high| u64::from(high) << 32 | u64::from(low), |value| [value as u32, (value >> 32) as u32];
     i64, u32: Double, |low, high| u64::from_words(low, high) as i64, |value| (value as u64).to_words();
     f64, u32: Double, |low, high| f64::from_bits(u64::from_words(low, high)), |value| value.to_bits().to_words();
@@ -159,6 +157,17 @@ pub trait LaneFn<Signature>: Copy + Send + Sync + 'static {
 
     /// The same part as data, which only a formula has.
     fn expression(self) -> Option<Expression> {
+        None
+    }
+
+    /// The rest of [`call`](Self::call), for inputs that [`usual`](Self::usual) has declined.
+    #[inline(always)]
+    fn rare(self, sources: Sources<u32>) -> Values<u32> {
+        self.call(sources)
+    }
+
+    /// A longer expression that declines nothing, if [`expression`](Self::expression) can decline and there is one.
+    fn whole_expression(self) -> Option<Expression> {
         None
     }
 }

@@ -3,11 +3,11 @@
 use rustc_apfloat::ieee::{BFloat, Double, Float8E4M3FN, Float8E5M2, Half as ApHalf, Single};
 use rustc_apfloat::{Float as ApFloat, FloatConvert, Round};
 use wavesmith_isa::Element;
-use wavesmith_semantics::float::Float;
+use wavesmith_semantics::Rounding;
 use wavesmith_semantics::half::{narrow, widen};
 use wavesmith_semantics::minifloat::Minifloat;
 use wavesmith_semantics::soft::Rounder;
-use wavesmith_semantics::{Half, Rounding};
+use wavesmith_semantics::word::Word;
 
 const MODES: [(Rounding, Round); 4] = [
     (Rounding::NearestEven, Round::NearestTiesToEven),
@@ -64,19 +64,6 @@ fn directed_rounding_is_exact_in_each_width() {
     agrees_in_every_mode::<Double>();
 }
 
-#[test]
-fn half_precision_computed_in_f32_rounds_once() {
-    let mut random = fastrand::Rng::with_seed(3);
-    for _ in 0..300_000 {
-        let [a, b, c] = [(); 3].map(|()| sample::<ApHalf>(&mut random));
-        let [x, y, z] = [a, b, c].map(|value| Half(f32::from_bits(widen(value.to_bits() as u32))));
-        for (got, wanted) in [(x.add(y), a + b), (x.mul(y), a * b), (x.fma(y, z), a.mul_add(b, c))] {
-            let got = ApHalf::from_bits(narrow(got.0.to_bits()).into());
-            assert!(same(to_f64(got), to_f64(wanted.value)), "{a}, {b}, {c}");
-        }
-    }
-}
-
 fn minifloat_agrees<F: FloatConvert<Double>>(element: Element)
 where
     Double: FloatConvert<F>,
@@ -115,5 +102,46 @@ fn the_other_small_floats_have_the_range_that_the_manuals_give() {
         assert_eq!([format.decode(sign - 1), format.decode(1)], [largest, 2f32.powi(smallest)]);
         assert_eq!(format.encode(-1e9, None, true), 2 * sign - 1);
         assert!((1..sign).all(|bits| format.nearest(format.decode(bits).into()) == bits));
+    }
+}
+
+#[test]
+fn narrowing_to_half_agrees_around_every_tie() {
+    for half in 0..0x7c00 {
+        // The f32 past the largest f16 stands in for the infinity.
+        let [low, high] = [half, half + 1].map(|half| f32::from_bits(widen(half)).min(65536.0));
+        let tie = low.midpoint(high);
+        for value in [low, tie.next_down(), tie, tie.next_up(), -tie] {
+            let wanted: ApHalf = Single::from_bits(value.to_bits().into()).convert(&mut false).value;
+            assert_eq!(u128::from(narrow(value.to_bits())), wanted.to_bits(), "{value:e}");
+        }
+    }
+}
+
+#[test]
+fn the_formulas_of_each_small_float_agree_with_its_definition() {
+    use Element::*;
+    for element in [F16, Bf16, Fp8, Bf8, Fp8Fnuz, Bf8Fnuz, Fp6, Bf6, Fp4] {
+        let format = Minifloat::of(element).unwrap();
+        for saturates in [false, true] {
+            let codec = format.codec([saturates; 2]);
+            let meaning = |code: u32| f64::from(format.decode(code));
+            for code in 0..1 << element.bits() {
+                let value = format.decode(code);
+                assert!(same(f32::from_bits(codec.decode(Word(code)).0).into(), value.into()), "{element:?} {code:#x}");
+                let tie = value.midpoint(format.decode(code + 1));
+                for value in
+                    [value, tie, tie.next_up(), tie.next_down(), value * 3.0].into_iter().filter(|it| !it.is_nan())
+                {
+                    let bits = Word(value.to_bits());
+                    let wanted = |random| meaning(format.encode(value.into(), random, saturates));
+                    assert!(same(meaning(codec.nearest(bits).0), wanted(None)), "{element:?} {value:e}");
+                    assert!(
+                        same(meaning(codec.stochastic(bits, Word(1 << 31)).0), wanted(Some(1 << 31))),
+                        "{element:?} {value:e}"
+                    );
+                }
+            }
+        }
     }
 }

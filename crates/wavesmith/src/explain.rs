@@ -17,10 +17,10 @@ pub(crate) fn conclude(
     memory: &Memory,
     limits: Limits,
 ) -> Result<CheckedRun, Error> {
-    let emu::Statistics { wave_instructions, waves, elapsed, translation, stop, findings } = run;
+    let emu::Statistics { wave_instructions, waves, elapsed, translation, assumed, stop, findings } = run;
     let emu::TranslationCounts { instructions: translated_instructions, translations, failed_guards } = translation;
     let statistics =
-        Statistics { wave_instructions, waves, elapsed, translated_instructions, translations, failed_guards };
+        Statistics { wave_instructions, waves, elapsed, translated_instructions, translations, failed_guards, assumed };
     let findings = Finding::all(kernel.module, findings);
     let Some(stop) = stop else { return Ok(CheckedRun { statistics, findings }) };
     let mut error = explain(&stop, kernel, memory, limits);

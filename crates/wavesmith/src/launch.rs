@@ -12,7 +12,7 @@ use crate::exec::Replay;
 use crate::explain::conclude;
 use crate::inspect::Ready;
 use crate::sharing::{self, Shared};
-use crate::{Arg, Error, ErrorKind, Finding, Kernel, Site};
+use crate::{Arg, Arithmetic, Error, ErrorKind, Finding, Kernel, Site};
 
 /// Asking takes longer than a small launch does.
 static CORES: LazyLock<NonZeroUsize> =
@@ -79,6 +79,15 @@ pub struct Statistics {
     pub translations: u64,
     /// How often translated code met what it had assumed away, and left the rest of a block to the interpreter.
     pub failed_guards: u64,
+    pub(crate) assumed: emu::Kinds,
+}
+
+impl Statistics {
+    /// The kinds of floating-point result that the kernel's instructions could give, and whose bits nobody has published
+    /// for this target. They are named as in `docs/arithmetic.md`.
+    pub fn assumed(&self) -> Vec<&'static str> {
+        self.assumed.names()
+    }
 }
 
 /// What a checked run did, and what was wrong with it.
@@ -108,6 +117,7 @@ pub struct Launch<'a> {
     limits: Limits,
     cancelled: Option<&'a AtomicBool>,
     translation: Translation,
+    arithmetic: Option<Arithmetic>,
     shuffle: Option<u64>,
     on_progress: Box<dyn FnMut(Progress) + Send + 'a>,
     on_message: Box<dyn FnMut(Message) + Send + 'a>,
@@ -131,6 +141,7 @@ impl<'a> Launch<'a> {
             limits,
             cancelled: None,
             translation,
+            arithmetic: None,
             shuffle: None,
             on_progress: Box::new(drop),
             on_message: Box::new(drop),
@@ -226,6 +237,11 @@ impl<'a> Launch<'a> {
         Self { shuffle: Some(seed), ..self }
     }
 
+    /// How matrix and dot products add, by default as `WAVESMITH_ARITHMETIC` says, or else exactly as the GPU does.
+    pub fn arithmetic(self, arithmetic: Arithmetic) -> Self {
+        Self { arithmetic: Some(arithmetic), ..self }
+    }
+
     /// Has `report` called several times a second, on the thread that calls [`Launch::run`].
     pub fn on_progress(self, report: impl FnMut(Progress) + Send + 'a) -> Self {
         Self { on_progress: Box::new(report), ..self }
@@ -272,6 +288,7 @@ impl<'a> Launch<'a> {
         if !object.linked {
             return Err(Error::plain(ErrorKind::Request, "a relocatable module cannot be run"));
         }
+        let arithmetic = self.arithmetic.map_or_else(Arithmetic::from_environment, Ok)?;
         let is_small = kernel.address_size() == 4;
         let memory = if is_small { Memory::small() } else { Memory::default() };
         // A capture has the variables as the constructors left them.
@@ -309,6 +326,7 @@ impl<'a> Launch<'a> {
             cancelled: self.cancelled,
             vector_unit: VectorUnit::default(),
             translation: self.translation.for_emulator(),
+            fast_products: arithmetic == Arithmetic::Fast,
             checks,
             shuffle: self.shuffle,
         };

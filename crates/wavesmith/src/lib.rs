@@ -35,6 +35,7 @@
 #![warn(missing_docs)]
 
 mod arguments;
+mod arithmetic;
 mod check;
 mod disassembly;
 mod error;
@@ -63,6 +64,7 @@ pub mod tools;
 pub use arguments::Arg;
 #[doc(hidden)]
 pub use arguments::Caller;
+pub use arithmetic::Arithmetic;
 pub use check::{Baseline, Checked, Checker, Finding, FindingKind, Fixed, Rule, Severity, Site, Surplus, Witness};
 pub use disassembly::Disassembler;
 pub use error::{Diagnostic, Error, ErrorKind, Location};

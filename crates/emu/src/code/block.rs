@@ -33,7 +33,7 @@ pub(crate) struct LoweredInst {
 }
 
 impl LoweredInst {
-    pub(super) fn new(inst: Inst, (address, mode): Start, unit: VectorUnit) -> Result<Self, Cause> {
+    pub fn new(inst: Inst, (address, mode): Start, unit: VectorUnit) -> Result<Self, Cause> {
         let meaning = lower(&inst, address, mode, unit).map_err(|Unimplemented(what)| Cause::Unimplemented(what))?;
         let steps = meaning.ops.iter().map(|op| interpret::step(op, unit)).collect::<Option<_>>();
         Ok(Self { inst, address, mode, meaning, steps: steps.ok_or(Cause::Unimplemented(None))? })

@@ -1,11 +1,12 @@
 //! The code cache.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockWriteGuard};
 
 use foldhash::HashMap;
 use wavesmith_isa::Target;
 use wavesmith_jit::{Arena, Link};
+use wavesmith_semantics::evidence::Kinds;
 
 use super::block::{Block, LoweredInst, Start};
 use super::clearing::{Exposed, Written};
@@ -63,6 +64,9 @@ pub(crate) struct KernelCode {
     /// See [`Written::to_bits`].
     written: AtomicU32,
     exposed: OnceLock<Exposed>,
+    reads_exceptions: OnceLock<bool>,
+    /// The bits of the [`Kinds`] of result that the lowered instructions can give.
+    kinds: AtomicU16,
     /// About how many instructions and waves have run, on all threads.
     pub(super) instructions: AtomicU64,
     pub(super) waves: AtomicU64,
@@ -93,6 +97,8 @@ impl KernelCode {
             size: AtomicUsize::new(0),
             written: AtomicU32::new(0),
             exposed: OnceLock::new(),
+            reads_exceptions: OnceLock::new(),
+            kinds: AtomicU16::new(0),
             instructions: AtomicU64::new(0),
             waves: AtomicU64::new(0),
         }
@@ -110,6 +116,15 @@ impl KernelCode {
 
     pub(super) fn exposed(&self) -> &Exposed {
         self.exposed.get_or_init(|| Exposed::at(self.key.entry, &mut self.translator().liveness))
+    }
+
+    pub fn reads_exceptions(&self) -> bool {
+        *self.reads_exceptions.get_or_init(|| self.text.can_read_flags(self.key.entry, self.key.target))
+    }
+
+    /// The kinds of result with no evidence that its code can give, as far as any dispatch has reached.
+    pub fn assumed(&self) -> Kinds {
+        Kinds(self.kinds.load(Relaxed)).assumed(self.key.target.processor)
     }
 
     fn translator(&self) -> MutexGuard<'_, Translator> {
@@ -131,6 +146,7 @@ impl KernelCode {
         let inst = self.text.instruction(start.0, self.key.target)?;
         let new = Arc::new(LoweredInst::new(inst, start, self.key.unit)?);
         self.written.store(self.written().with(&inst, start.1).to_bits(), Relaxed);
+        self.kinds.fetch_or(Kinds::of(&inst, start.1).0, Relaxed);
         self.size.fetch_add(new.size(), Relaxed);
         lowered.instructions.insert(start, new.clone());
         Ok(new)

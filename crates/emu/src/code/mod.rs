@@ -9,6 +9,7 @@ mod cache;
 mod clearing;
 #[cfg(test)]
 mod coverage;
+mod exceptions;
 #[cfg(test)]
 mod handler_tests;
 mod liveness;

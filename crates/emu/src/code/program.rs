@@ -1,9 +1,11 @@
 //! A code object, loaded into device memory.
 
+use std::sync::Arc;
+
 use wavesmith_isa::{Inst, Target};
 use wavesmith_object::{Binding, Definition, Object, Section, SectionFlags};
 
-use super::cache::Cache;
+use super::cache::{Cache, KernelCode, Key};
 use super::text::Text;
 use crate::fault::Cause;
 use crate::memory::Memory;
@@ -41,6 +43,10 @@ impl Program {
             memory.place(Self::VARIABLES, base + constants.len() as u64, variables, true);
         }
         Ok(program.with_formats(object))
+    }
+
+    pub(crate) fn kernel(&self, key: Key) -> Arc<KernelCode> {
+        self.cache.kernel(key)
     }
 
     /// What messages call the two parts of an image.
@@ -100,7 +106,7 @@ impl Program {
     #[cfg(test)]
     pub(crate) fn of_code(base: u64, instructions: &[Inst]) -> Self {
         let bytes = instructions.iter().flat_map(|inst| inst.words()).flat_map(|word| word.to_le_bytes()).collect();
-        let cache = Cache::new(Text { sections: vec![(base, bytes)] });
+        let cache = Cache::new(Text { sections: vec![(base, bytes)], ..Text::default() });
         Self { base, cache, formats: Vec::new(), is_compiled: false }
     }
 

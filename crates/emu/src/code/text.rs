@@ -1,5 +1,7 @@
 //! The bytes of a program's instructions.
 
+use std::sync::OnceLock;
+
 use wavesmith_isa::{Inst, Target};
 
 use crate::fault::Cause;
@@ -9,6 +11,8 @@ use crate::fault::Cause;
 pub(super) struct Text {
     /// Each code section's device address, and its bytes.
     pub sections: Vec<(u64, Vec<u8>)>,
+    /// Whether any instruction reads the flags of floating-point exceptions.
+    pub has_read_of_flags: OnceLock<bool>,
 }
 
 impl Text {

@@ -45,7 +45,7 @@ fn apply<S, F: LaneFn<S>>(
         return results;
     }
     context.was_irregular = true;
-    with_rare_lanes(&move |sources| function.call(sources), sources, rare, results)
+    with_rare_lanes(&move |sources| function.rare(sources), sources, rare, results)
 }
 
 #[cold]

@@ -1,5 +1,6 @@
 //! The interpreter, which makes a step of each micro-operation. It is the definition of what translated code must do.
 
+mod approximate;
 mod atomic;
 mod lanewise;
 mod permute;
@@ -14,8 +15,9 @@ use std::sync::Arc;
 use wavesmith_semantics::ops::{self, Pick};
 use wavesmith_semantics::{LaneFn, Visitor};
 
+use self::approximate::Approximate;
 use self::lanewise::{Lanewise, Packed};
-use crate::micro::{Condition, MicroOp};
+use crate::micro::{Condition, LaneFunction, MicroOp};
 use crate::state::{Flow, Sgpr, Source, Step, Vgpr, Wave};
 use crate::vectors::VectorUnit;
 
@@ -23,6 +25,11 @@ use crate::vectors::VectorUnit;
 pub(crate) fn step(op: &MicroOp, unit: VectorUnit) -> Option<Step> {
     Some(match *op {
         MicroOp::Lanes { function, sources, value, mask } => {
+            if let LaneFunction::Instruction(inst, mode) = function
+                && let Some((quick, definition)) = ops::quick_approximation(&inst, mode)
+            {
+                return Some(unit.compile_widest(Approximate { quick, definition, source: sources[0], value }));
+            }
             function.visit(LaneOperands { unit, sources, value, mask })?
         }
         MicroOp::Packed { function, sources, picks, value } => {

@@ -180,6 +180,11 @@ impl Launch {
         memory.fits().then_some(launch).ok_or(LaunchError::SmallModel)
     }
 
+    /// Sets one of the emulator's own bits in the mode that waves start with, if `is_set`.
+    pub fn add_to_mode(&mut self, bit: u32, is_set: bool) {
+        self.scalars[usize::from(Sgpr::MODE.0)] |= if is_set { bit } else { 0 };
+    }
+
     /// Bare code keeps denormals, and finds its workgroup's ids after its arguments.
     fn start_bare(&mut self, arguments: &[u8]) -> Result<(), LaunchError> {
         let sgprs = arguments.len().div_ceil(4);

@@ -8,6 +8,7 @@ use std::time::Duration;
 use wavesmith_analysis::Finding;
 use wavesmith_isa::{Processor, Target};
 use wavesmith_object::Kernel;
+use wavesmith_semantics::evidence::Kinds;
 
 use crate::code::{Program, Translation, TranslationCounts, UndefinedSymbol};
 use crate::fault::Fault;
@@ -90,6 +91,8 @@ pub struct Dispatch<'a> {
     pub cancelled: Option<&'a AtomicBool>,
     pub vector_unit: VectorUnit,
     pub translation: Translation,
+    /// Whether matrix and dot products give up hardware's last bits for speed.
+    pub fast_products: bool,
     /// Whether to look for defects, in which case nothing is translated.
     pub checks: bool,
     /// The seed of a random schedule, in which memory operations complete late too. Nothing is then translated.
@@ -154,6 +157,8 @@ pub struct Statistics {
     pub waves: u64,
     pub elapsed: Duration,
     pub translation: TranslationCounts,
+    /// The kinds of result that the kernel could give, and for which the target has no evidence.
+    pub assumed: Kinds,
     /// `None` if every wave reached its end.
     pub stop: Option<Stop>,
     /// What the checks found. They include the stop if its cause [is a finding](crate::Cause::is_finding).

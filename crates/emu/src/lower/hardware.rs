@@ -3,12 +3,15 @@
 use wavesmith_isa::controls::{HardwareBits, HardwareRegister};
 use wavesmith_isa::{Op, Slot};
 use wavesmith_semantics::Mode;
+use wavesmith_semantics::ops::{self, Pick};
+use wavesmith_semantics::word::Word;
 
 use super::{Lowered, Lowering, NO_SEMANTICS, Unimplemented};
 use crate::clock;
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE, WAVE_SCRATCH};
 use crate::state::Flow;
-use crate::state::{Sgpr, Wave};
+use crate::state::{Sgpr, Source, Wave};
+use crate::vectors::lanes_of;
 
 const GET_REALTIME: u16 = 131;
 /// The wave's queue, and its place on the chip. There is one of each.
@@ -43,8 +46,16 @@ impl Lowering {
             SSetregB32 | SSetregImm32B32 => {
                 // Of the others, scratch instructions find the lane's memory without its base, nothing is ever in
                 // flight to be scheduled, and the rest cannot be written.
-                if bits.meaning(self.inst.target()).ok_or(NO_SUCH_REGISTER)? == HardwareRegister::Mode {
-                    self.set_mode(bits.mask(), move |wave| wave.word(second));
+                match bits.meaning(self.inst.target()).ok_or(NO_SUCH_REGISTER)? {
+                    HardwareRegister::Mode => self.set_mode(bits.mask(), move |wave| wave.word(second)),
+                    HardwareRegister::Exceptions => {
+                        let mask = bits.mask() & HardwareBits::exceptions(self.inst.target()).mask();
+                        self.effect(move |wave| {
+                            wave[Sgpr::EXCEPTIONS] =
+                                wave[Sgpr::EXCEPTIONS] & !mask | wave.word(second) << bits.offset & mask;
+                        });
+                    }
+                    _ => {}
                 }
             }
             SGetregB32 => {
@@ -67,6 +78,24 @@ impl Lowering {
         Ok(())
     }
 
+    /// Adds the flags that the instruction's lane function raises, if they are wanted. With `picks` it does so for each
+    /// half of the sources.
+    pub(super) fn record_exceptions(&mut self, sources: [Source; 4], picks: Option<[[Pick; 3]; 2]>) {
+        let is_wanted = self.mode.has(Mode::RECORDS_EXCEPTIONS);
+        let Some(raised) = is_wanted.then(|| ops::exceptions(&self.inst, self.mode)).flatten() else { return };
+        self.effect(move |wave| {
+            for lane in lanes_of(wave.exec()) {
+                let operands = [0, 1, 2].map(|index| wave.lane_pair(&sources[index], lane));
+                let halves =
+                    |picks: [Pick; 3]| [0, 1, 2].map(|index| picks[index].of(Word(operands[index] as u32)).0.into());
+                wave[Sgpr::EXCEPTIONS] |= match picks {
+                    Some([low, high]) => raised(halves(low)) | raised(halves(high)),
+                    None => raised(operands),
+                };
+            }
+        });
+    }
+
     /// The rate of the chip's shader clock.
     pub(super) fn megahertz(&self) -> u32 {
         self.inst.target().processor.chip().expect("an emulated processor has a chip").clock_mhz
@@ -77,6 +106,7 @@ impl Lowering {
         let (next, old) = (self.next_address(), self.mode.0);
         self.step(move |wave, _| {
             let new = old & !mask | value(wave) << mask.trailing_zeros() & mask;
+            let new = new & !Mode::HIDDEN_BITS | old & Mode::HIDDEN_BITS;
             (wave[Sgpr::MODE], wave.pc) = (new, next);
             if new == old { Flow::Next } else { Flow::Jump }
         });
@@ -86,10 +116,11 @@ impl Lowering {
 fn read(wave: &Wave, register: HardwareRegister, megahertz: u32) -> u32 {
     const IS_VALID: u32 = 1 << 16;
     match register {
-        HardwareRegister::Mode => wave[Sgpr::MODE],
+        HardwareRegister::Mode => wave[Sgpr::MODE] & !Mode::HIDDEN_BITS,
         HardwareRegister::Status => {
             wave[Sgpr::SCC] | u32::from(wave.exec() == 0) << 9 | u32::from(wave.mask(Sgpr::VCC) == 0) << 10 | IS_VALID
         }
+        HardwareRegister::Exceptions => wave[Sgpr::EXCEPTIONS],
         HardwareRegister::Whereabouts | HardwareRegister::Outstanding | HardwareRegister::Scheduling => 0,
         HardwareRegister::Apertures => (SHARED_APERTURE >> 32 | PRIVATE_APERTURE >> 48) as u32,
         HardwareRegister::ScratchBase(dword) => (WAVE_SCRATCH >> (32 * dword)) as u32,

@@ -1,6 +1,7 @@
 //! Matrix products. They take no notice of `exec`.
 
 use wavesmith_isa::{Data, Element, Modifier, Operand, Slot};
+use wavesmith_semantics::Arithmetic;
 
 use super::{Lowered, Lowering, NO_SEMANTICS};
 use crate::product::{Matrices, Multiply, MultiplyDoubles};
@@ -23,10 +24,12 @@ impl Lowering {
             scales: if is_scaled { Some([self.scale(0)?, self.scale(1)?]) } else { None },
             result,
         };
-        let (flushes, saturates) = (self.mode.denormals(32).flush_sources, self.inst.flag(Modifier::Clamp));
+        let arithmetic = Arithmetic::new(self.inst.target(), self.mode);
+        let rule = arithmetic.matrix_rule(&product);
+        let clamps = self.inst.flag(Modifier::Clamp);
         self.call(match product.result {
             Element::F64 => self.unit.compile(MultiplyDoubles::new(product, matrices)),
-            _ => self.unit.compile_widest(Multiply::new(product, matrices, flushes, saturates)),
+            _ => self.unit.compile_widest(Multiply::new(product, matrices, rule, clamps)),
         });
         Ok(())
     }

@@ -1,9 +1,8 @@
 //! What happens to a vector instruction's sources on the way in, and to its result on the way out.
 
 use wavesmith_isa::lanes::{Select, Unused};
-use wavesmith_isa::{Data, Feature, Modifier, Number, Slot, SourceModifiers, Trait};
-use wavesmith_semantics::Mode;
-use wavesmith_semantics::ops::Adjustment;
+use wavesmith_isa::{Data, Slot, SourceModifiers, Trait};
+use wavesmith_semantics::ops::{self, Adjustment};
 use wavesmith_semantics::word::Sign;
 
 use super::Lowering;
@@ -31,7 +30,7 @@ impl Lowering {
         }
 
         let source = self.change_sign(source, ty, abs, neg);
-        if self.inst.is(Trait::SeesDenormals) { source } else { self.flush_source(source, ty) }
+        self.flush_source(slot, source, ty)
     }
 
     /// Of every element in the first register, or of an f64.
@@ -49,13 +48,8 @@ impl Lowering {
         }
     }
 
-    /// Whether the type is a float that the mode applies to.
-    fn follows_mode(ty: Data) -> bool {
-        ty.number == Number::Float && (ty.count == 1 || ty.total_bits() == 32)
-    }
-
-    pub(super) fn flush_source(&mut self, source: Source, ty: Data) -> Source {
-        if !Self::follows_mode(ty) || !self.mode.denormals(ty.bits.into()).flush_sources {
+    pub(super) fn flush_source(&mut self, slot: Slot, source: Source, ty: Data) -> Source {
+        if !ops::flushes_source(&self.inst, self.mode, slot, ty) {
             return source;
         }
         self.adjust(source, Adjustment::Flush { bits: ty.bits })
@@ -63,28 +57,17 @@ impl Lowering {
 
     /// Applies `omod`, `clamp` and the mode to a result, in place.
     pub(super) fn finish_float(&mut self, value: Vgpr, ty: Data) {
-        let flushes = self.mode.denormals(ty.bits.into()).flush_results;
-        // Before gfx12, hardware ignores `omod` in IEEE mode and while it keeps denormal results.
-        let heeds_omod = !self.inst.target().has(Feature::IeeeModeBit) || flushes && !self.mode.has(Mode::IEEE);
-        let factor = [None, Some(2.0), Some(4.0), Some(0.5)][self.inst.modifier(Modifier::Omod) as usize];
-        let factor = factor.filter(|_| heeds_omod && ty.count == 1);
-        let (result, bits) = ([Source::vector(value)], ty.bits);
-        if let Some(factor) = factor {
-            self.adjust_into(value, &result, Adjustment::Scale { bits, factor });
-        }
-        match self.inst.flag(Modifier::Clamp) {
-            true if ty.count == 2 => self.adjust_halves(value, Adjustment::Clamp { bits }),
-            true => self.adjust_into(value, &result, Adjustment::Clamp { bits }),
-            false => {}
-        }
-        if flushes || factor.is_some() {
-            self.adjust_into(value, &result, Adjustment::Flush { bits });
+        for adjustment in ops::finishing(&self.inst, self.mode, ty) {
+            match adjustment {
+                Adjustment::Clamp { .. } if ty.count == 2 => self.adjust_halves(value, adjustment),
+                _ => self.adjust_into(value, &[Source::vector(value)], adjustment),
+            }
         }
     }
 
     /// Finishes the result that is in `value`, which is `destination` itself unless only a part of that is written.
     pub(super) fn modify_result(&mut self, value: Vgpr, destination: Vgpr) {
-        if let Some(ty) = self.data_type(Slot::Dst(0)).filter(|&ty| Self::follows_mode(ty)) {
+        if let Some(ty) = self.data_type(Slot::Dst(0)) {
             self.finish_float(value, ty);
         }
         if self.writes_part() {

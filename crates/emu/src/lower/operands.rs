@@ -1,6 +1,6 @@
 //! From an instruction's operands to the wave's registers.
 
-use wavesmith_isa::{Data, File, Number, Operand, Reg, Slot, Special, Target, Trait, Type};
+use wavesmith_isa::{Data, File, Inline, Number, Operand, Reg, Slot, Special, Target, Trait, Type};
 
 use super::{Lowered, Lowering, NO_SEMANTICS, Unimplemented};
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
@@ -49,10 +49,14 @@ impl Lowering {
             Some(Operand::Immediate(value)) => return Ok(Scalar::constant(value as u64)),
             Some(Operand::Reg(reg) | Operand::Half(reg, _)) => reg,
             Some(constant) => {
-                let bits = constant.constant(self.data_type(slot).unwrap_or(MASK));
-                let repeats = self.inst.is(Trait::RepeatsInline)
-                    && matches!(constant, Operand::Inline(inline) if inline.as_integer().is_none());
-                return Ok(Scalar::constant(bits.map_or(0, |bits| if repeats { bits * 0x1_0001 } else { bits })));
+                let ty = self.data_type(slot).unwrap_or(MASK);
+                let bits = constant.constant(ty).unwrap_or(0);
+                let fills_both = |inline: Inline| {
+                    self.inst.is(Trait::RepeatsInline) && inline.as_integer().is_none()
+                        || self.inst.is(Trait::FillsFactors) && ty.count == 2
+                };
+                let repeats = matches!(constant, Operand::Inline(inline) if fills_both(inline));
+                return Ok(Scalar::constant(if repeats { (bits & 0xffff) * 0x1_0001 } else { bits }));
             }
         };
         Ok(match reg.as_special() {

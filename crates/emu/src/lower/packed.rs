@@ -26,8 +26,9 @@ impl Lowering {
         choices.map(|(high, negated)| Pick { shift: 16 * u32::from(high), flip: u32::from(negated) << 15 })
     }
 
-    pub(super) fn packed_halves(&mut self, [a, b, c, _]: [Source; 4], value: Vgpr) -> Lowered {
+    pub(super) fn packed_halves(&mut self, sources @ [a, b, c, _]: [Source; 4], value: Vgpr) -> Lowered {
         let picks = [false, true].map(|for_high| self.picks(for_high));
+        self.record_exceptions(sources, Some(picks));
         let function = PackedFunction::Instruction(self.inst, self.mode);
         self.ops.push(MicroOp::Packed { function, sources: [a, b, c], picks, value });
         Ok(())
@@ -36,7 +37,7 @@ impl Lowering {
     /// Adjusts each half of a register, in place.
     pub(super) fn adjust_halves(&mut self, value: Vgpr, adjustment: Adjustment) {
         let picks = [0, 16].map(|shift| [Pick { shift, flip: 0 }; 3]);
-        let function = PackedFunction::Adjustment(adjustment, self.mode);
+        let function = PackedFunction::Adjustment(adjustment);
         self.ops.push(MicroOp::Packed { function, sources: [Source::vector(value); 3], picks, value });
     }
 
@@ -51,7 +52,7 @@ impl Lowering {
                 if moves || self.data_type(Slot::Src(index as u8)).is_none() {
                     source
                 } else {
-                    self.flush_source(source, F32)
+                    self.flush_source(Slot::Src(index as u8), source, F32)
                 }
             })
         });
@@ -81,18 +82,14 @@ impl Lowering {
             if is_half && is_high {
                 *source = self.adjust(*source, Adjustment::Extract { low: 16, width: 16, sign: Sign::Unsigned });
             }
-            *source = self.flush_source(*source, if is_half { F16 } else { F32 });
+            *source = self.flush_source(field.slot, *source, if is_half { F16 } else { F32 });
             if is_half {
                 *source = self.adjust(*source, Adjustment::Widen);
             }
             let SourceModifiers { abs, neg, .. } = self.inst.source_modifiers(field);
             *source = self.change_sign(*source, F32, abs, neg);
         }
-        self.apply(sources, value, Sgpr::SINK)?;
-        if self.data_type(Slot::Dst(0)) == Some(F16) {
-            self.adjust_into(value, &[Source::vector(value)], Adjustment::Narrow);
-        }
-        Ok(())
+        self.apply(sources, value, Sgpr::SINK)
     }
 
     pub(super) fn inner_product(&mut self, mut sources: [Source; 4], value: Vgpr) -> Lowered {

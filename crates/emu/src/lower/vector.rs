@@ -16,8 +16,11 @@ impl Lowering {
     pub(super) fn vector(&mut self) -> Lowered {
         use Op::*;
         match self.inst.op() {
-            // No exception is ever pending.
-            VNop | VPipeflush | VClrexcp => Ok(()),
+            VNop | VPipeflush => Ok(()),
+            VClrexcp => {
+                self.effect(|wave| wave[Sgpr::EXCEPTIONS] = 0);
+                Ok(())
+            }
             VIllegal => self.fault(Cause::Illegal),
             VReadfirstlaneB32 | VReadlaneB32 | VWritelaneB32 => self.single_lane(),
             VPermlane16B32 | VPermlane16VarB32 => self.permute_rows(0),
@@ -125,6 +128,7 @@ impl Lowering {
 
     /// Applies the instruction's own lane function. Whether it has one shows only when that is visited.
     pub(super) fn apply(&mut self, sources: [Source; 4], value: Vgpr, mask: Sgpr) -> Lowered {
+        self.record_exceptions(sources, None);
         self.ops.push(MicroOp::Lanes {
             function: LaneFunction::Instruction(self.inst, self.mode),
             sources,
@@ -177,7 +181,7 @@ impl Lowering {
 
     /// Puts an adjustment of some sources in the active lanes of `value`.
     pub(super) fn adjust_into(&mut self, value: Vgpr, sources: &[Source], adjustment: Adjustment) {
-        self.map_into(value, sources, LaneFunction::Adjustment(adjustment, self.mode));
+        self.map_into(value, sources, LaneFunction::Adjustment(adjustment));
     }
 
     /// The same, into a temporary.

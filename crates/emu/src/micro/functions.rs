@@ -8,14 +8,14 @@ use wavesmith_semantics::{Mode, Visitor, formula};
 #[derive(Clone, Copy)]
 pub(crate) enum LaneFunction {
     Instruction(Inst, Mode),
-    Adjustment(Adjustment, Mode),
+    Adjustment(Adjustment),
     Origin(Origin),
 }
 
 #[derive(Clone, Copy)]
 pub(crate) enum PackedFunction {
     Instruction(Inst, Mode),
-    Adjustment(Adjustment, Mode),
+    Adjustment(Adjustment),
 }
 
 /// Which lane a lane reads, from its own number and then some sources.
@@ -34,7 +34,7 @@ impl LaneFunction {
     pub fn visit<V: Visitor + Copy>(&self, visitor: V) -> Option<V::Output> {
         Some(match *self {
             Self::Instruction(inst, mode) => return ops::vector(&inst, mode, visitor),
-            Self::Adjustment(adjustment, mode) => ops::adjustment(adjustment, mode, visitor),
+            Self::Adjustment(adjustment) => ops::adjustment(adjustment, visitor),
             Self::Origin(Origin::Addressed { offset, lanes }) => {
                 visitor.visit(formula!(|lane, address| lane & !(lanes - 1) | (address + offset) >> 2 & (lanes - 1)))
             }
@@ -53,7 +53,7 @@ impl PackedFunction {
     pub fn visit<V: Visitor + Copy>(&self, visitor: V) -> Option<V::Output> {
         match *self {
             Self::Instruction(inst, mode) => ops::packed(&inst, mode, visitor),
-            Self::Adjustment(adjustment, mode) => Some(ops::adjustment(adjustment, mode, visitor)),
+            Self::Adjustment(adjustment) => Some(ops::adjustment(adjustment, visitor)),
         }
     }
 }

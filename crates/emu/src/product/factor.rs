@@ -1,110 +1,110 @@
-//! From the registers of A or B to f32, which holds every format but f64 exactly.
+//! From the registers of A or B to words: f32, which holds every float but f64 exactly, or i32.
 
-use bytemuck::{cast_slice, cast_slice_mut};
 use wavesmith_isa::{Element, Product, Spot};
-use wavesmith_semantics::float::flush_bits;
-use wavesmith_semantics::minifloat::value_of;
+use wavesmith_semantics::minifloat::{Codec, Minifloat};
+use wavesmith_semantics::word::{Sign, Word};
 
-use super::CHUNKS;
-use crate::state::{Source, Vector, Wave};
-use crate::vectors::{CHUNK, Chunk, Vectors};
+use super::each_part;
+use crate::state::{Source, Wave};
+use crate::vectors::{CHUNK, Chunk, Register, Vectors};
 
-/// Sixteen elements that are side by side both in a register and once they are unpacked.
+/// Sixteen lanes of a register. Each holds the same few terms of its own row or column.
 struct Strip {
     source: Source,
     chunk: u8,
-    shift: u32,
-    /// The sign bit, if they are negated.
-    flip: u32,
-    term: u8,
-    unpacked_chunk: u8,
+    /// Where its term starts. Only 6-bit terms, which have a strip each, do not start at 0.
+    shift: u8,
+    /// Where its first term goes.
+    unpacked: u16,
 }
 
-/// A chunk that has two strips of 16-bit elements. Chunks are counted through all registers, and all that is unpacked.
-struct Halves {
-    from: u16,
-    to: [u16; 2],
-}
-
-/// It is unpacked to a vector for each stored term, with a lane for each row of A or column of B.
+/// It is unpacked to *panels* of 16 rows of A, or 16 columns of B. A panel has a chunk for each stored term.
 pub(super) struct Factor {
     element: Element,
-    flushes: bool,
-    /// Every value of a format of eight bits or fewer.
-    values: Vec<u32>,
+    codec: Option<Codec>,
+    /// The sign bits of the 16-bit terms that are negated.
+    flips: u32,
     strips: Vec<Strip>,
-    /// They take the place of the strips in the commonest case: registers of f16 or bf16, not negated.
-    halves: Vec<Halves>,
     /// For each stored term, where it is in the registers for the first row or column.
     pub along: Vec<Spot>,
+    pub panels: usize,
 }
 
 impl Factor {
-    pub fn new(product: &Product, which: usize, source: Source, flushes: bool) -> Self {
-        let (element, negates) = (product.factors[which], product.negates(which));
+    pub fn new(product: &Product, which: usize, source: Source) -> Self {
+        let element = product.factors[which];
         let along: Vec<_> = (0..product.stored(which)).map(|term| product.along(which, term)).collect();
         let chunks = if which == 1 { product.regrouping() } else { [0, 1, 2, 3] };
-        let strips_of = |(term, &Spot { item, lane }): (usize, &Spot)| {
-            (0..product.size * product.blocks / CHUNK).map(move |chunk| Strip {
-                source: source.dword(item * element.bits() / 32),
-                chunk: chunks[lane / CHUNK + chunk] as u8,
-                shift: (item * element.bits() % 32) as u32,
-                flip: u32::from(negates[item % 2]) << 31,
-                term: term as u8,
-                unpacked_chunk: chunk as u8,
-            })
-        };
-        let codes = if element.bits() <= 8 { 1 << element.bits() } else { 0 };
-        let values = (0..codes).map(|code| value_of(element, code).to_bits()).collect();
-        let strips: Vec<_> = along.iter().enumerate().flat_map(strips_of).collect();
-        match Self::halves(&strips).filter(|_| matches!(element, Element::F16 | Element::Bf16)) {
-            Some(halves) => Self { element, flushes, values, strips: Vec::new(), halves, along },
-            None => Self { element, flushes, values, strips, halves: Vec::new(), along },
+        let panels = product.size * product.blocks / CHUNK;
+        let mut strips = Vec::new();
+        for panel in 0..panels {
+            for (term, Spot { item, lane }) in along.iter().enumerate() {
+                let bit = item * element.bits();
+                if bit.is_multiple_of(32) || element.bits() == 6 {
+                    strips.push(Strip {
+                        source: source.dword(bit / 32),
+                        chunk: chunks[lane / CHUNK + panel] as u8,
+                        shift: (bit % 32) as u8,
+                        unpacked: (panel * along.len() + term) as u16,
+                    });
+                }
+            }
         }
+        let [even, odd] = product.negates(which).map(u32::from);
+        let codec = Minifloat::of(element).map(|format| format.codec([false; 2]));
+        Self { element, codec, flips: even << 15 | odd << 31, strips, along, panels }
     }
 
-    fn halves(strips: &[Strip]) -> Option<Vec<Halves>> {
-        let number = |vector: u16, chunk: u8| vector * CHUNKS as u16 + u16::from(chunk);
-        let place = |strip: &Strip| {
-            let from = number(strip.source.register().filter(|_| strip.flip == 0)?.0, strip.chunk);
-            Some((from, strip.shift, number(strip.term.into(), strip.unpacked_chunk)))
-        };
-        let mut places: Vec<_> = strips.iter().map(place).collect::<Option<_>>()?;
-        places.sort_unstable();
-        let pair = |places: &[_]| match *places {
-            [(from, 0, low), (same, 16, high)] if from == same => Some(Halves { from, to: [low, high] }),
-            _ => None,
-        };
-        places.chunks(2).map(pair).collect()
+    pub fn terms(&self) -> usize {
+        self.along.len()
+    }
+
+    /// How many chunks it is unpacked to.
+    pub fn chunks(&self) -> usize {
+        self.panels * self.terms()
     }
 
     #[inline(always)]
-    pub fn unpack(&self, unit: impl Vectors, wave: &Wave, unpacked: &mut [Vector]) {
-        let (registers, chunks): (&[Chunk], &mut [Chunk]) = (cast_slice(&wave.vectors[..]), cast_slice_mut(unpacked));
-        for &Halves { from, to: [low, high] } in &self.halves {
-            let both = registers[usize::from(from)];
-            (chunks[usize::from(low)], chunks[usize::from(high)]) = match self.element {
-                Element::F16 => (unit.widen(both), unit.widen(unit.shift_right(both, unit.splat(16)))),
-                _ => (unit.join_halves(Chunk::ZERO, both), unit.and(both, unit.splat(0xffff << 16))),
-            };
-        }
-        for &Strip { source, chunk, shift, flip, term, unpacked_chunk } in &self.strips {
-            let chunk = usize::from(chunk % 4);
-            let low = unit.shift_right(wave.chunk(unit, &source, chunk), unit.splat(shift));
-            let values = match self.element {
-                Element::F16 => unit.widen(low),
-                Element::Bf16 => unit.join_halves(Chunk::ZERO, low),
-                Element::F32 if self.flushes => Chunk::of(|lane| flush_bits(low.lanes()[lane], 1 << 31, 0xff << 23)),
-                Element::F32 => low,
-                Element::Xf32 => unit.and(low, unit.splat(!0x1fff)),
-                _ => {
-                    let straddles = shift as usize + self.element.bits() > 32;
-                    let high = if straddles { wave.chunk(unit, &source.dword(1), chunk) } else { Chunk::ZERO };
-                    let code = |lane: usize| low.lanes()[lane] | high.lanes()[lane].unbounded_shl(32 - shift);
-                    Chunk::of(|lane| self.values[code(lane) as usize & (self.values.len() - 1)])
+    pub fn unpack<V: Vectors>(&self, unit: V, wave: &Wave, unpacked: &mut [Chunk]) {
+        // Gives the terms of each strip, from a dword and the position of the term's lowest bit in it.
+        macro_rules! unpack {
+            ($bits:literal, |$dword:ident, $low:pat_param| $term:expr) => {
+                for strip in &self.strips {
+                    let packed = wave.chunk(unit, &strip.source, usize::from(strip.chunk % 4));
+                    let terms = &mut unpacked[strip.unpacked.into()..][..32 / $bits];
+                    for (index, term) in terms.iter_mut().enumerate() {
+                        let $low = $bits * index as u32;
+                        each_part!(V::Register, term, $dword = packed => $term);
+                    }
                 }
             };
-            unpacked[usize::from(term)].0[usize::from(unpacked_chunk % 4)] = unit.xor(values, unit.splat(flip));
+        }
+        match (self.element, self.codec) {
+            (Element::F16, _) => unpack!(16, |dword, low| ((dword ^ self.flips) >> low).widen()),
+            (Element::Bf16, _) => unpack!(16, |dword, low| (dword ^ self.flips) << (16 - low) & !0xffff),
+            (Element::Xf32, _) => unpack!(32, |dword, _| dword & !0x1fff),
+            (Element::Signed(8), _) => unpack!(8, |dword, low| dword.field(low, 8, Sign::Signed)),
+            (Element::Unsigned(8), _) => unpack!(8, |dword, low| dword.field(low, 8, Sign::Unsigned)),
+            (Element::Signed(_), _) => unpack!(4, |dword, low| dword.field(low, 4, Sign::Signed)),
+            (Element::Unsigned(_), _) => unpack!(4, |dword, low| dword.field(low, 4, Sign::Unsigned)),
+            (Element::Fp4, Some(codec)) => unpack!(4, |dword, low| codec.decode_finite(dword >> low)),
+            (Element::Fp6 | Element::Bf6, Some(codec)) => self.unpack_straddling(unit, wave, codec, unpacked),
+            (_, Some(codec)) => unpack!(8, |dword, low| codec.decode(dword >> low)),
+            (_, None) => unpack!(32, |dword, _| dword),
+        }
+    }
+
+    #[inline(always)]
+    fn unpack_straddling<V: Vectors>(&self, unit: V, wave: &Wave, codec: Codec, unpacked: &mut [Chunk]) {
+        for strip in &self.strips {
+            let chunk = usize::from(strip.chunk % 4);
+            let shift = u32::from(strip.shift);
+            let first = wave.chunk(unit, &strip.source, chunk);
+            let next = if shift + 6 > 32 { wave.chunk(unit, &strip.source.dword(1), chunk) } else { Chunk::ZERO };
+            let term = &mut unpacked[usize::from(strip.unpacked)];
+            each_part!(V::Register, term, low = first, high = next => {
+                codec.decode_finite(low >> shift | high << Word::of(32 - shift))
+            });
         }
     }
 }

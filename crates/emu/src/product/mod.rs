@@ -1,39 +1,56 @@
 //! The handlers of matrix products.
 //!
-//! Both factors are first unpacked to f32. Sums are then fused multiply-adds in the order of their terms. Integer products
-//! stay below 2^22, so they are exact too.
+//! Both factors are first unpacked to panels of words. C is then copied to D, and each tile of 16 by 16 has the product
+//! of two panels added to it, by the target's [`Rule`].
 
 mod doubles;
 mod factor;
+mod sums;
+#[cfg(test)]
+mod tests;
 
+use bytemuck::cast_slice_mut;
 use wavesmith_isa::{Element, Product, Spot};
-use wavesmith_semantics::minifloat::{block_scale, nearest_bf16};
+use wavesmith_semantics::float::flush;
+use wavesmith_semantics::minifloat::{nearest_bf16, scale_factor};
+use wavesmith_semantics::products::{Rule, Summation};
+use wavesmith_semantics::word::Word;
 
 pub(crate) use self::doubles::MultiplyDoubles;
 use self::factor::Factor;
-use crate::state::Work;
-use crate::state::{Context, Flow};
-use crate::state::{MAX_LANES, Source, Vector, Vgpr, Wave};
-use crate::vectors::{CHUNK, Chunk, Vectors};
+use self::sums::{Tile, Unscaled};
+use crate::state::{Context, Flow, MAX_LANES, Source, Vector, Vgpr, Wave, Work};
+use crate::vectors::{CHUNK, Chunk, Register, Vectors};
 
 /// How many elements along a row or column share a scale.
 const SCALE_BLOCK: usize = 32;
-/// The result is worked out this many items at a time, which share their columns of B.
-const ROWS: usize = 4;
+/// How many chunks a register has.
 const CHUNKS: usize = MAX_LANES / CHUNK;
 
-type Sums = [Chunk; ROWS];
-
-/// A chunk of each of [`ROWS`] items of the result.
-#[derive(Clone, Copy)]
-struct Tile {
-    first: usize,
-    chunk: usize,
-    /// For each item, the row of the chunk's first lane.
-    rows: [usize; ROWS],
-    /// Which chunk of the columns it has.
-    columns: usize,
+/// Sets a chunk to a formula of others, one host register at a time.
+macro_rules! each_part {
+    ($register:ty, $result:expr, $($word:ident = $chunk:expr),* => $formula:expr) => {
+        for part in 0..<$register>::PARTS {
+            $(let $word = <$register>::load(&$chunk, part);)*
+            <$register>::store($result, part, $formula);
+        }
+    };
 }
+use each_part;
+
+/// Works out an expression in a function of its own. The time to compile one grows with the square of its intrinsics.
+macro_rules! outlined {
+    ($unit:expr, $body:expr) => {
+        $unit.enter_apart(
+            (),
+            (),
+            (),
+            #[inline(always)]
+            |_, (), (), ()| $body,
+        )
+    };
+}
+use outlined;
 
 /// The registers of a matrix product.
 pub(crate) struct Matrices {
@@ -45,236 +62,315 @@ pub(crate) struct Matrices {
     pub result: Vgpr,
 }
 
-/// Adds the terms of a dense product, where each chunk is part of one row, to a tile and any that lie to its right.
-#[inline(always)]
-fn add_terms<const N: usize>(
-    unit: impl Vectors,
-    [a, b]: [&[Vector]; 2],
-    tile: &Tile,
-    mut sums: [Sums; N],
-) -> [Sums; N] {
-    // The remainders change nothing, but spare the checks of bounds.
-    let first = tile.columns / N % (CHUNKS / N) * N;
-    for (a, b) in std::iter::zip(a, b) {
-        for (row, lane) in tile.rows.into_iter().enumerate() {
-            let a = unit.splat(a.lanes()[lane % MAX_LANES]);
-            for (next, sums) in sums.iter_mut().enumerate() {
-                sums[row] = unit.fma(a, b.0[first + next], sums[row]);
-            }
-        }
-    }
-    sums
+/// Where a tile's operands are. Chunks of the sums are counted through all the items of the result.
+struct TilePlace {
+    panels: [usize; 2],
+    rows: [u8; CHUNK],
 }
 
-/// Makes every NaN the positive quiet one.
-#[inline(always)]
-fn canonical(unit: impl Vectors, values: Chunk) -> Chunk {
-    unit.blend(values, unit.splat(0x7fc0_0000), unit.unordered(values, values))
+/// A chunk of the result whose lanes do not all go with one lane of A and the same terms of B.
+struct LooseRow {
+    chunk: u8,
+    /// For each four lanes, their row of A.
+    rows: [usize; 4],
+    panel_of_b: usize,
 }
 
 /// A product of anything but f64.
 pub(crate) struct Multiply {
     product: Product,
     matrices: Matrices,
+    rule: Rule,
     factors: [Factor; 2],
-    tiles: Vec<Tile>,
+    tiles: Vec<TilePlace>,
+    /// They take the place of the tiles if A is sparse, or each four lanes are a block of their own.
+    loose_rows: Vec<LooseRow>,
     /// What is kept of the bits of C, and what is then flipped.
     addend_masks: [u32; 2],
     /// The bit at which each item of the result starts.
     offsets: Vec<usize>,
     first_index: usize,
-    saturates: bool,
-    /// It is the usual kind, of which each tile can go straight from C to D.
-    is_direct: bool,
+    /// An integer result saturates.
+    clamps: bool,
+    /// Each term is one multiply-add.
+    is_fused: bool,
 }
 
 impl Multiply {
-    pub fn new(product: Product, matrices: Matrices, flushes: bool, saturates: bool) -> Self {
-        let tile = |first: usize, chunk: usize| {
-            let across = |row| product.across(Spot { item: first + row, lane: chunk * CHUNK });
-            Tile { first, chunk, rows: std::array::from_fn(|row| across(row)[0]), columns: across(0)[1] / CHUNK }
-        };
-        let (items, chunks) = (product.results(), 0..product.lanes() / CHUNK);
+    pub fn new(product: Product, matrices: Matrices, rule: Rule, clamps: bool) -> Self {
+        let mut tiles: Vec<TilePlace> = Vec::new();
+        let mut loose_rows = Vec::new();
+        let mut blocks_of_tiles = Vec::new();
+        for item in 0..product.results() {
+            for first in (0..product.lanes()).step_by(CHUNK) {
+                let across = |lane: usize| product.across(Spot { item, lane: first + lane });
+                let [row, column] = across(0);
+                let chunk = (item * CHUNKS + first / CHUNK) as u8;
+                if product.is_sparse || product.size < CHUNK {
+                    let rows = [0, 4, 8, 12].map(|lane| across(lane)[0]);
+                    loose_rows.push(LooseRow { chunk, rows, panel_of_b: column / CHUNK });
+                    continue;
+                }
+                let panels = [row / CHUNK, column / CHUNK];
+                let tile = blocks_of_tiles.iter().position(|&it| it == panels).unwrap_or_else(|| {
+                    blocks_of_tiles.push(panels);
+                    tiles.push(TilePlace { panels, rows: [0; CHUNK] });
+                    tiles.len() - 1
+                });
+                tiles[tile].rows[row % CHUNK] = chunk;
+            }
+        }
         let [abs, neg] = product.abs_neg_of_addend().map(|is_set| u32::from(is_set) << 31);
-        let overlap = matrices.addend.register().map_or(0, |addend| addend.0.abs_diff(matrices.result.0));
         Self {
-            factors: [0, 1].map(|which| Factor::new(&product, which, matrices.factors[which], flushes)),
-            tiles: (0..items).step_by(ROWS).flat_map(|first| chunks.clone().map(move |it| tile(first, it))).collect(),
+            factors: [0, 1].map(|which| Factor::new(&product, which, matrices.factors[which])),
+            tiles,
+            loose_rows,
             addend_masks: [!abs, neg],
-            offsets: (0..items).map(|item| product.result_offset(item)).collect(),
+            offsets: (0..product.results()).map(|item| product.result_offset(item)).collect(),
             first_index: product.first_index(),
-            is_direct: product.result == Element::F32
-                && !(Self::is_odd(&product) || matrices.scales.is_some() || abs | neg != 0)
-                && !(1..items).contains(&overlap.into()),
+            clamps: clamps && product.result.is_integer(),
+            is_fused: rule.summation == Summation::Fused || rule.is_fast && !rule.saturates,
+            rule,
             product,
             matrices,
-            saturates,
         }
     }
 
-    /// Whether A is sparse, or each four lanes are a block of their own.
-    fn is_odd(product: &Product) -> bool {
-        product.is_sparse || product.size < CHUNK
+    /// Each chunk of the sums that has lanes.
+    #[inline(always)]
+    fn live<'a>(&self, sums: &'a mut [Chunk]) -> impl Iterator<Item = &'a mut Chunk> + use<'a> {
+        let chunks = self.product.lanes() / CHUNK;
+        sums.as_chunks_mut::<CHUNKS>().0.iter_mut().flat_map(move |item| &mut item[..chunks])
     }
 
-    /// Takes `N` tiles at a time, which must have the same rows.
+    /// A chunk of an item of C, as f32 or i32.
     #[inline(always)]
-    fn directly<const N: usize>(&self, unit: impl Vectors, wave: &mut Wave, factors: [&[Vector]; 2]) {
-        let Matrices { addend, result, .. } = self.matrices;
-        for tile in self.tiles.as_chunks::<N>().0.iter().map(|tiles| &tiles[0]) {
-            let items = |first: Vgpr| usize::from(first.0) + tile.first..usize::from(first.0) + tile.first + ROWS;
-            let (chunk, mut sums) = (tile.chunk / N % (CHUNKS / N) * N, [[Chunk::ZERO; ROWS]; N]);
-            for (next, sums) in sums.iter_mut().enumerate() {
-                *sums = match addend.register().map(|addend| &wave.vectors[items(addend)]) {
-                    Some([a, b, c, d]) => [a.0[chunk + next], b.0[chunk + next], c.0[chunk + next], d.0[chunk + next]],
-                    _ => [unit.splat(wave.word(addend.scalar)); ROWS],
-                };
-            }
-            for (next, mut sums @ [a, b, c, d]) in add_terms(unit, factors, tile, sums).into_iter().enumerate() {
-                if !unit.is_zero(unit.or(unit.unordered(a, b), unit.unordered(c, d))) {
-                    sums = [canonical(unit, a), canonical(unit, b), canonical(unit, c), canonical(unit, d)];
-                }
-                for (row, item) in wave.vectors[items(result)].iter_mut().enumerate() {
-                    item.0[chunk + next] = sums[row];
-                }
-            }
-        }
-    }
-
-    /// An item of C, as f32 or i32.
-    #[inline(always)]
-    fn addend(&self, unit: impl Vectors, wave: &Wave, item: usize, chunk: usize) -> Chunk {
+    fn addend<V: Vectors>(&self, unit: V, wave: &Wave, item: usize, chunk: usize) -> Chunk {
         let offset = self.offsets[item];
-        let dwords = wave.chunk(unit, &self.matrices.addend.dword(offset / 32), chunk);
+        let mut values = wave.chunk(unit, &self.matrices.addend.dword(offset / 32), chunk);
         // A constant stands for every element.
         let shift = if self.matrices.addend.is_uniform() { 0 } else { offset as u32 % 32 };
-        let values = match self.product.result {
-            Element::F16 => unit.widen(unit.shift_right(dwords, unit.splat(shift))),
-            Element::Bf16 => Chunk::of(|lane| dwords.lanes()[lane] >> shift << 16),
-            _ => dwords,
-        };
-        unit.xor(unit.and(values, unit.splat(self.addend_masks[0])), unit.splat(self.addend_masks[1]))
+        match self.product.result {
+            Element::F16 => each_part!(V::Register, &mut values, dword = values => (dword >> shift).widen()),
+            Element::Bf16 => each_part!(V::Register, &mut values, dword = values => dword >> shift << 16),
+            _ => {}
+        }
+        values
     }
 
+    /// Puts a chunk of sums in their halves of D.
     #[inline(always)]
-    fn add_odd_terms(
-        &self,
-        unit: impl Vectors,
-        wave: &Wave,
-        [a, b]: [&[Vector]; 2],
-        tile: &Tile,
-        mut sums: Sums,
-    ) -> Sums {
-        for ((item, row), sums) in (tile.first..).zip(tile.rows).zip(&mut sums) {
-            let row_of = |lane| self.product.across(Spot { item, lane: tile.chunk * CHUNK + lane })[0];
-            let rows = if self.product.is_sparse { [row; 4] } else { [0, 4, 8, 12].map(row_of) };
-            for (term, (a, spot)) in a.iter().zip(&self.factors[0].along).enumerate() {
-                let (a, term) = if self.product.is_sparse {
-                    let indices = wave.lane(&self.matrices.indices, row + spot.lane);
-                    let index = indices >> (self.first_index + 2 * spot.item) & 3;
-                    (unit.splat(a.lanes()[row]), term / 2 * 4 + index as usize)
-                } else {
-                    (Chunk::of(|lane| a.lanes()[rows[lane / 4]]), term)
-                };
-                *sums = unit.fma(a, b[term].0[tile.columns], *sums);
-            }
-        }
-        sums
-    }
-
-    /// Adds the sums of one block of terms, times the scales of their rows and columns.
-    fn add_scaled(
-        &self,
-        wave: &Wave,
-        scales: &[(Source, u32); 2],
-        tile: &Tile,
-        block: usize,
-        sums: &Sums,
-        totals: &mut Sums,
-    ) {
-        let scale = |which: usize, lane: usize| {
-            block_scale((wave.lane(&scales[which].0, lane + block * self.product.size) >> scales[which].1) as u8)
-        };
-        let of_columns: [f64; CHUNK] = std::array::from_fn(|lane| scale(1, tile.columns * CHUNK + lane));
-        let value = |chunk: &Chunk, lane: usize| f64::from(f32::from_bits(chunk.lanes()[lane]));
-        for ((totals, sums), row) in totals.iter_mut().zip(sums).zip(tile.rows) {
-            let of_row = scale(0, row);
-            *totals = Chunk::of(|lane| {
-                ((value(totals, lane) + value(sums, lane) * of_row * of_columns[lane]) as f32).to_bits()
-            });
-        }
-    }
-
-    #[inline(always)]
-    fn finish(&self, unit: impl Vectors, addend: Chunk, sums: Chunk) -> Chunk {
-        if !self.product.result.is_integer() {
-            return canonical(unit, sums);
-        }
-        // The sum is whole and below 2^22, so adding this leaves it in the low bits.
-        let (bias, one) = (unit.splat(12_582_912f32.to_bits()), unit.splat(1f32.to_bits()));
-        let sums = unit.sub(unit.fma(sums, one, bias), bias);
-        match self.saturates {
-            true => Chunk::of(|lane| (addend.lanes()[lane] as i32).saturating_add(sums.lanes()[lane] as i32) as u32),
-            false => unit.add(addend, sums),
-        }
-    }
-
-    #[inline(always)]
-    fn store(&self, unit: impl Vectors, wave: &mut Wave, item: usize, chunk: usize, values: Chunk) {
+    fn store_halves<R: Register>(&self, wave: &mut Wave, item: usize, chunk: usize, sums: &Chunk) {
         let offset = self.offsets[item];
-        let (old, shift) = (&mut wave[self.matrices.result.plus((offset / 32) as u16)].0[chunk], offset % 32);
-        let halves = match self.product.result {
-            Element::F16 => unit.narrow(values),
-            Element::Bf16 => Chunk::of(|lane| nearest_bf16(f32::from_bits(values.lanes()[lane]))),
-            _ => return *old = values,
-        };
-        *old = Chunk::of(|lane| old.lanes()[lane] & !(0xffff << shift) | halves.lanes()[lane] << shift);
+        let shift = offset as u32 % 32;
+        let result = &mut wave[self.matrices.result.plus((offset / 32) as u16)].0[chunk];
+        each_part!(R, result, old = *result, sum = *sums => {
+            let half = if self.product.result == Element::F16 { sum.narrow() } else { nearest_bf16(sum) };
+            old & !(0xffff_u32 << shift) | half << shift
+        });
     }
 
+    /// Adds the products of a tile's terms, which integers have in pairs.
     #[inline(always)]
-    fn through(&self, unit: impl Vectors, wave: &mut Wave, factors: [&[Vector]; 2], results: &mut [Vector]) {
-        let zeros = [Chunk::ZERO; ROWS];
-        for tile in &self.tiles {
-            let mut addends = zeros;
-            for (row, addend) in addends.iter_mut().enumerate() {
-                *addend = self.addend(unit, wave, tile.first + row, tile.chunk);
-            }
-            let mut totals = if self.product.result.is_integer() { zeros } else { addends };
-            match &self.matrices.scales {
-                None if Self::is_odd(&self.product) => totals = self.add_odd_terms(unit, wave, factors, tile, totals),
-                None => [totals] = add_terms(unit, factors, tile, [totals]),
-                Some(scales) => {
-                    let [a, b] = factors.map(|factor| factor.chunks(SCALE_BLOCK));
-                    for (block, (a, b)) in a.zip(b).enumerate() {
-                        let [sums] = add_terms(unit, [a, b], tile, [zeros]);
-                        self.add_scaled(wave, scales, tile, block, &sums, &mut totals);
-                    }
+    fn add<V: Vectors, const ROWS: usize>(
+        &self,
+        unit: V,
+        tile: Tile<ROWS>,
+        unscaled: Option<Unscaled>,
+        sums: &mut [Chunk],
+    ) {
+        if self.product.result.is_integer() {
+            outlined!(unit, tile.add_fused::<V::Register, true>(&self.rule, None, sums));
+        } else if self.is_fused {
+            outlined!(unit, tile.add_fused::<V::Register, false>(&self.rule, unscaled, sums));
+        } else {
+            tile.add_exactly(unit, &self.rule, sums);
+        }
+    }
+
+    /// Joins neighbouring integer terms as the halves of a word. Floats stay as they are.
+    #[inline(always)]
+    fn in_pairs<'a, R: Register>(&self, terms: &'a mut [Chunk]) -> &'a [Chunk] {
+        if !self.product.result.is_integer() {
+            return terms;
+        }
+        for pair in 0..terms.len() / 2 {
+            each_part!(R, &mut terms[pair], even = terms[2 * pair], odd = terms[2 * pair + 1] => even & 0xffff | odd << 16);
+        }
+        &terms[..terms.len() / 2]
+    }
+
+    /// `spare` starts with the exponents of both factors' scales, if they have any.
+    #[inline(always)]
+    fn add_tiles<V: Vectors>(&self, unit: V, [a, b]: [&mut [Chunk]; 2], spare: &mut [Chunk], sums: &mut [Chunk]) {
+        let mut factors = [self.in_pairs::<V::Register>(a), self.in_pairs::<V::Register>(b)];
+        let mut unscaled = None;
+        if self.matrices.scales.is_some() {
+            let length = factors[0].len();
+            let (exponents, scaled) = spare.split_at_mut(2 * length / SCALE_BLOCK);
+            let blocks = factors[0].chunks(SCALE_BLOCK).chain(factors[1].chunks(SCALE_BLOCK));
+            for ((block, scaled), exponents) in blocks.zip(scaled.chunks_mut(SCALE_BLOCK)).zip(&*exponents) {
+                let mut scales = Chunk::ZERO;
+                each_part!(V::Register, &mut scales, exponent = *exponents => scale_factor(exponent));
+                for (term, scaled) in block.iter().zip(scaled) {
+                    each_part!(V::Register, scaled, term = *term, scale = scales => term.float_mul(scale));
                 }
             }
-            for row in 0..ROWS {
-                results[tile.first + row].0[tile.chunk] = self.finish(unit, addends[row], totals[row]);
+            unscaled = Some((factors, exponents.split_at(length / SCALE_BLOCK)));
+            factors = [&scaled[..length], &scaled[length..2 * length]];
+        }
+        let terms = self.product.depth >> usize::from(self.product.result.is_integer());
+        let blocks = terms / SCALE_BLOCK;
+        for TilePlace { panels: [of_a, of_b], rows } in &self.tiles {
+            let unscaled = unscaled.map(|([a, b], exponents)| Unscaled {
+                panels: [&a[of_a * terms..][..terms], &b[of_b * terms..][..terms]],
+                exponents: [&exponents.0[of_a * blocks..], &exponents.1[of_b * blocks..]],
+            });
+            let tile = Tile { a: &factors[0][of_a * terms..][..terms], b: &factors[1][of_b * terms..][..terms], rows };
+            self.add(unit, tile, unscaled, sums);
+        }
+    }
+
+    /// Gathers the terms that each lane needs, a row at a time. `spare` starts with the indices of a sparse A.
+    #[inline(always)]
+    fn add_loose_rows<V: Vectors>(&self, unit: V, [a, b]: [&mut [Chunk]; 2], spare: &mut [Chunk], sums: &mut [Chunk]) {
+        let terms = self.factors[0].terms();
+        let (indices, spare) = spare.split_at_mut(CHUNKS);
+        let (own_a, own_b) = spare[..2 * terms].split_at_mut(terms);
+        for LooseRow { chunk, rows, panel_of_b } in &self.loose_rows {
+            let b = &b[panel_of_b * self.factors[1].terms()..];
+            for (term, spot) in self.factors[0].along.iter().enumerate() {
+                let of_row = |row: usize| a[row / CHUNK * terms + term].lanes()[row % CHUNK];
+                if self.product.is_sparse {
+                    let lane = rows[0] + spot.lane;
+                    let index = indices[lane / CHUNK].lanes()[lane % CHUNK] >> (self.first_index + 2 * spot.item) & 3;
+                    each_part!(V::Register, &mut own_a[term], => Word::of(of_row(rows[0])));
+                    own_b[term] = b[term / 2 * 4 + index as usize];
+                } else {
+                    let values = [of_row(rows[0]), of_row(rows[1]), of_row(rows[2]), of_row(rows[3])];
+                    own_a[term] = Chunk::of(|lane| values[lane / 4]);
+                    own_b[term] = b[term];
+                }
+            }
+            let tile = Tile {
+                a: self.in_pairs::<V::Register>(own_a),
+                b: self.in_pairs::<V::Register>(own_b),
+                rows: &[*chunk],
+            };
+            self.add(unit, tile, None, sums);
+        }
+    }
+
+    /// Reads the scales or the indices, which D may overwrite.
+    #[inline(always)]
+    fn read_extras<V: Vectors>(&self, unit: V, wave: &Wave, spare: &mut [Chunk]) {
+        if self.product.is_sparse {
+            for (chunk, indices) in spare[..CHUNKS].iter_mut().enumerate() {
+                *indices = wave.chunk(unit, &self.matrices.indices, chunk);
             }
         }
-        for (item, result) in results.iter().enumerate() {
-            for chunk in 0..self.product.lanes() / CHUNK {
-                self.store(unit, wave, item, chunk, result.0[chunk]);
+        let Some(scales) = &self.matrices.scales else { return };
+        let panels = self.factors[0].panels;
+        let blocks = self.product.depth / SCALE_BLOCK;
+        for (which, (source, shift)) in scales.iter().enumerate() {
+            for panel in 0..panels {
+                for block in 0..blocks {
+                    let bytes = wave.chunk(unit, source, (block * panels + panel) % CHUNKS);
+                    let exponents = &mut spare[(which * panels + panel) * blocks + block];
+                    each_part!(V::Register, exponents, bytes = bytes => bytes >> *shift & 0xff);
+                }
             }
         }
+    }
+
+    /// Puts C in D, if that has whole words.
+    #[inline(always)]
+    fn start_in_place<'w, V: Vectors>(&self, unit: V, wave: &'w mut Wave) -> &'w mut [Chunk] {
+        let items = self.offsets.len();
+        let first = usize::from(self.matrices.result.0);
+        match self.matrices.addend.register().map(|addend| usize::from(addend.0)) {
+            Some(addend) if addend == first => {}
+            Some(addend) => wave.vectors.copy_within(addend..addend + items, first),
+            None => {
+                let constant = wave.chunk(unit, &self.matrices.addend, 0);
+                wave.vectors[first..first + items].fill(Vector([constant; CHUNKS]));
+            }
+        }
+        cast_slice_mut(&mut wave.vectors[first..first + items])
     }
 }
 
 impl Work for Multiply {
     #[inline(always)]
     fn run<V: Vectors>(&self, unit: V, wave: &mut Wave, context: &mut Context) -> Flow {
-        let (a_terms, b_terms) = (self.factors[0].along.len(), self.factors[1].along.len());
-        let (a, rest) = context.workspace.room(a_terms + b_terms + self.offsets.len()).split_at_mut(a_terms);
-        let (b, results) = rest.split_at_mut(b_terms);
-        self.factors[0].unpack(unit, wave, a);
-        self.factors[1].unpack(unit, wave, b);
-        match self.is_direct {
-            true if V::IS_ROOMY && self.product.size == 2 * CHUNK => self.directly::<2>(unit, wave, [a, b]),
-            true => self.directly::<1>(unit, wave, [a, b]),
-            false => self.through(unit, wave, [a, b], results),
+        let Self { rule, factors: [of_a, of_b], .. } = self;
+        let is_float = !self.product.result.is_integer();
+        let items = self.offsets.len();
+        let live_chunks = self.product.lanes() / CHUNK;
+
+        let room = context.workspace.room(items + (of_a.chunks() + of_b.chunks()) / 2 + CHUNKS);
+        let (buffer, room) = cast_slice_mut::<_, Chunk>(room).split_at_mut(items * CHUNKS);
+        let (a, room) = room.split_at_mut(of_a.chunks());
+        let (b, spare) = room.split_at_mut(of_b.chunks());
+        for (which, terms) in [&mut *a, &mut *b].into_iter().enumerate() {
+            outlined!(unit, self.factors[which].unpack(unit, wave, terms));
+            if is_float && rule.flushes_factors {
+                let least = rule.least_factor(which);
+                for term in terms {
+                    each_part!(V::Register, term, value = *term => rule.admit_factor(value, least));
+                }
+            }
+        }
+        self.read_extras(unit, wave, spare);
+
+        let is_in_place = self.product.result.bits() == 32 && !self.clamps;
+        let sums = if is_in_place {
+            self.start_in_place(unit, wave)
+        } else {
+            for item in 0..items {
+                for chunk in 0..live_chunks {
+                    buffer[item * CHUNKS + chunk] =
+                        if self.clamps { Chunk::ZERO } else { self.addend(unit, wave, item, chunk) };
+                }
+            }
+            &mut *buffer
+        };
+        if is_float && (rule.flushes_sums || self.addend_masks != [!0, 0]) {
+            let [kept, flipped] = self.addend_masks;
+            for sum in self.live(sums) {
+                each_part!(V::Register, sum, value = *sum => rule.admit_sum(value & kept ^ flipped));
+            }
+        }
+
+        if self.tiles.is_empty() {
+            outlined!(unit, self.add_loose_rows(unit, [a, b], spare, sums));
+        } else {
+            outlined!(unit, self.add_tiles(unit, [a, b], spare, sums));
+        }
+
+        if is_float && rule.flushes_sums && self.is_fused {
+            for sum in self.live(sums) {
+                each_part!(V::Register, sum, value = *sum => flush(value));
+            }
+        }
+        if self.clamps {
+            for item in 0..items {
+                for chunk in 0..live_chunks {
+                    let addend = self.addend(unit, wave, item, chunk);
+                    let sums = &mut buffer[item * CHUNKS + chunk];
+                    *sums = Chunk::of(|lane| {
+                        (addend.lanes()[lane] as i32).saturating_add(sums.lanes()[lane] as i32) as u32
+                    });
+                }
+            }
+            let first = usize::from(self.matrices.result.0);
+            cast_slice_mut(&mut wave.vectors[first..first + items]).copy_from_slice(buffer);
+        } else if !is_in_place {
+            for item in 0..items {
+                for chunk in 0..live_chunks {
+                    self.store_halves::<V::Register>(wave, item, chunk, &buffer[item * CHUNKS + chunk]);
+                }
+            }
         }
         Flow::Next
     }

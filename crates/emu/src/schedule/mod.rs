@@ -15,9 +15,12 @@ mod threads;
 
 use std::time::{Duration, Instant};
 
+use wavesmith_semantics::Mode;
+
 pub use self::group::WaveState;
 use self::progress::{SharedProgress, Tally};
 pub use self::session::Session;
+use crate::code::Key;
 use crate::launch::{Dispatch, Event, Launch, LaunchError, Statistics};
 use crate::memory::Memory;
 use crate::observe::{Audience, Checks, Observers, Setting, Unobserved};
@@ -86,7 +89,10 @@ impl Dispatch<'_> {
         work: impl for<'r> FnOnce(&'r Run<'r>, &mut dyn FnMut(Event)) -> (Tally, Duration),
     ) -> Result<Statistics, LaunchError> {
         let started = Instant::now();
-        let launch = Launch::prepare(self, memory)?;
+        let mut launch = Launch::prepare(self, memory)?;
+        let code = self.program.kernel(Key { entry: launch.entry, target: launch.target, unit: self.vector_unit });
+        launch.add_to_mode(Mode::FAST_PRODUCTS, self.fast_products);
+        launch.add_to_mode(Mode::RECORDS_EXCEPTIONS, code.reads_exceptions());
         let checks = self.checks.then(|| Checks::new(self, &launch, memory));
         let progress = SharedProgress::new(launch.groups, launch.threads);
         let run = Run { dispatch: self, launch: &launch, memory, checks: checks.as_ref(), progress, started };
@@ -95,6 +101,14 @@ impl Dispatch<'_> {
         let stop = tally.stop.map(|(_, stop)| stop);
         let findings = checks.map(|checks| checks.finish(stop.as_ref())).unwrap_or_default();
         let Tally { instructions, waves, translation, .. } = tally;
-        Ok(Statistics { wave_instructions: instructions, waves, elapsed, translation, stop, findings })
+        Ok(Statistics {
+            wave_instructions: instructions,
+            waves,
+            elapsed,
+            translation,
+            assumed: code.assumed(),
+            stop,
+            findings,
+        })
     }
 }

@@ -64,6 +64,8 @@ impl Sgpr {
     pub const SCC: Self = Self::special(Special::Scc);
     pub const M0: Self = Self::special(Special::M0);
     pub const MODE: Self = Self::special(Special::Mode);
+    /// The flags of floating-point exceptions.
+    pub const EXCEPTIONS: Self = Self(151);
     /// These four are never written.
     pub const ZERO: Self = Self(152);
     /// These carry values between the steps of one instruction.

@@ -56,6 +56,8 @@ macro_rules! by_halves {
 }
 
 impl Vectors for Avx2 {
+    type Register = super::register::x86::Ymm;
+
     by_halves! {
         add _mm256_add_epi32;
         sub _mm256_sub_epi32;
@@ -71,20 +73,6 @@ impl Vectors for Avx2 {
     fn splat(self, word: u32) -> Chunk {
         // SAFETY: `self` proves that the host has AVX.
         cast([unsafe { _mm256_set1_epi32(word as i32) }; 2])
-    }
-
-    #[inline(always)]
-    fn fma(self, a: Chunk, b: Chunk, c: Chunk) -> Chunk {
-        let [a, b, c]: [[__m256; 2]; 3] = cast([a, b, c]);
-        // SAFETY: `self` proves that the host has FMA.
-        cast(unsafe { [_mm256_fmadd_ps(a[0], b[0], c[0]), _mm256_fmadd_ps(a[1], b[1], c[1])] })
-    }
-
-    #[inline(always)]
-    fn unordered(self, a: Chunk, b: Chunk) -> Chunk {
-        let [a, b]: [[__m256; 2]; 2] = cast([a, b]);
-        // SAFETY: `self` proves that the host has AVX.
-        cast(unsafe { [_mm256_cmp_ps::<_CMP_UNORD_Q>(a[0], b[0]), _mm256_cmp_ps::<_CMP_UNORD_Q>(a[1], b[1])] })
     }
 
     #[inline(always)]
@@ -125,29 +113,6 @@ impl Vectors for Avx2 {
         let [low, high]: [__m256; 2] = cast(lanes);
         // SAFETY: `self` proves that the host has AVX.
         unsafe { (_mm256_movemask_ps(low) | _mm256_movemask_ps(high) << 8) as u16 }
-    }
-
-    #[inline(always)]
-    fn widen(self, lanes: Chunk) -> Chunk {
-        let [low, high]: [__m256i; 2] = cast(lanes);
-        // SAFETY: `self` proves that the host has AVX2 and F16C.
-        unsafe {
-            let halves = _mm256_set1_epi32(0xffff);
-            let packed = _mm256_packus_epi32(_mm256_and_si256(low, halves), _mm256_and_si256(high, halves));
-            let [low, high]: [__m128i; 2] = cast(_mm256_permute4x64_epi64::<0b11_01_10_00>(packed));
-            cast([_mm256_cvtph_ps(low), _mm256_cvtph_ps(high)])
-        }
-    }
-
-    #[inline(always)]
-    fn narrow(self, lanes: Chunk) -> Chunk {
-        let [low, high]: [__m256; 2] = cast(lanes);
-        // SAFETY: `self` proves that the host has AVX2 and F16C.
-        unsafe {
-            let low = _mm256_cvtepu16_epi32(_mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(low));
-            let high = _mm256_cvtepu16_epi32(_mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(high));
-            cast([low, high])
-        }
     }
 
     #[inline(always)]

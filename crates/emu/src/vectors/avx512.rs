@@ -44,7 +44,7 @@ macro_rules! operations {
 }
 
 impl Vectors for Avx512 {
-    const IS_ROOMY: bool = true;
+    type Register = super::register::x86::Zmm;
 
     operations! {
         add |a, b| _mm512_add_epi32(a, b);
@@ -53,11 +53,7 @@ impl Vectors for Avx512 {
         or |a, b| _mm512_or_si512(a, b);
         xor |a, b| _mm512_xor_si512(a, b);
         shift_right |a, b| _mm512_srlv_epi32(a, b);
-        unordered |a, b| _mm512_movm_epi32(_mm512_cmp_ps_mask::<_CMP_UNORD_Q>(a, b));
-        fma |a, b, c| _mm512_fmadd_ps(a, b, c);
         join_halves |low, high| _mm512_or_si512(low, _mm512_slli_epi32::<16>(high));
-        widen |lanes| _mm512_cvtph_ps(_mm512_cvtepi32_epi16(lanes));
-        narrow |lanes| _mm512_cvtepu16_epi32(_mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(lanes));
     }
 
     #[inline(always)]

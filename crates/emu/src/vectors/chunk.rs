@@ -1,6 +1,6 @@
 //! Sixteen lanes of one register.
 
-use bytemuck::{Pod, Zeroable, cast, cast_ref};
+use bytemuck::{Pod, Zeroable, cast, cast_mut, cast_ref};
 
 /// Waves are processed this many lanes at a time, and a chunk with no active lane is skipped. That is also how a
 /// handler serves both wave sizes.
@@ -33,6 +33,11 @@ impl Chunk {
     #[inline(always)]
     pub fn lanes(&self) -> &[u32; CHUNK] {
         cast_ref(self)
+    }
+
+    #[inline(always)]
+    pub fn lanes_mut(&mut self) -> &mut [u32; CHUNK] {
+        cast_mut(self)
     }
 
     /// All ones in each lane whose bit is set.

@@ -9,11 +9,12 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod chunk;
+mod register;
 
 use wavesmith_jit::Host;
-use wavesmith_semantics::half;
 
 pub(crate) use self::chunk::{CHUNK, Chunk, for_active_chunks, lanes_of};
+pub(crate) use self::register::Register;
 
 /// Operations on two chunks, lane by lane.
 macro_rules! lane_by_lane {
@@ -28,8 +29,7 @@ macro_rules! lane_by_lane {
 
 /// The defaults are the definitions, and what the baseline uses.
 pub(crate) trait Vectors: Copy + Send + Sync + 'static {
-    /// Its registers hold a dozen chunks or more.
-    const IS_ROOMY: bool = false;
+    type Register: Register;
 
     lane_by_lane! {
         add |a, b| a.wrapping_add(b);
@@ -41,20 +41,11 @@ pub(crate) trait Vectors: Copy + Send + Sync + 'static {
         shift_right |a, b| a.unbounded_shr(b);
         /// All ones where they are equal.
         equal |a, b| u32::from(a == b).wrapping_neg();
-        /// All ones where either is a NaN, as an f32.
-        unordered |a, b| u32::from(f32::from_bits(a).is_nan() | f32::from_bits(b).is_nan()).wrapping_neg();
     }
 
     #[inline(always)]
     fn splat(self, word: u32) -> Chunk {
         Chunk::of(|_| word)
-    }
-
-    /// `a * b + c` on f32s, rounded once. A NaN is whichever the host makes.
-    #[inline(always)]
-    fn fma(self, a: Chunk, b: Chunk, c: Chunk) -> Chunk {
-        let value = |chunk: Chunk, lane: usize| f32::from_bits(chunk.lanes()[lane]);
-        Chunk::of(|lane| value(a, lane).mul_add(value(b, lane), value(c, lane)).to_bits())
     }
 
     /// All ones in each lane whose bit is set.
@@ -76,17 +67,6 @@ pub(crate) trait Vectors: Copy + Send + Sync + 'static {
     #[inline(always)]
     fn signs(self, chunk: Chunk) -> u16 {
         (0..CHUNK).fold(0, |bits, lane| bits | ((chunk.lanes()[lane] >> 31) as u16) << lane)
-    }
-
-    /// From an f16 in the low half of each lane to an f32.
-    #[inline(always)]
-    fn widen(self, chunk: Chunk) -> Chunk {
-        Chunk::of(|lane| half::widen(chunk.lanes()[lane]))
-    }
-
-    #[inline(always)]
-    fn narrow(self, chunk: Chunk) -> Chunk {
-        Chunk::of(|lane| half::narrow(chunk.lanes()[lane]))
     }
 
     /// The low halves of two chunks, as the halves of one.
@@ -138,7 +118,9 @@ pub(crate) trait Job {
 #[derive(Clone, Copy)]
 struct Baseline;
 
-impl Vectors for Baseline {}
+impl Vectors for Baseline {
+    type Register = u32;
+}
 
 /// A vector unit that this host has. Results are the same on all of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,6 +1,7 @@
 //! Float arithmetic that is right to the last bit, in every format and rounding mode.
 
 mod convert;
+mod exceptions;
 mod roots;
 
 use wavesmith_isa::Op::*;
@@ -17,6 +18,7 @@ pub mod class {
     pub const SIGNALLING_NAN: u32 = 1;
     pub const NAN: u32 = 3;
     pub const INFINITE: u32 = 1 << 2 | 1 << 9;
+    pub const DENORMAL: u32 = 1 << 4 | 1 << 7;
     pub const ZERO: u32 = 1 << 5 | 1 << 6;
 }
 

@@ -56,6 +56,9 @@ impl<'b> Lowering<'b, '_> {
     /// Narrow integers come extended to words, and only their own bits of the result count.
     pub(super) fn arithmetic(&self, instruction: &Instruction, result: Scalar, s: &[Expr<'b>]) -> Expr<'b> {
         let scalar = source_type(instruction).element;
+        if scalar.is_float() {
+            self.detect_in_arithmetic(instruction, self.float(instruction, scalar), s);
+        }
         match (instruction.opcode, instruction.modifiers.comparison) {
             (Opcode::Cmov, _) => (if s[0].words() == BOOL { s[0] } else { s[0].differs_from(0) }).select(s[1], s[2]),
             (_, Some(comparison)) => self.truth_as(result, u64::MAX, self.compare(instruction, comparison, s[0], s[1])),
@@ -64,6 +67,19 @@ impl<'b> Lowering<'b, '_> {
                 saturating(instruction.opcode, scalar, s[0], s[1])
             }
             _ => integer(instruction.opcode, scalar, s),
+        }
+    }
+
+    /// The native and `gcn` operations need not raise any exception.
+    fn detect_in_arithmetic(&self, instruction: &Instruction, format: Float, s: &[Expr<'b>]) {
+        use Opcode::*;
+        let signals = instruction.modifiers.comparison.is_some_and(|comparison| comparison.signals);
+        match instruction.opcode {
+            opcode @ (Add | Sub | Mul | Div | Fma | Mad | Sqrt | Fract) => {
+                self.detect(|| format.exceptions(Some(format), s, |format, s| float(opcode, format, s)));
+            }
+            Min | Max | Ceil | Floor | Rint | Trunc | Cmp => self.detect(|| format.exceptions_of_operands(s, signals)),
+            _ => {}
         }
     }
 
@@ -99,14 +115,24 @@ impl<'b> Lowering<'b, '_> {
             _ if from == Scalar::B1 => self.truth_as(to, 1, a),
             (true, _) if to == Scalar::B1 => !source.compare(Outcomes::EQUAL, a, a.like(0)),
             (false, _) if to == Scalar::B1 => extended(a, from).differs_from(0),
-            (true, true) => result.from_float(source, a),
-            (false, true) => result.from_integer(sign_of(from), extended(a, from)),
+            (true, true) => {
+                self.detect(|| result.exceptions(Some(source), &[a], |result, s| result.from_float(source, s[0])));
+                result.from_float(source, a)
+            }
+            (false, true) => {
+                let convert = |result: Float, s: &[Expr<'b>]| result.from_integer(sign_of(from), extended(s[0], from));
+                self.detect(|| result.exceptions(None, &[a], convert));
+                convert(result, &[a])
+            }
             (false, false) => extended(extended(a, from).resized(sign_of(from), words_of(ty)), to),
             (true, false) => {
-                let (direction, saturates) = match instruction.modifiers.rounding {
-                    Some(hsail::Rounding::Integer { direction, saturates, .. }) => (direction, saturates),
-                    _ => (Direction::Zero, false),
+                let (direction, saturates, signals) = match instruction.modifiers.rounding {
+                    Some(hsail::Rounding::Integer { direction, saturates, signals }) => (direction, saturates, signals),
+                    _ => (Direction::Zero, false, false),
                 };
+                self.detect(|| {
+                    source.exceptions_to_integer(a, sign_of(to), to.bits(), rounding_of(direction), signals)
+                });
                 source.to_integer(a, sign_of(to), to.bits(), rounding_of(direction), saturates)
             }
         }

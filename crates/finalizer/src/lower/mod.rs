@@ -3,6 +3,7 @@
 mod arithmetic;
 mod bits;
 mod calls;
+mod exceptions;
 mod lanes;
 mod memory;
 mod packed;

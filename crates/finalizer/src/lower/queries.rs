@@ -4,7 +4,6 @@ use wavesmith_hsail::{Control, Instruction, Opcode, Operand, Scalar, Type};
 use wavesmith_isa::Op::{SSetprio, SSleep, STrap};
 use wavesmith_isa::controls::HardwareBits;
 
-use super::places::Static;
 use super::{Lowering, Outcome, unsupported, words_of};
 use crate::ir::Sign::Unsigned;
 use crate::ir::{Access, Expr, Input, Op, Space, low_bits};
@@ -24,8 +23,6 @@ const QUEUE_ID: u32 = 32;
 
 /// The trap that ends the dispatch with an error, which is what `debugtrap` does when no debugger is attached.
 const FATAL_TRAP: u16 = 2;
-
-const ALL_EXCEPTIONS: u64 = 0x1f;
 
 impl<'b> Lowering<'b, '_> {
     fn field_of(&self, input: Input, offset: u32, bytes: u32) -> Expr<'b> {
@@ -108,26 +105,10 @@ impl<'b> Lowering<'b, '_> {
             Opcode::CuId => b.emit(Op::Hardware(unit_bits.encode()), &[], 1),
             Opcode::MaxWaveId => b.constant(low_bits(wave_bits.width.into()), 1),
             Opcode::MaxCuId => b.constant(low_bits(unit_bits.width.into()), 1),
-            Opcode::GetDetectExcept
-                if self.controls.iter().any(|it| matches!(it, Control::EnableDetectExceptions(1..))) =>
-            {
-                return Err(format!("{}: arithmetic does not record its exceptions", unsupported(instruction)));
-            }
-            Opcode::GetDetectExcept => self.exception_flags().load(FLAGS),
+            Opcode::GetDetectExcept => self.detected_exceptions(),
             _ => return Ok(None),
         };
         Ok(Some(answer.resized(Unsigned, words)))
-    }
-
-    /// Only uniform code may change them, so each lane can keep its own copy.
-    fn exception_flags(&self) -> Expr<'b> {
-        self.b.word(self.layout.offset(Static::Exceptions).expect("the layout has room for flags that are used"))
-    }
-
-    pub(super) fn clear_exceptions(&self) {
-        if self.is_kernel && self.layout.offset(Static::Exceptions).is_some() {
-            self.exception_flags().store(FLAGS, self.b.word(0));
-        }
     }
 
     pub(super) fn command(&mut self, instruction: &Instruction) -> Outcome {
@@ -142,16 +123,8 @@ impl<'b> Lowering<'b, '_> {
             Opcode::DebugTrap => b.effect(Op::Control(STrap, FATAL_TRAP), &[]),
             Opcode::GcnSleep => b.effect(Op::Control(SSleep, immediate(127)?), &[]),
             Opcode::GcnPriority => b.effect(Op::Control(SSetprio, immediate(3)?), &[]),
-            opcode => {
-                let (flags, old) = (self.exception_flags(), self.exception_flags().load(FLAGS));
-                flags.store(
-                    FLAGS,
-                    if opcode == Opcode::SetDetectExcept { old | operand & ALL_EXCEPTIONS } else { old & !operand },
-                );
-            }
+            opcode => self.set_or_clear_exceptions(opcode, operand),
         }
         Ok(())
     }
 }
-
-const FLAGS: Access = Access::new(Space::Private, 4, 4);

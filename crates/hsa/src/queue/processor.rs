@@ -125,6 +125,7 @@ impl Processor<'_> {
             limits: Default::default(),
             vector_unit: Default::default(),
             translation: Default::default(),
+            fast_products: false,
             checks: false,
             shuffle: None,
         };

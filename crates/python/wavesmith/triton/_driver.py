@@ -44,7 +44,7 @@ class Driver(DriverBase):
 
     def __init__(self, target: Gpu, device: int = 0, options: Options | None = None, autotune: Policy = "first") -> None:
         self.gpu = target
-        self.options = options or Options(False, None, None)
+        self.options = options or Options(False, None, None, None)
         self.autotune = autotune
         self.allowed: set[str] = set()
         """The rules and kinds whose findings are dropped."""
@@ -179,7 +179,9 @@ def standing_in(driver: Driver) -> Iterator[None]:
             triton.runtime.driver.set_active(previous)
 
 
-def activate(mcpu: str, *, check: bool = False, jobs: int | None = None, timeout: float | None = None, autotune: str | int = "first") -> None:
+def activate(
+    mcpu: str, *, check: bool = False, jobs: int | None = None, timeout: float | None = None, arithmetic: str | None = None, autotune: str | int = "first"
+) -> None:
     """Makes wavesmith Triton's driver for the rest of the process, and PyTorch's `"cuda"` device if PyTorch is installed.
 
     Call it before anything asks which GPU there is. A later call changes the target and the options.
@@ -189,13 +191,14 @@ def activate(mcpu: str, *, check: bool = False, jobs: int | None = None, timeout
         check: Whether to look for defects. A launch that has an error raises `CheckError`.
         jobs: How many threads a launch uses, by default one for each core.
         timeout: Seconds after which a launch raises `LimitError`.
+        arithmetic: `"exact"` or `"fast"`, as for `wavesmith.Kernel.launch`.
         autotune: `"first"` takes an autotuner's first configuration that compiles and fits. A number starts the search at that one.
             `"all"` first runs each of them once, so that each is checked.
     """
     target = gpu(mcpu)
     # Triton keeps what it has compiled by the device's number, so each target needs its own.
     same = [driver for driver in _activated if driver.gpu == target]
-    driver = Driver(target, same[0].get_current_device() if same else len(_activated), Options.of(check, jobs, timeout), policy_of(autotune))
+    driver = Driver(target, same[0].get_current_device() if same else len(_activated), Options.of(check, jobs, timeout, arithmetic), policy_of(autotune))
     if not _activated:
         _extend_triton()
     _activated[:] = [*(other for other in _activated if other.gpu != target), driver]

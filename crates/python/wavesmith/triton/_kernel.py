@@ -26,14 +26,22 @@ _Grid = Size | Callable[[dict[str, Any]], Size]
 class Kernel:
     """A `@triton.jit` or `@gluon.jit` function for one AMD target. As in Triton, `kernel[grid](*args, **options)` launches it.
 
-    The function may be under `autotune` and `heuristics`. The launch returns a `Run`. `check`, `jobs` and `timeout` are as for
-    `wavesmith.Kernel.launch`, and `autotune` is as for `activate`.
+    The function may be under `autotune` and `heuristics`. The launch returns a `Run`. `check`, `jobs`, `timeout` and `arithmetic`
+    are as for `wavesmith.Kernel.launch`, and `autotune` is as for `activate`.
     """
 
     def __init__(
-        self, function: Any, mcpu: str, *, check: bool = False, jobs: int | None = None, timeout: float | None = None, autotune: str | int = "first"
+        self,
+        function: Any,
+        mcpu: str,
+        *,
+        check: bool = False,
+        jobs: int | None = None,
+        timeout: float | None = None,
+        arithmetic: str | None = None,
+        autotune: str | int = "first",
     ) -> None:
-        self._function = _retarget(function, gpu(mcpu), Options.of(check, jobs, timeout), policy_of(autotune))
+        self._function = _retarget(function, gpu(mcpu), Options.of(check, jobs, timeout, arithmetic), policy_of(autotune))
 
     def __getitem__(self, grid: _Grid) -> Callable[..., Run]:
         """`grid` counts programs, or is a function from the arguments by name to that."""

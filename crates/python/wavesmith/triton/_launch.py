@@ -34,10 +34,11 @@ class Options(NamedTuple):
     check: bool
     jobs: int | None
     timeout: float | None
+    arithmetic: str | None
 
     @staticmethod
-    def of(check: bool, jobs: int | None, timeout: float | None) -> "Options":
-        return Options(bool(check), None if jobs is None else count("jobs", jobs, least=1), None if timeout is None else float(timeout))
+    def of(check: bool, jobs: int | None, timeout: float | None, arithmetic: str | None) -> "Options":
+        return Options(bool(check), None if jobs is None else count("jobs", jobs, least=1), None if timeout is None else float(timeout), arithmetic)
 
 
 class Binary:

@@ -1,10 +1,12 @@
 //! What modifiers and the mode do to a source on its way in, and to a result on its way out.
 
-use super::convert::rounded;
-use crate::float::{Float, clamp};
+use wavesmith_isa::{Data, Inst, Modifier, Number, Op, Slot, Trait};
+
+use super::{approximation, convert, extreme, legacy};
+use crate::float::{FloatUnit, Format, flush, flush_field};
 use crate::word::Sign::Signed;
 use crate::word::{Bits, Condition, Pair, Sign, Word};
-use crate::{Half, Mode, Visitor, formula};
+use crate::{Arithmetic, Mode, Rounding, Visitor, formula};
 
 /// How one half of a packed result gets its half of a source.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -56,19 +58,18 @@ pub enum Adjustment {
     Flush {
         bits: u16,
     },
-    /// The output multiplier.
+    /// The output multiplier, which is two to the `power`.
     Scale {
-        bits: u16,
-        factor: f32,
+        unit: FloatUnit,
+        power: i32,
     },
     /// To the range from 0 to 1.
     Clamp {
         bits: u16,
+        nan_to_zero: bool,
     },
-    /// From f16 to f32.
+    /// From f16 to f32. A signalling NaN stays one, since arithmetic is yet to see it.
     Widen,
-    /// From f32 to f16, as the mode says.
-    Narrow,
     /// From the lane's number and `m0`, some bits of the second plus a stride for each lane.
     LaneAddress {
         stride: u32,
@@ -76,9 +77,55 @@ pub enum Adjustment {
     },
 }
 
-pub fn adjustment<V: Visitor>(adjustment: Adjustment, mode: Mode, v: V) -> V::Output {
+/// Whether the type is a float that the mode and the output modifiers apply to.
+fn follows_mode(ty: Data) -> bool {
+    ty.number == Number::Float && (ty.count == 1 || ty.total_bits() == 32)
+}
+
+/// Whether an operation's own function flushes, or does not, whatever the mode.
+fn ignores_denormal_mode(inst: &Inst) -> bool {
+    inst.is(Trait::InnerProduct) || legacy::always_flushes(inst.op()) || approximation::always_flushes(inst)
+}
+
+/// Whether a source, seen as this type, has to be flushed before the lane function sees it.
+pub fn flushes_source(inst: &Inst, mode: Mode, slot: Slot, ty: Data) -> bool {
+    use Op::*;
+    let is_kept = match inst.op() {
+        VDivFmasF32 | VDivFmasF64 => true,
+        VDivFixupF32 | VDivFixupF64 => slot == Slot::Src(0),
+        _ => inst.is(Trait::SeesDenormals) || ignores_denormal_mode(inst),
+    };
+    follows_mode(ty) && mode.denormals(ty.bits.into()).flush_sources && !is_kept
+}
+
+/// What the mode, `omod` and `clamp` do to a result of this type, in order. `clamp` is for each half of a packed one.
+pub fn finishing(inst: &Inst, mode: Mode, ty: Data) -> Vec<Adjustment> {
+    let mut adjustments = Vec::new();
+    if !follows_mode(ty) {
+        return adjustments;
+    }
+    let arithmetic = Arithmetic::new(inst.target(), mode);
+    let mut unit = arithmetic.unit(Format::of_width(ty.bits));
+    let is_approximate = approximation::is_approximate(inst.op());
+    if is_approximate {
+        unit.rounding = Rounding::NearestEven;
+    }
+    let power = [0, 1, 2, -1][inst.modifier(Modifier::Omod) as usize];
+    let is_flushed = unit.flushes || is_approximate && unit.format == Format::F32;
+    let is_kept = extreme::is_extreme(inst.op()) || matches!(inst.op(), Op::VDivFixupF32 | Op::VDivFixupF64);
+    if power != 0 && ty.count == 1 && arithmetic.applies_multiplier(is_flushed) {
+        adjustments.push(Adjustment::Scale { unit, power });
+    } else if unit.flushes && !is_kept && !ignores_denormal_mode(inst) {
+        adjustments.push(Adjustment::Flush { bits: ty.bits });
+    }
+    if inst.flag(Modifier::Clamp) {
+        adjustments.push(Adjustment::Clamp { bits: ty.bits, nan_to_zero: arithmetic.clamps_nans() });
+    }
+    adjustments
+}
+
+pub fn adjustment<V: Visitor>(adjustment: Adjustment, v: V) -> V::Output {
     use Adjustment::*;
-    let nan_to_zero = mode.has(Mode::DX10_CLAMP);
     match adjustment {
         Copy => v.visit(formula!(|a| a)),
         Extract { low, width, sign: Signed } => v.visit(formula!(|a| a.field(low, width, Signed))),
@@ -94,38 +141,54 @@ pub fn adjustment<V: Visitor>(adjustment: Adjustment, mode: Mode, v: V) -> V::Ou
             v.visit(formula!(|a: Pair| Pair { low: a.low & kept[0] ^ flipped[0], high: a.high & kept[1] ^ flipped[1] }))
         }
         Arrange([low, high]) => v.visit(formula!(|a| low.of(a) & 0xffff | high.of(a) << 16)),
-        Flush { bits: 16 } => v.visit(formula!(|a| flush(flush(a, 0x7c00, 0x7fff), 0x7c00 << 16, 0x7fff << 16))),
-        Flush { bits: 32 } => v.visit(formula!(|a| flush(a, 0xff << 23, u32::MAX >> 1))),
+        Flush { bits: 16 } => v.visit(formula!(|a| flush_halves(a))),
+        Flush { bits: 32 } => v.visit(formula!(|a| flush(a))),
         Flush { .. } => v.visit(formula!(|a: Pair| {
             let zero = Pair { low: Word::of(0), high: a.high & 1u32 << 31 };
             (a.high & 0x7ff << 20).equals(0).select_pair(zero, a)
         })),
-        Scale { bits: 16, factor } => scale::<Half, V>(factor, v),
-        Scale { bits: 32, factor } => scale::<f32, V>(factor, v),
-        Scale { factor, .. } => scale::<f64, V>(factor, v),
-        Clamp { bits: 16 } => v.visit(move |a: Half| clamp(a, nan_to_zero)),
-        Clamp { bits: 32 } => v.visit(formula!(|a| {
-            let is_kept = Condition(Condition::GREATER.0 | if nan_to_zero { 0 } else { Condition::UNORDERED.0 });
-            let raised = a.float_compare(0.0, is_kept).select(a, 0.0);
-            raised.float_compare(1.0, Condition::GREATER).select(1.0, raised)
-        })),
-        Clamp { .. } => v.visit(move |a: f64| clamp(a, nan_to_zero)),
-        Widen => v.visit(formula!(|a| a.widen())),
-        Narrow if super::rounder(mode, 16).is_usual() => {
-            v.visit(formula!(|a| a.narrow().unless(a.is_nan())).otherwise(|a: f32| Half::from_f64(a.into())))
-        }
-        Narrow => rounded::<f32, Half, V>(mode, v),
+        Scale { unit, power } => scale(unit, power, v),
+        Clamp { bits: 16, nan_to_zero } => v.visit(formula!(|a| clamp(a & 0xffff, a.widen(), 0x3c00, nan_to_zero))),
+        Clamp { bits: 32, nan_to_zero } => v.visit(formula!(|a| clamp(a, a, 1f32.to_bits(), nan_to_zero))),
+        Clamp { nan_to_zero, .. } => v.visit(move |a: f64| {
+            let raised = if (a > 0.0) | a.is_nan() & !nan_to_zero { a } else { 0.0 };
+            if raised > 1.0 { 1.0 } else { raised }
+        }),
+        Widen => convert::widen(FloatUnit { quiets: false, ..FloatUnit::nearest(Format::F32) }, 0, v),
         LaneAddress { stride, base_mask } => v.visit(formula!(|lane, m0| lane * stride + (m0 & base_mask))),
     }
 }
 
-/// Clears a float's magnitude if its exponent is zero. Both are masks.
 #[inline(always)]
-fn flush<T: Bits>(word: Word<T>, exponent: u32, magnitude: u32) -> Word<T> {
-    (word & exponent).equals(0).select(word & !magnitude, word)
+pub(super) fn flush_halves<T: Bits>(word: Word<T>) -> Word<T> {
+    flush_field(flush_field(word, 0x7c00, 0x7fff), 0x7c00 << 16, 0x7fff << 16)
 }
 
-fn scale<F: Float, V: Visitor>(factor: f32, v: V) -> V::Output {
-    // Adding zero turns -0 into +0, as hardware does.
-    v.visit(move |a: F| a.mul(F::from_f64(factor.into())).add(F::from_f64(0.0)))
+/// `value` is the float as an f32, and `one` has the float's own format.
+#[inline(always)]
+fn clamp<T: Bits>(float: Word<T>, value: Word<T>, one: u32, nan_to_zero: bool) -> Word<T> {
+    let is_kept = Condition(Condition::GREATER.0 | if nan_to_zero { 0 } else { Condition::UNORDERED.0 });
+    value.float_compare(1.0, Condition::GREATER).select(one, value.float_compare(0.0, is_kept).select(float, 0))
+}
+
+/// Away from the ends of the range, the multiplier only adds to the exponent.
+fn scale<V: Visitor>(unit: FloatUnit, power: i32, v: V) -> V::Output {
+    let exactly = move |a: u64| unit.multiply_output(a, power);
+    let low = unit.format.fraction_bits() % 32;
+    let all_ones = 2 * unit.format.bias() + 1;
+    if unit.format == Format::F64 {
+        let usual = formula!(|a: Pair| {
+            let exponent = a.high >> low & all_ones;
+            let is_tiny = exponent.equals(0);
+            let results = Pair { low: is_tiny.select(0, a.low), high: is_tiny.select(0, a.high + (power << low)) };
+            crate::Partial { results, is_rare: exponent.equals(1) | Word::of(all_ones - 3).is_less(exponent) }
+        });
+        return v.visit(usual.otherwise(exactly));
+    }
+    let usual = formula!(|a| {
+        let exponent = a >> low & all_ones;
+        let scaled = exponent.equals(0).select(0, a + (power << low));
+        scaled.unless(exponent.equals(1) | Word::of(all_ones - 3).is_less(exponent))
+    });
+    v.visit(usual.otherwise(exactly))
 }

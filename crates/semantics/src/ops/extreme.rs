@@ -1,18 +1,20 @@
 //! The many ways to choose the least or the greatest of some floats.
 
-use wavesmith_isa::{Inst, Op, Slot};
+use wavesmith_isa::{Inst, Op};
 
-use crate::extremes::{Chooser, Encoded, Winners};
-use crate::{Mode, Visitor};
-
-const LEAST: bool = false;
-const GREATEST: bool = true;
+use super::source_format;
+use crate::extremes::End::{Greatest, Least};
+use crate::extremes::{Chooser, End, Winners, greatest, least, median};
+use crate::float::{Format, MAGNITUDE};
+use crate::word::Sign::Signed;
+use crate::word::{Bit, Bits, Condition, Word};
+use crate::{Mode, Partial, Visitor, formula, guarded};
 
 #[derive(Clone, Copy)]
 enum Choice {
-    OfTwo(bool),
+    OfTwo(End),
     /// Between the first two sources, and then between that and the third.
-    OfThree(bool, bool),
+    OfThree(End, End),
     Median,
 }
 
@@ -21,53 +23,101 @@ fn choice_of(op: Op, mode: Mode) -> Option<(Choice, Winners)> {
     use {Choice::*, Op::*, Winners::{All, Signalling}};
     let (by_mode, none) = (if mode.has(Mode::IEEE) { Signalling } else { Winners::None }, Winners::None);
     Some(match op {
-        VMinF16 | VMinF32 | VMinF64 | VPkMinF16 | SMinF16 | SMinF32 => (OfTwo(LEAST), by_mode),
-        VMaxF16 | VMaxF32 | VMaxF64 | VPkMaxF16 | SMaxF16 | SMaxF32 => (OfTwo(GREATEST), by_mode),
-        VMin3F16 | VMin3F32 => (OfThree(LEAST, LEAST), by_mode),
-        VMax3F16 | VMax3F32 => (OfThree(GREATEST, GREATEST), by_mode),
-        VMinmaxF16 | VMinmaxF32 => (OfThree(LEAST, GREATEST), by_mode),
-        VMaxminF16 | VMaxminF32 => (OfThree(GREATEST, LEAST), by_mode),
+        VMinF16 | VMinF32 | VMinF64 | VPkMinF16 | SMinF16 | SMinF32 => (OfTwo(Least), by_mode),
+        VMaxF16 | VMaxF32 | VMaxF64 | VPkMaxF16 | SMaxF16 | SMaxF32 => (OfTwo(Greatest), by_mode),
+        VMin3F16 | VMin3F32 => (OfThree(Least, Least), by_mode),
+        VMax3F16 | VMax3F32 => (OfThree(Greatest, Greatest), by_mode),
+        VMinmaxF16 | VMinmaxF32 => (OfThree(Least, Greatest), by_mode),
+        VMaxminF16 | VMaxminF32 => (OfThree(Greatest, Least), by_mode),
         VMed3F16 | VMed3F32 => (Median, by_mode),
 
-        VMinNumF16 | VMinNumF32 | VMinNumF64 | VPkMinNumF16 | SMinNumF16 | SMinNumF32 => (OfTwo(LEAST), none),
-        VMaxNumF16 | VMaxNumF32 | VMaxNumF64 | VPkMaxNumF16 | SMaxNumF16 | SMaxNumF32 => (OfTwo(GREATEST), none),
-        VMin3NumF16 | VMin3NumF32 => (OfThree(LEAST, LEAST), none),
-        VMax3NumF16 | VMax3NumF32 => (OfThree(GREATEST, GREATEST), none),
-        VMinmaxNumF16 | VMinmaxNumF32 => (OfThree(LEAST, GREATEST), none),
-        VMaxminNumF16 | VMaxminNumF32 => (OfThree(GREATEST, LEAST), none),
+        VMinNumF16 | VMinNumF32 | VMinNumF64 | VPkMinNumF16 | SMinNumF16 | SMinNumF32 => (OfTwo(Least), none),
+        VMaxNumF16 | VMaxNumF32 | VMaxNumF64 | VPkMaxNumF16 | SMaxNumF16 | SMaxNumF32 => (OfTwo(Greatest), none),
+        VMin3NumF16 | VMin3NumF32 => (OfThree(Least, Least), none),
+        VMax3NumF16 | VMax3NumF32 => (OfThree(Greatest, Greatest), none),
+        VMinmaxNumF16 | VMinmaxNumF32 => (OfThree(Least, Greatest), none),
+        VMaxminNumF16 | VMaxminNumF32 => (OfThree(Greatest, Least), none),
         VMed3NumF16 | VMed3NumF32 => (Median, none),
 
-        VMinimumF16 | VMinimumF32 | VMinimumF64 | VPkMinimumF16 | SMinimumF16 | SMinimumF32 => (OfTwo(LEAST), All),
-        VMaximumF16 | VMaximumF32 | VMaximumF64 | VPkMaximumF16 | SMaximumF16 | SMaximumF32 => (OfTwo(GREATEST), All),
-        VMinimum3F16 | VMinimum3F32 | VPkMinimum3F16 => (OfThree(LEAST, LEAST), All),
-        VMaximum3F16 | VMaximum3F32 | VPkMaximum3F16 => (OfThree(GREATEST, GREATEST), All),
-        VMinimummaximumF16 | VMinimummaximumF32 => (OfThree(LEAST, GREATEST), All),
-        VMaximumminimumF16 | VMaximumminimumF32 => (OfThree(GREATEST, LEAST), All),
+        VMinimumF16 | VMinimumF32 | VMinimumF64 | VPkMinimumF16 | SMinimumF16 | SMinimumF32 => (OfTwo(Least), All),
+        VMaximumF16 | VMaximumF32 | VMaximumF64 | VPkMaximumF16 | SMaximumF16 | SMaximumF32 => (OfTwo(Greatest), All),
+        VMinimum3F16 | VMinimum3F32 | VPkMinimum3F16 => (OfThree(Least, Least), All),
+        VMaximum3F16 | VMaximum3F32 | VPkMaximum3F16 => (OfThree(Greatest, Greatest), All),
+        VMinimummaximumF16 | VMinimummaximumF32 => (OfThree(Least, Greatest), All),
+        VMaximumminimumF16 | VMaximumminimumF32 => (OfThree(Greatest, Least), All),
         _ => return None,
     })
 }
 
+pub(super) fn is_extreme(op: Op) -> bool {
+    choice_of(op, Mode::default()).is_some()
+}
+
 pub(super) fn extreme<V: Visitor>(inst: &Inst, mode: Mode, v: V) -> Option<V::Output> {
     let (choice, winners) = choice_of(inst.op(), mode)?;
-    Some(match inst.form().operand(Slot::Src(0))?.ty.data()?.bits {
-        16 => choose::<u16, V>(choice, winners, v),
-        32 => choose::<u32, V>(choice, winners, v),
-        _ => choose::<u64, V>(choice, winners, v),
+    Some(match source_format(inst)? {
+        Format::F16 => of_words::<16, V>(choice, winners, v),
+        Format::F32 => of_words::<0, V>(choice, winners, v),
+        Format::F64 => of_doubles(choice, winners, v),
     })
 }
 
 /// The same for an instruction that is known to work on halves.
 pub(super) fn of_halves<V: Visitor>(op: Op, mode: Mode, v: V) -> Option<V::Output> {
-    choice_of(op, mode).map(|(choice, winners)| choose::<u16, V>(choice, winners, v))
+    choice_of(op, mode).map(|(choice, winners)| of_words::<16, V>(choice, winners, v))
 }
 
-fn choose<T: Encoded, V: Visitor>(choice: Choice, winners: Winners, v: V) -> V::Output {
-    let chooser = Chooser::<T>::new(winners);
-    match choice {
-        Choice::OfTwo(end) => v.visit(move |a: T, b: T| chooser.extreme(a, b, end)),
-        Choice::OfThree(first, then) => {
-            v.visit(move |a: T, b: T, c: T| chooser.extreme(chooser.extreme(a, b, first), c, then))
-        }
-        Choice::Median => v.visit(move |a: T, b: T, c: T| chooser.median(a, b, c)),
+fn definition(choice: Choice, chooser: Chooser) -> impl Fn(u64, u64, u64) -> u64 + Copy {
+    move |a, b, c| match choice {
+        Choice::OfTwo(end) => chooser.extreme(a, b, end),
+        Choice::OfThree(first, then) => chooser.extreme(chooser.extreme(a, b, first), c, then),
+        Choice::Median => chooser.median(a, b, c),
     }
+}
+
+/// Whether either of two f32s is a NaN, or with `SPARE` of 16, either of two f16s.
+#[inline(always)]
+fn has_nan<const SPARE: u32, T: Bits>(a: Word<T>, b: Word<T>) -> Bit<T> {
+    if SPARE == 0 {
+        return a.float_compare(b, Condition::UNORDERED);
+    }
+    Word::of(0x7c00 << SPARE).is_less((a << SPARE & MAGNITUDE).max(b << SPARE & MAGNITUDE, Signed))
+}
+
+/// `SPARE` is how many bits of a word the float leaves. The choice is made with the float at the top.
+fn of_words<const SPARE: u32, V: Visitor>(choice: Choice, winners: Winners, v: V) -> V::Output {
+    let format = if SPARE == 0 { Format::F32 } else { Format::F16 };
+    let exactly = definition(choice, Chooser { format, winners });
+    macro_rules! choose {
+        (|$a:ident, $b:ident $(, $c:ident)?| $chosen:expr) => {
+            v.visit(
+                formula!(|$a, $b $(, $c)?| {
+                    let is_rare = has_nan::<SPARE, _>($a, $b) $(| has_nan::<SPARE, _>($c, $c))?;
+                    let $a = $a << SPARE;
+                    let $b = $b << SPARE;
+                    $(let $c = $c << SPARE;)?
+                    ($chosen >> SPARE).unless(is_rare)
+                })
+                .otherwise(exactly),
+            )
+        };
+    }
+    match choice {
+        Choice::OfTwo(Least) => choose!(|a, b| least(a, b)),
+        Choice::OfTwo(Greatest) => choose!(|a, b| greatest(a, b)),
+        Choice::OfThree(Least, Least) => choose!(|a, b, c| least(least(a, b), c)),
+        Choice::OfThree(Least, Greatest) => choose!(|a, b, c| greatest(least(a, b), c)),
+        Choice::OfThree(Greatest, Least) => choose!(|a, b, c| least(greatest(a, b), c)),
+        Choice::OfThree(Greatest, Greatest) => choose!(|a, b, c| greatest(greatest(a, b), c)),
+        Choice::Median => choose!(|a, b, c| median(a, b, c)),
+    }
+}
+
+/// No instruction chooses among three f64s.
+fn of_doubles<V: Visitor>(choice: Choice, winners: Winners, v: V) -> V::Output {
+    let wants_least = matches!(choice, Choice::OfTwo(Least));
+    let usual = move |a: f64, b: f64| {
+        Partial::new(if a.total_cmp(&b).is_lt() == wants_least { a } else { b }, a.is_nan() | b.is_nan())
+    };
+    v.visit(guarded(usual, definition(choice, Chooser { format: Format::F64, winners })))
 }

@@ -116,7 +116,7 @@ pub(super) fn integer<V: Visitor>(inst: &Inst, v: V) -> Option<V::Output> {
             let kept = if inst.op() == VBitop3B16 { HALF } else { u32::MAX };
             v.visit(formula!(|a, b, c| by_truth_table(table, a, b, c) & kept))
         }
-        VPrngB32 => v.visit(next_random),
+        VPrngB32 => v.visit(formula!(|a| next_random(a))),
         VLshlOrB32 => v.visit(formula!(|a, count, c| a << count | c)),
 
         VLshlB32 => v.visit(formula!(|a, count| a << count)),

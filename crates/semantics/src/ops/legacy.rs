@@ -1,78 +1,136 @@
-//! Floats as graphics once wanted them: with no denormals, few infinities, and zero times anything being zero.
+//! Floats as graphics once wanted them: with no denormals, and zero times anything being zero.
 
 use wavesmith_isa::Op;
 
-use super::rounder;
-use crate::float::{Float, flush};
+use super::{Definition, by_definition, defined};
+use crate::float::Format::{F16, F32};
+use crate::float::{EXPONENT, FloatUnit, MAGNITUDE, flush, is_nan_or_least_normal};
 use crate::geometry::cube;
-use crate::soft::Rounder;
-use crate::{Half, Mode, Visitor};
+use crate::word::{Bit, Bits, Condition, Word};
+use crate::{Arithmetic, Partial, Visitor, formula};
 
-/// `a * b + c` with the product rounded too, and with no denormals whatever the mode.
-fn unfused<F: Float>(rounder: Rounder, a: F, b: F, c: F) -> F {
-    let flushed = |x: f64| if x.abs() < F::MIN_NORMAL { 0f64.copysign(x) } else { x };
-    let product = flushed(rounder.mul(flushed(a.to_f64()), flushed(b.to_f64())));
-    F::from_f64(flushed(rounder.add(product, flushed(c.to_f64()))))
-}
-
-/// An approximation whose infinities give way to `limit`.
-fn limited<F: Float>(function: fn(f64) -> f64, limit: f64) -> impl Fn(F) -> F + Copy {
-    move |a| {
-        let result = super::float::approximate(function, a).to_f64();
-        F::from_f64(if result.is_infinite() { limit.copysign(result) } else { result })
-    }
-}
-
-pub(super) fn legacy<V: Visitor>(op: Op, mode: Mode, v: V) -> Option<V::Output> {
+/// Whether the operation flushes its sources and its result in every mode.
+#[rustfmt::skip]
+pub(super) fn always_flushes(op: Op) -> bool {
     use Op::*;
-    let (single, half, largest) = (rounder(mode, 32), rounder(mode, 16), f32::MAX.into());
-    let has_zero = |a: f32, b: f32| (a == 0.0) | (b == 0.0);
-    let product =
-        move |a: f32, b: f32| if has_zero(a, b) { 0.0 } else { f32::from_f64(single.mul(a.into(), b.into())) };
-    let reciprocal_root = |x: f64| x.sqrt().recip();
+    matches!(op, VMadF32 | VMacF32 | VMadakF32 | VMadmkF32 | VMadF16 | VMacF16 | VMadakF16 | VMadmkF16
+        | VMadLegacyF32 | VMacLegacyF32 | VFmaLegacyF32 | VFmacLegacyF32)
+}
+
+/// `a * b + c` with the product rounded too.
+fn unfused(unit: FloatUnit, operands: [u64; 3]) -> u64 {
+    let [a, b, c] = operands.map(|bits| unit.format.flush(bits));
+    unit.add(unit.mul(a, b), c)
+}
+
+/// If either factor is zero, both are +0.
+fn with_absorbing_zero([a, b, c]: [u64; 3]) -> [u64; 3] {
+    if F32.magnitude(a) == 0 || F32.magnitude(b) == 0 { [0, 0, c] } else { [a, b, c] }
+}
+
+fn flushed(operands: [u64; 3]) -> [u64; 3] {
+    operands.map(|bits| F32.flush(bits))
+}
+
+fn product(unit: FloatUnit, operands: [u64; 3]) -> u64 {
+    let [a, b, _] = with_absorbing_zero(operands);
+    unit.mul(a, b)
+}
+
+#[inline(always)]
+fn usual_unfused<T: Bits>(a: Word<T>, b: Word<T>, c: Word<T>) -> Partial<Word<T>, T> {
+    let product = flush(a).float_mul(flush(b));
+    let sum = flush(product).float_add(flush(c));
+    flush(sum).unless(is_nan_or_least_normal(product) | sum.is_nan())
+}
+
+#[inline(always)]
+fn usual_unfused_halves<T: Bits>(unit: FloatUnit, [a, b, c]: [Word<T>; 3]) -> Partial<Word<T>, T> {
+    let flush = |half: Word<T>| (half & 0x7c00).equals(0).select(half & 0x8000, half);
+    let product = unit.narrowed(flush(a).widen().float_mul(flush(b).widen()));
+    let sum = unit.narrowed(flush(product.results).widen().float_add(flush(c).widen()));
+    flush(sum.results).unless(product.is_rare | sum.is_rare)
+}
+
+/// Whether either has none of these bits.
+#[inline(always)]
+fn has_zero<T: Bits>(a: Word<T>, b: Word<T>, bits: u32) -> Bit<T> {
+    (a & bits).equals(0) | (b & bits).equals(0)
+}
+
+pub(super) fn legacy<V: Visitor>(op: Op, arithmetic: Arithmetic, v: V) -> Option<V::Output> {
+    use Op::*;
+    let by_mode = arithmetic.unit(F32);
+    let single = FloatUnit { flushes: true, ..by_mode };
+    let half = FloatUnit { flushes: true, ..arithmetic.unit(F16) };
+    let is_directed = !single.rounds_to_nearest();
     Some(match op {
-        VMadF32 | VMacF32 | VMadakF32 | VMadmkF32 | VMadMixF32 | VMadMixloF16 | VMadMixhiF16 => match single.is_usual()
-        {
-            true => v.visit(|a: f32, b: f32, c: f32| flush(flush(flush(a) * flush(b)).add(flush(c)))),
-            false => v.visit(move |a: f32, b: f32, c: f32| unfused(single, a, b, c)),
-        },
-        VMadF16 | VMacF16 | VMadakF16 | VMadmkF16 => v.visit(move |a: Half, b: Half, c: Half| unfused(half, a, b, c)),
-        VMulLegacyF32 if single.is_usual() => {
-            v.visit(move |a: f32, b: f32| if has_zero(a, b) { 0.0 } else { a.mul(b) })
+        VMadF32 | VMacF32 | VMadakF32 | VMadmkF32 | VMadMixF32 if is_directed => by_definition(single, 3, unfused, v),
+        VMadF32 | VMacF32 | VMadakF32 | VMadmkF32 | VMadMixF32 => {
+            v.visit(formula!(|a, b, c| usual_unfused(a, b, c)).otherwise(defined(single, unfused)))
         }
-        VMulLegacyF32 => v.visit(product),
+        VMadMixloF16 | VMadMixhiF16 => {
+            let half = arithmetic.unit(F16);
+            let is_directed = is_directed || !half.rounds_to_nearest();
+            let usual = formula!(|a, b, c| {
+                let sum = usual_unfused(a, b, c);
+                let narrowed = half.narrowed(sum.results);
+                narrowed.results.unless(sum.is_rare | narrowed.is_rare | is_directed)
+            });
+            v.visit(usual.otherwise(move |a: u64, b: u64, c: u64| half.convert(F32, unfused(single, [a, b, c]))))
+        }
+        VMadF16 | VMacF16 | VMadakF16 | VMadmkF16 if !half.rounds_to_nearest() => by_definition(half, 3, unfused, v),
+        VMadF16 | VMacF16 | VMadakF16 | VMadmkF16 => {
+            v.visit(formula!(|a, b, c| usual_unfused_halves(half, [a, b, c])).otherwise(defined(half, unfused)))
+        }
+        VMulLegacyF32 if is_directed => by_definition(by_mode, 2, product, v),
+        VMulLegacyF32 => {
+            let usual = formula!(|a, b| by_mode.checked(has_zero(a, b, MAGNITUDE).select(0, a.float_mul(b))));
+            v.visit(usual.otherwise(defined(by_mode, product)))
+        }
         VMadLegacyF32 | VMacLegacyF32 => {
-            v.visit(
-                move |a: f32, b: f32, c: f32| {
-                    if has_zero(flush(a), flush(b)) { unfused(single, 0.0, 0.0, c) } else { unfused(single, a, b, c) }
-                },
-            )
+            let usual = formula!(|a, b, c| {
+                let is_absorbed = has_zero(a, b, EXPONENT);
+                let sum = usual_unfused(is_absorbed.select(0, a), is_absorbed.select(0, b), c);
+                sum.results.unless(sum.is_rare | is_directed)
+            });
+            let definition: Definition = |unit, operands| unfused(unit, with_absorbing_zero(flushed(operands)));
+            v.visit(usual.otherwise(defined(single, definition)))
         }
         VFmaLegacyF32 | VFmacLegacyF32 => {
-            v.visit(
-                move |a: f32, b: f32, c: f32| {
-                    if has_zero(a, b) { c } else { f32::from_f64(single.fma(a.into(), b.into(), c.into())) }
-                },
-            )
+            let usual = formula!(|a, b, c| {
+                let is_absorbed = has_zero(a, b, EXPONENT);
+                let sum = is_absorbed.select(0, a).float_fma(is_absorbed.select(0, b), flush(c));
+                flush(sum).unless(is_nan_or_least_normal(sum) | is_directed)
+            });
+            let definition: Definition = |unit, operands| {
+                let [a, b, c] = with_absorbing_zero(flushed(operands));
+                unit.fma(a, b, c)
+            };
+            v.visit(usual.otherwise(defined(single, definition)))
         }
         VMullitF32 => {
-            v.visit(move |a: f32, b: f32, c: f32| if b > f32::MIN && c > 0.0 { product(a, b) } else { f32::MIN })
+            let usual = formula!(|a, b, c| {
+                let is_lit = b.float_compare(f32::MIN, Condition::GREATER) & c.float_compare(0.0, Condition::GREATER);
+                let product = by_mode.checked(has_zero(a, b, MAGNITUDE).select(0, a.float_mul(b)));
+                is_lit.select(product.results, f32::MIN).unless(is_lit & (product.is_rare | is_directed))
+            });
+            let definition: Definition = |unit, [a, b, c]| {
+                let is_lit = F32.value(b) > f32::MIN.into() && F32.value(c) > 0.0;
+                if is_lit { product(unit, [a, b, c]) } else { f32::MIN.to_bits().into() }
+            };
+            v.visit(usual.otherwise(defined(by_mode, definition)))
         }
-        VMinLegacyF32 => v.visit(|a: f32, b: f32| if a < b { a } else { b }),
-        VMaxLegacyF32 => v.visit(|a: f32, b: f32| if a >= b { a } else { b }),
-
-        VRcpClampF32 => v.visit(limited::<f32>(f64::recip, largest)),
-        VRcpClampF64 => v.visit(limited::<f64>(f64::recip, f64::MAX)),
-        VRcpLegacyF32 => v.visit(limited::<f32>(f64::recip, 0.0)),
-        VRsqClampF32 => v.visit(limited::<f32>(reciprocal_root, largest)),
-        VRsqClampF64 => v.visit(limited::<f64>(reciprocal_root, f64::MAX)),
-        VRsqLegacyF32 => v.visit(limited::<f32>(reciprocal_root, 0.0)),
-        VLogClampF32 => v.visit(limited::<f32>(libm::log2, largest)),
+        VMinLegacyF32 => v.visit(formula!(|a, b| a.float_compare(b, Condition::LESS).select(a, b))),
+        VMaxLegacyF32 => v.visit(formula!(|a, b| a.float_compare(b, Condition::AT_LEAST).select(a, b))),
 
         VCubeidF32 => v.visit(|x: f32, y: f32, z: f32| cube(x, y, z)[0]),
         VCubescF32 => v.visit(|x: f32, y: f32, z: f32| cube(x, y, z)[1]),
         VCubetcF32 => v.visit(|x: f32, y: f32, z: f32| cube(x, y, z)[2]),
-        VCubemaF32 => v.visit(|x: f32, y: f32, z: f32| cube(x, y, z)[3].mul(2.0)),
+        VCubemaF32 => v.visit(|x: f32, y: f32, z: f32| {
+            let major = cube(x, y, z)[3];
+            if major.is_nan() { major } else { 2.0 * major }
+        }),
         _ => return None,
     })
 }

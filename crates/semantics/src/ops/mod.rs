@@ -3,36 +3,50 @@
 //! function here.
 
 mod adjust;
+mod approximation;
+mod basic;
 mod convert;
+mod division;
+mod exceptions;
 mod extreme;
 mod float;
+mod inspect;
 mod integer;
 mod legacy;
 mod packed;
 mod saturating;
 mod scalar;
+mod small_floats;
 mod sums;
 mod wide;
 
-pub use adjust::{Adjustment, Pick, adjustment};
+pub use adjust::{Adjustment, Pick, adjustment, finishing, flushes_source};
+pub(crate) use approximation::is_approximate;
+pub use approximation::quick_approximation;
+pub use exceptions::{exceptions, flag};
 pub use packed::packed;
 pub use scalar::scalar;
 use wavesmith_isa::{Inst, Modifier, Slot};
 pub use wide::{Dwords, WideFn, wide};
 
-use crate::soft::Rounder;
-use crate::{Mode, Visitor};
+use crate::float::{FloatUnit, Format};
+use crate::{Arithmetic, Mode, Visitor};
 
 /// The function of a vector instruction, or of a scalar one on floats. If the instruction packs two dwords, it is
-/// the function of each. If it mixes precisions, it is the function of f32s.
+/// the function of each. If it mixes precisions, its sources are f32s.
 pub fn vector<V: Visitor + Copy>(inst: &Inst, mode: Mode, visitor: V) -> Option<V::Output> {
+    let arithmetic = Arithmetic::new(inst.target(), mode);
     (saturates(inst).then(|| saturating::saturating(inst.op(), visitor)).flatten())
         .or_else(|| integer::integer(inst, visitor))
-        .or_else(|| float::float(inst, mode, visitor))
+        .or_else(|| float::float(inst, arithmetic, visitor))
+        .or_else(|| inspect::inspect(inst, arithmetic, visitor))
         .or_else(|| extreme::extreme(inst, mode, visitor))
-        .or_else(|| convert::convert(inst.op(), mode, visitor))
-        .or_else(|| legacy::legacy(inst.op(), mode, visitor))
-        .or_else(|| sums::dot(inst, visitor))
+        .or_else(|| approximation::approximation(inst, arithmetic, visitor))
+        .or_else(|| division::division(inst.op(), arithmetic, visitor))
+        .or_else(|| convert::convert(inst.op(), arithmetic, visitor))
+        .or_else(|| small_floats::convert(inst, arithmetic, visitor))
+        .or_else(|| legacy::legacy(inst.op(), arithmetic, visitor))
+        .or_else(|| sums::dot(inst, arithmetic, visitor))
         .or_else(|| sums::differences(inst, visitor))
 }
 
@@ -43,8 +57,28 @@ fn saturates(inst: &Inst) -> bool {
     inst.flag(Modifier::Clamp) && is_integer(Slot::Dst(0)) && is_integer(Slot::Src(0))
 }
 
-fn rounder(mode: Mode, bits: u32) -> Rounder {
-    let mut rounder = Rounder::new(bits, mode.rounding(bits));
-    rounder.saturates = bits == 16 && mode.has(Mode::F16_OVERFLOW);
-    rounder
+/// The format of an instruction's first source, if that is a float.
+fn source_format(inst: &Inst) -> Option<Format> {
+    Some(Format::of_width(inst.form().operand(Slot::Src(0))?.ty.data()?.bits))
+}
+
+/// A function of up to three operands' bits, of which it ignores any that the operation lacks.
+type Definition = fn(FloatUnit, [u64; 3]) -> u64;
+
+/// Completes a formula with a definition.
+fn defined(unit: FloatUnit, definition: Definition) -> impl Fn(u64, u64, u64) -> u64 + Copy {
+    move |a, b, c| definition(unit, [a, b, c])
+}
+
+/// Visits a definition itself, where no formula applies. All its operands have the unit's format.
+fn by_definition<V: Visitor>(unit: FloatUnit, operands: usize, definition: Definition, v: V) -> V::Output {
+    let narrow = move |operands: [u32; 3]| definition(unit, operands.map(u64::from)) as u32;
+    match (unit.format, operands) {
+        (Format::F64, 1) => v.visit(move |a: u64| definition(unit, [a, 0, 0])),
+        (Format::F64, 2) => v.visit(move |a: u64, b: u64| definition(unit, [a, b, 0])),
+        (Format::F64, _) => v.visit(defined(unit, definition)),
+        (_, 1) => v.visit(move |a: u32| narrow([a, 0, 0])),
+        (_, 2) => v.visit(move |a: u32, b: u32| narrow([a, b, 0])),
+        (_, _) => v.visit(move |a: u32, b: u32, c: u32| narrow([a, b, c])),
+    }
 }

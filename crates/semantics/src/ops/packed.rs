@@ -2,9 +2,10 @@
 
 use wavesmith_isa::{Inst, Op};
 
-use super::float::{Arithmetic, arithmetic};
-use super::{extreme, integer, rounder, saturates, saturating};
-use crate::{Half, Mode, Visitor};
+use super::basic::{self, Basic};
+use super::{extreme, integer, saturates, saturating};
+use crate::float::Format;
+use crate::{Arithmetic, Mode, Visitor};
 
 /// The function that a packed instruction applies to each 16-bit half of its operands.
 pub fn packed<V: Visitor + Copy>(inst: &Inst, mode: Mode, v: V) -> Option<V::Output> {
@@ -12,11 +13,11 @@ pub fn packed<V: Visitor + Copy>(inst: &Inst, mode: Mode, v: V) -> Option<V::Out
     if let Some(output) = saturates(inst).then(|| saturating::of_halves(inst.op(), v)).flatten() {
         return Some(output);
     }
-    let float = |operation| arithmetic::<Half, V>(operation, rounder(mode, 16), v);
+    let unit = Arithmetic::new(inst.target(), mode).unit(Format::F16);
     Some(match inst.op() {
-        VPkAddF16 => float(Arithmetic::Add),
-        VPkMulF16 => float(Arithmetic::Mul),
-        VPkFmaF16 | VPkFmacF16 => float(Arithmetic::Fma),
+        VPkAddF16 => basic::of_halves(Basic::Add, unit, v),
+        VPkMulF16 => basic::of_halves(Basic::Mul, unit, v),
+        VPkFmaF16 | VPkFmacF16 => basic::of_halves(Basic::Fma, unit, v),
         op => return integer::of_halves(op, v).or_else(|| extreme::of_halves(op, mode, v)),
     })
 }

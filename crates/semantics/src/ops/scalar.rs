@@ -1,6 +1,6 @@
 //! The scalar ALU. A `Bit` or a `bool` is `scc`.
 
-use wavesmith_isa::{Inst, Op};
+use wavesmith_isa::{Feature, Inst, Op};
 
 use crate::integer::*;
 use crate::word::Sign::{Signed, Unsigned};
@@ -129,7 +129,7 @@ pub fn scalar<V: Visitor>(inst: &Inst, v: V) -> Option<V::Output> {
         return Some(logic(kind, writes, is_wide, v));
     }
     let condition = Condition(inst.form().condition());
-    let takes_first = Condition::GREATER;
+    let takes_first = if inst.target().has(Feature::MaxFlagsTies) { Condition::AT_LEAST } else { Condition::GREATER };
     Some(match inst.op() {
         SMovB32 | SMovkI32 => v.visit(formula!(|a| a)),
         SMovB64 => v.visit(formula!(|a: Pair| a)),

@@ -1,11 +1,12 @@
 //! Operations whose operands can be longer than two registers: mostly conversions to and from the small floats.
 
-use wavesmith_isa::{Element, Inst, Modifier, Op, Slot};
+use wavesmith_isa::{Inst, Modifier, Op};
 
+use super::small_floats::Converter;
 use super::sums::byte_differences;
-use crate::Mode;
 use crate::integer::next_random;
-use crate::minifloat::{Minifloat, block_scale, value_of};
+use crate::word::Word;
+use crate::{Arithmetic, Mode};
 
 /// One lane's dwords of an operand.
 pub type Dwords = [u32; 32];
@@ -38,31 +39,22 @@ pub fn wide(inst: &Inst, mode: Mode) -> Option<WideFn> {
 }
 
 fn conversion(inst: &Inst, mode: Mode) -> Option<WideFn> {
-    let conversion = inst.conversion()?;
-    let (to, from, count) = (conversion.to, conversion.from, conversion.count);
-    let (format, is_widening) = (Minifloat::of(to), to.bits() > from.bits());
-    let saturates = mode.has(Mode::F16_OVERFLOW) && to != Element::Bf16;
-    let spread = if is_widening { 1 } else { conversion.sources };
-    // `op_sel` picks among the bytes or halves of a source that fills no register.
-    let is_picked = is_widening && conversion.scale.is_some();
-    let first = if is_picked { (inst.modifier(Modifier::OpSel) as usize & 3) * count * from.bits() % 32 } else { 0 };
-    let index = |slot| if let Slot::Src(index) = slot { usize::from(index) } else { 0 };
-    let (scale, seed) = (conversion.scale.map(index), conversion.seed.map(index));
+    let converter = Converter::new(inst, Arithmetic::new(inst.target(), mode)).filter(|it| it.is_wide())?;
+    let Converter { to, from, count, spread, scale, seed, .. } = converter;
     Some(Box::new(move |sources, result| {
-        let factor = scale.map_or(1.0, |scale| block_scale((sources[scale][0] >> 23) as u8));
-        let mut random = seed.map(|seed| sources[seed][0]);
+        let scale = Word(sources[scale.unwrap_or(0)][0]);
+        let mut random = Word(sources[seed.unwrap_or(0)][0]);
         for at in 0..count {
-            let value = f64::from(value_of(from, bits_at(&sources[at % spread], first + at / spread * from.bits())));
-            let value = if is_widening { value * factor } else { value / factor };
-            // An infinite f16 does not come of overflow, and stays.
-            let saturates = saturates && (to.bits() < 16 || value.is_finite());
-            let plain = || <f32 as crate::float::Float>::from_f64(value).to_bits();
-            put_bits(
-                result,
-                at * to.bits(),
-                format.map_or_else(plain, |format| format.encode(value, random, saturates)),
-            );
-            random = random.map(next_random);
+            let element = Word(bits_at(&sources[at % spread], at / spread * from.bits()));
+            let converted = if converter.is_widening() {
+                converter.widen(element, scale)
+            } else if seed.is_some() {
+                converter.codec.stochastic(converter.unscaled(element, scale), random)
+            } else {
+                converter.codec.nearest(converter.unscaled(element, scale))
+            };
+            put_bits(result, at * to.bits(), converted.0);
+            random = next_random(random);
         }
     }))
 }

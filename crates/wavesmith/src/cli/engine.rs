@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use wavesmith::Translation;
+use wavesmith::{Arithmetic, Translation};
 
 const TRANSLATIONS: [(&str, Translation); 3] =
     [("never", Translation::Never), ("hot", Translation::Hot), ("always", Translation::Always)];
@@ -16,6 +16,9 @@ pub struct Engine {
     /// When to translate code to the host's; the results are the same
     #[arg(long, value_name = "WHEN", default_value = "hot", env = "WAVESMITH_TRANSLATE", value_parser = translation())]
     pub translate: Translation,
+    /// Whether matrix and dot products give the GPU's last bits, or run several times as fast
+    #[arg(long, value_name = "KIND", default_value = "exact", env = "WAVESMITH_ARITHMETIC", value_parser = arithmetic())]
+    pub arithmetic: Arithmetic,
     /// Run waves in a random order, with memory as late as their waits allow, to make races and missing waits show
     #[arg(long, value_name = "SEED")]
     pub shuffle: Option<u64>,
@@ -24,4 +27,8 @@ pub struct Engine {
 fn translation() -> impl TypedValueParser<Value = Translation> {
     let named = |word: String| TRANSLATIONS.into_iter().find(|(name, _)| *name == word).expect("it was possible").1;
     PossibleValuesParser::new(TRANSLATIONS.map(|(name, _)| name)).map(named)
+}
+
+fn arithmetic() -> impl TypedValueParser<Value = Arithmetic> {
+    PossibleValuesParser::new(["exact", "fast"]).map(|word| word.parse().expect("it was possible"))
 }

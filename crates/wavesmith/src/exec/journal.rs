@@ -55,6 +55,8 @@ pub(super) struct Ended {
     pub translations: u64,
     pub failed_guards: u64,
     pub time: Duration,
+    /// The names of the kinds of result for which there is no evidence.
+    pub assumed: Vec<String>,
     /// The symbol that it was submitted with, if it was checked for as long as a GPU would have run it.
     pub checked: Option<u64>,
     /// Each with its code object.
@@ -174,6 +176,7 @@ impl Journal {
             translations: run.translation.translations,
             failed_guards: run.translation.failed_guards,
             time: run.elapsed,
+            assumed: run.assumed.names().into_iter().map(String::from).collect(),
             checked: checked.map(hash),
         };
         sender.send(&Entry::Ended(ended.into()), &[])

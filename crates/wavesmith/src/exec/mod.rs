@@ -44,6 +44,7 @@ pub struct Settings {
     #[serde(with = "TranslationNames")]
     pub translation: Translation,
     pub shuffle: Option<u64>,
+    pub fast_products: bool,
     pub checks: bool,
     /// The socket that takes reports.
     pub journal: Option<PathBuf>,

@@ -32,6 +32,8 @@ pub struct Totals {
     pub translations: u64,
     pub failed_guards: u64,
     pub elapsed: Duration,
+    /// The kinds of result for which there is no evidence.
+    pub assumed: BTreeSet<String>,
 }
 
 pub struct Summary {
@@ -187,6 +189,7 @@ impl Ledger {
         totals.translations += ended.translations;
         totals.failed_guards += ended.failed_guards;
         totals.elapsed += ended.time;
+        totals.assumed.extend(ended.assumed);
         if let Some(symbol) = ended.checked {
             *self.pending.entry(symbol).or_default() -= 1;
             self.checked += 1;

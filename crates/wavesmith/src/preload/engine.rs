@@ -191,6 +191,7 @@ impl wavesmith_hsa::Engine for Engine {
             threads: self.threads,
             translation: self.settings.translation(),
             shuffle: self.settings.shuffle,
+            fast_products: self.settings.fast_products,
             checks,
             ..dispatch
         };

@@ -125,6 +125,34 @@ fn exception_flags_can_be_set_and_cleared() {
 }
 
 #[test]
+fn arithmetic_records_the_exceptions_that_are_enabled() {
+    // Each starts with 1 in `$s3` and the largest f32 in `$s4`.
+    let cases = [
+        ("add_f32 $s5, $s3, 2.0f; div_f32 $s5, $s5, 3.0f; sqrt_f32 $s5, 9.0f; div_u32 $s5, $s1, $s4;", 31, 0),
+        ("div_f32 $s5, $s3, 3.0f;", 31, 16),
+        ("div_f32 $s5, $s3, 0.0f;", 31, 2),
+        ("div_f32 $s5, $s3, 0.0f; sub_f32 $s5, $s5, $s5;", 29, 1),
+        ("mul_zero_f32 $s5, $s4, 2.0f;", 31, 4 | 16),
+        ("div_ftz_f32 $s5, $s3, $s4;", 15, 8),
+        ("cvt_f16_f32 $s5, $s4;", 15, 4),
+        ("cvt_zeroi_sat_s32_f32 $s5, $s4;", 31, 1),
+        ("cvt_szeroi_u32_f32 $s5, 1.5f;", 31, 16),
+        ("cmp_slt_b1_f32 $c0, $s3, 0F7fc00000;", 31, 1),
+        // One lane's exception is the whole wave's.
+        ("laneid_u32 $s5; cvt_f32_u32 $s5, $s5; div_f32 $s5, $s3, $s5;", 15, 2),
+    ];
+    for (arithmetic, enabled, flags) in cases {
+        let program = parse(&format!(
+            "{HEADER} {KERNEL} enabledetectexceptions {enabled}; {START}
+                mov_f32 $s3, 1.0f; mov_b32 $s4, 0x7f7fffff; {arithmetic}
+                getdetectexcept_u32 $s2; st_global_u32 $s2, [$d0]; ret;
+            }};"
+        ));
+        expect(&program, |_, _| flags);
+    }
+}
+
+#[test]
 fn a_value_from_a_loop_is_the_one_that_each_lane_left_with() {
     let program = parse(&format!(
         "{HEADER} {KERNEL} {START}

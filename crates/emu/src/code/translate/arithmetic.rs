@@ -28,7 +28,7 @@ impl Visitor for Reader {
     type Output = Option<Formula>;
 
     fn visit<S: 'static, F: LaneFn<S>>(self, function: F) -> Option<Formula> {
-        let expression = if self.has_met_rare_inputs { None } else { function.expression() };
+        let expression = if self.has_met_rare_inputs { function.whole_expression() } else { function.expression() };
         Some(Formula { expression: expression?, sources: F::SOURCES, results: F::RESULTS })
     }
 }

@@ -44,13 +44,14 @@ impl Exec {
         let machine = Machine::new(self.gpus, self.compute_units);
         let program: Vec<_> = self.program().and_then(FatBinary::read).into_iter().collect();
         let driver_files = driver_files::write(&scratch.path().join("root"), &machine, choose_target(target, &program));
-        let Engine { jobs, translate: translation, shuffle } = self.engine;
+        let Engine { jobs, translate: translation, arithmetic, shuffle } = self.engine;
         let settings = Settings {
             target: target.map(|target| target.to_string()),
             machine,
             jobs,
             shuffle,
             translation,
+            fast_products: arithmetic == wavesmith::Arithmetic::Fast,
             checks: self.check,
             journal: collector.as_ref().map(|collector| collector.path().into()),
             capture,

@@ -1,5 +1,6 @@
 //! What `exec --stats` writes.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -54,5 +55,6 @@ fn with_counts(mut object: Value, kernels: &[Totals]) -> Value {
     object["translated_instructions"] = sum(kernels, |kernel| kernel.translated_instructions).into();
     object["translations"] = sum(kernels, |kernel| kernel.translations).into();
     object["failed_guards"] = sum(kernels, |kernel| kernel.failed_guards).into();
+    object["assumed"] = json!(kernels.iter().flat_map(|kernel| &kernel.assumed).collect::<BTreeSet<_>>());
     object
 }

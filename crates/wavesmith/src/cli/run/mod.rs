@@ -362,6 +362,7 @@ impl Run {
         launch = self.grid.iter().fold(launch, |launch, groups| launch.grid(&groups.0));
         launch = self.global.iter().fold(launch, |launch, items| launch.global(&items.0));
         launch = self.engine.jobs.into_iter().fold(launch, |launch, jobs| launch.jobs(jobs));
+        launch = launch.arithmetic(self.engine.arithmetic);
         launch = self.engine.shuffle.into_iter().fold(launch, Launch::shuffle);
         launch = self.max_steps.into_iter().fold(launch, |launch, steps| launch.max_steps(steps));
         self.timeout.into_iter().fold(launch, |launch, time| launch.timeout(time))
@@ -409,6 +410,7 @@ fn statistics_json(statistics: &Statistics) -> String {
         "translated_instructions": statistics.translated_instructions,
         "translations": statistics.translations,
         "failed_guards": statistics.failed_guards,
+        "assumed": statistics.assumed(),
     });
     format!(
         "{json}

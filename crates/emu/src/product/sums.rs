@@ -1,0 +1,249 @@
+//! The loops that add the products of two panels to some rows of the result.
+
+use std::iter::zip;
+
+use wavesmith_semantics::Partial;
+use wavesmith_semantics::minifloat::block_scale;
+use wavesmith_semantics::products::quick::{self, Factors, Sum};
+use wavesmith_semantics::products::{Rule, Summation};
+use wavesmith_semantics::word::{Bit, Word};
+
+use super::{SCALE_BLOCK, outlined};
+use crate::vectors::{CHUNK, Chunk, Register, Vectors, lanes_of};
+
+/// How many sums the fused loop holds in registers. That is enough to keep two multiply-add units busy.
+const ACCUMULATORS: usize = 8;
+
+/// Terms of A and B, and where their sums go.
+///
+/// With 16 `ROWS`, `a` is a panel, and each of its lanes is multiplied by all of `b`. With one, each lane of `a` has been
+/// given the terms that go with the same lane of `b`.
+#[derive(Clone, Copy)]
+pub(super) struct Tile<'a, const ROWS: usize> {
+    pub a: &'a [Chunk],
+    pub b: &'a [Chunk],
+    /// For each row, its chunk of the sums.
+    pub rows: &'a [u8; ROWS],
+}
+
+/// The panels of a tile before they were scaled, and a chunk of exponents for each block of their terms.
+#[derive(Clone, Copy)]
+pub(super) struct Unscaled<'a> {
+    pub panels: [&'a [Chunk]; 2],
+    pub exponents: [&'a [Chunk]; 2],
+}
+
+/// What a row's term of A is, for one part of the lanes.
+#[inline(always)]
+fn of_row<R: Register, const ROWS: usize>(term: &Chunk, row: usize, part: usize) -> Word<R> {
+    if ROWS == 1 { R::load(term, part) } else { Word::of(term.lanes()[row % CHUNK]) }
+}
+
+impl<const ROWS: usize> Tile<'_, ROWS> {
+    /// Adds by the rule's definition, in some lanes of one part of a row.
+    #[cold]
+    #[inline(never)]
+    fn add_slowly(&self, rule: &Rule, unscaled: Option<Unscaled>, row: usize, lanes: u16, sums: &mut Chunk) {
+        let terms = |which: usize, lane: usize, values: &mut [f64]| {
+            let panel = unscaled.map_or([self.a, self.b][which], |it| it.panels[which]);
+            for (k, (value, term)) in zip(values, panel).enumerate() {
+                let scale =
+                    unscaled.map_or(1.0, |it| block_scale(it.exponents[which][k / SCALE_BLOCK].lanes()[lane] as u8));
+                *value = f64::from(f32::from_bits(term.lanes()[lane])) * scale;
+            }
+        };
+        let mut buffers = [[0.0; 128]; 2];
+        let [a, b] = buffers.each_mut().map(|buffer| &mut buffer[..self.a.len()]);
+        for lane in lanes_of(lanes.into()) {
+            terms(0, if ROWS == 1 { lane } else { row }, a);
+            terms(1, lane, b);
+            let sum = &mut sums.lanes_mut()[lane];
+            *sum = rule.sum(a, b, *sum);
+        }
+    }
+
+    /// Puts new sums in one part of a row, but works out slowly those that are rare.
+    #[inline(always)]
+    fn store<R: Register>(
+        &self,
+        rule: &Rule,
+        unscaled: Option<Unscaled>,
+        (row, part): (usize, usize),
+        Partial { results, is_rare }: Sum<R>,
+        sums: &mut Chunk,
+    ) {
+        let rare = R::mask(is_rare);
+        if rare == 0 {
+            return R::store(sums, part, results);
+        }
+        R::store(sums, part, is_rare.select(R::load(sums, part), results));
+        self.add_slowly(rule, unscaled, row, rare << (part * CHUNK / R::PARTS), sums);
+    }
+
+    /// Adds with one multiply-add for each term. An integer term is a pair of 16-bit numbers.
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "plain counted loops unroll, which keeps the totals in registers")]
+    pub fn add_fused<R: Register, const IS_INTEGER: bool>(
+        self,
+        rule: &Rule,
+        unscaled: Option<Unscaled>,
+        sums: &mut [Chunk],
+    ) {
+        let count = ACCUMULATORS.min(ROWS * R::PARTS);
+        for group in 0..ROWS * R::PARTS / count {
+            let place = |index: usize| ((group * count + index) / R::PARTS % ROWS, (group * count + index) % R::PARTS);
+            let mut totals = [Word::<R>::of(0); ACCUMULATORS];
+            for index in 0..count {
+                let (row, part) = place(index);
+                totals[index] = R::load(&sums[usize::from(self.rows[row])], part);
+            }
+            for (a, b) in zip(self.a, self.b) {
+                for index in 0..count {
+                    let (row, part) = place(index);
+                    let a = of_row::<R, ROWS>(a, row, part);
+                    let b = R::load(b, part);
+                    let total = totals[index];
+                    totals[index] = if IS_INTEGER { total + R::dot_halves(a, b) } else { a.float_fma(b, total) };
+                }
+            }
+            // One test serves the whole group.
+            let mut all = totals[0];
+            for index in 1..count {
+                all = all.float_add(totals[index]);
+            }
+            if IS_INTEGER || R::mask(is_not_finite(all)) == 0 {
+                for index in 0..count {
+                    let (row, part) = place(index);
+                    R::store(&mut sums[usize::from(self.rows[row])], part, totals[index]);
+                }
+                continue;
+            }
+            for (index, total) in totals.into_iter().take(count).enumerate() {
+                let sums = &mut sums[usize::from(self.rows[place(index).0])];
+                self.store(rule, unscaled, place(index), total.unless(is_not_finite(total)), sums);
+            }
+        }
+    }
+
+    /// Adds as the hardware does.
+    #[inline(always)]
+    pub fn add_exactly<V: Vectors>(self, unit: V, rule: &Rule, sums: &mut [Chunk]) {
+        macro_rules! in_steps {
+            ($step:ty, $terms:literal) => {
+                outlined!(unit, self.in_steps::<V::Register, $step, $terms>(rule, sums))
+            };
+        }
+        match (rule.summation, rule.step_length.min(self.a.len())) {
+            (Summation::Fused, _) => unreachable!("fused sums have their own loop"),
+            (Summation::Cdna1, 2) => in_steps!(Cdna1, 2),
+            (Summation::Cdna1, _) => in_steps!(Cdna1, 4),
+            (Summation::Cdna2, 2) => in_steps!(Cdna2, 2),
+            (Summation::Cdna2, _) => in_steps!(Cdna2, 4),
+            (Summation::Cdna3, 4) => in_steps!(Cdna3, 4),
+            (Summation::Cdna3, 8) => in_steps!(Cdna3, 8),
+            (Summation::Cdna3, _) => in_steps!(Cdna3, 16),
+            (Summation::Rdna3, _) => in_steps!(Rdna3, 2),
+            (Summation::Rdna4, 4) => in_steps!(Rdna4<2>, 4),
+            (Summation::Rdna4, _) => in_steps!(Rdna4<4>, 8),
+        }
+    }
+
+    /// A step waits long for the one before it, so each is taken in every row before the next.
+    #[inline(always)]
+    fn in_steps<R: Register, S: Step, const N: usize>(self, rule: &Rule, sums: &mut [Chunk]) {
+        let min_exponents = [rule.min_exponent(0), rule.min_exponent(1)];
+        let mut values = [Chunk::ZERO; N];
+        let mut exponents = [Chunk::ZERO; N];
+        for (a, b) in zip(self.a.as_chunks::<N>().0, self.b.as_chunks::<N>().0) {
+            let step = Tile { a, b, rows: self.rows };
+            for part in 0..R::PARTS {
+                let prepared = prepare::<R, S, N>(a, part, min_exponents[0]);
+                for k in 0..N {
+                    R::store(&mut values[k], part, prepared.values[k]);
+                    R::store(&mut exponents[k], part, prepared.exponents[k]);
+                }
+            }
+            for part in 0..R::PARTS {
+                let of_b = prepare::<R, S, N>(b, part, min_exponents[1]);
+                for row in 0..ROWS {
+                    let mut of_a = of_b;
+                    for k in 0..N {
+                        of_a.values[k] = of_row::<R, ROWS>(&values[k], row, part);
+                        of_a.exponents[k] = of_row::<R, ROWS>(&exponents[k], row, part);
+                    }
+                    let sums = &mut sums[usize::from(self.rows[row])];
+                    let sum = S::add(rule, &of_a, &of_b, R::load(sums, part));
+                    step.store(rule, None, (row, part), sum, sums);
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn is_not_finite<R: Register>(value: Word<R>) -> Bit<R> {
+    value.float_sub(value).is_nan()
+}
+
+#[inline(always)]
+fn prepare<R: Register, S: Step, const N: usize>(terms: &[Chunk; N], part: usize, min_exponent: i32) -> Factors<R, N> {
+    let mut factors = Factors { values: [Word::of(0); N], exponents: [Word::of(0); N] };
+    for (k, term) in terms.iter().enumerate() {
+        factors.values[k] = R::load(term, part);
+        factors.exponents[k] = quick::exponent(factors.values[k], min_exponent);
+    }
+    S::prepare(&mut factors);
+    factors
+}
+
+/// A step of one summation.
+trait Step {
+    /// Turns values and their exponents into what [`add`](Self::add) takes.
+    fn prepare<R: Register, const N: usize>(factors: &mut Factors<R, N>);
+
+    fn add<R: Register, const N: usize>(rule: &Rule, a: &Factors<R, N>, b: &Factors<R, N>, c: Word<R>) -> Sum<R>;
+}
+
+macro_rules! steps {
+    ($(
+        $name:ident $(<$group:ident>)?:
+        |$factors:ident, $k:pat_param| $prepare:expr,
+        |$rule:pat_param, $a:ident, $b:ident, $c:ident| $add:expr;
+    )*) => {$(
+        struct $name $(<const $group: usize>)?;
+
+        impl $(<const $group: usize>)? Step for $name $(<$group>)? {
+            #[inline(always)]
+            fn prepare<R: Register, const N: usize>($factors: &mut Factors<R, N>) {
+                for $k in 0..N {
+                    $prepare;
+                }
+            }
+
+            #[inline(always)]
+            fn add<R: Register, const N: usize>($rule: &Rule, $a: &Factors<R, N>, $b: &Factors<R, N>, $c: Word<R>) -> Sum<R> {
+                $add
+            }
+        }
+    )*};
+}
+
+steps! {
+    Cdna1:
+        |it, k| it.values[k] = quick::moderate(it.values[k]),
+        |_, a, b, c| quick::cdna1(a.values, b.values, c);
+    Cdna2:
+        |it, k| it.values[k] = quick::moderate(it.values[k]),
+        |_, a, b, c| quick::cdna2(a.values, b.values, c);
+    Cdna3:
+        |it, k| if k < N / 2 {
+            it.exponents[k] = quick::pair_exponents(it.exponents[2 * k], it.exponents[2 * k + 1]);
+        },
+        |_, a, b, c| quick::cdna3(a, b, c);
+    Rdna3:
+        |_it, _| {},
+        |rule, a, b, c| rule.quick_rdna3(a, b, c);
+    Rdna4<GROUP>:
+        |it, k| it.values[k] = quick::significand(it.values[k], it.exponents[k]),
+        |rule, a, b, c| rule.quick_rdna4::<R, N, GROUP>(a, b, c);
+}

@@ -1,0 +1,146 @@
+//! The commonest approximations again, in 32-bit words, for handlers that run them on host registers.
+//!
+//! The constant and linear terms are exact. The rest is estimated in f32, and an input is declined if the estimate's error
+//! could change the rounded result. That is so for about one in 300.
+
+use super::coefficients::{EXPONENTIAL, RECIPROCAL, RECIPROCAL_ROOT, ROOT, Row};
+use super::{INFINITY, MIN_NORMAL, ONE};
+use crate::Partial;
+use crate::float::{EXPONENT, FRACTION, MAGNITUDE, SIGN, power_of_two};
+use crate::products::quick::Lanes;
+use crate::word::Sign::Signed;
+use crate::word::{Bit, Bits, Word};
+
+pub trait Lookup: Lanes {
+    /// The row of a table that the low bits of `index` name. `N` is a power of two.
+    fn row<const N: usize>(table: &[[i32; 4]; N], index: Word<Self>) -> [Word<Self>; 4];
+}
+
+impl Lookup for u32 {
+    #[inline(always)]
+    fn row<const N: usize>(table: &[Row; N], index: Word<Self>) -> [Word<Self>; 4] {
+        table[index.0 as usize % N].map(Word::of)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quick {
+    Reciprocal,
+    ReciprocalRoot,
+    Root,
+    Exponential,
+}
+
+type Estimate<T> = Partial<Word<T>, T>;
+
+impl Quick {
+    /// From the bits of an f32 to those of the result. It also declines whatever gives a NaN.
+    #[inline(always)]
+    pub fn of<T: Lookup>(self, x: Word<T>) -> Estimate<T> {
+        match self {
+            Self::Reciprocal => reciprocal(x),
+            Self::ReciprocalRoot => reciprocal_root(x),
+            Self::Root => root(x),
+            Self::Exponential => exponential(x),
+        }
+    }
+}
+
+#[inline(always)]
+fn scaled<T: Bits>(integer: Word<T>, power: i32) -> Word<T> {
+    integer.to_float().float_mul(power_of_two(power) as f32)
+}
+
+/// The product of two f32s, which is below 2^25, as the nearest integer that has at most 24 bits.
+#[inline(always)]
+fn rounded_product<T: Bits>(a: Word<T>, b: Word<T>) -> Word<T> {
+    const WHOLE: f32 = 8_388_608.0;
+    let product = a.float_mul(b);
+    product.is_less(WHOLE).select(a.float_fma(b, WHOLE) - WHOLE, product.to_integer())
+}
+
+/// Whether `sum` is within `margin` of a multiple of `2^bits`.
+#[inline(always)]
+fn is_near_step<T: Bits>(sum: Word<T>, bits: u32, margin: Word<T>) -> Bit<T> {
+    ((sum + margin) & ((1u32 << bits) - 1)).is_less(margin + margin)
+}
+
+#[inline(always)]
+fn falling_cubic<T: Bits>([c0, c1, c2, c3]: [Word<T>; 4], offset: Word<T>, shift: u32) -> Estimate<T> {
+    let f = offset.to_float();
+    let even = (offset & !1).to_float();
+    let exact = (c0 << (18 - shift)) - rounded_product(scaled(c1, -(shift as i32)), f);
+    // In 32nds of the result's last place, and then the curve in 256ths of those.
+    let steps = (exact >> (15 - shift)) + 16;
+    let inner = scaled(c3, -43).float_fma(f ^ SIGN, scaled(c2, -25));
+    let curve = inner.float_mul(even.float_mul(even)).to_integer();
+    let low = ((steps & 31) << 8) + curve;
+    let margin = (curve >> 22) + curve.min(2, Signed);
+    ((steps >> 5) + (low >> 13) + 0.25).unless(is_near_step(low, 13, margin))
+}
+
+#[inline(always)]
+fn reciprocal<T: Lookup>(x: Word<T>) -> Estimate<T> {
+    let Partial { results, is_rare } = falling_cubic(T::row(&RECIPROCAL, x >> 18), x & 0x3_ffff, 14);
+    let magnitude = results + ONE - (x & EXPONENT);
+    let flushed = magnitude.is_less(MIN_NORMAL).select(0, magnitude);
+    ((x & EXPONENT).equals(0).select(INFINITY, flushed) | x & SIGN).unless(is_rare | x.is_nan())
+}
+
+/// Half the even exponent of a positive number, in place, from its bits less those of 1.
+#[inline(always)]
+fn half_exponent<T: Bits>(unbiased: Word<T>) -> Word<T> {
+    unbiased.shift_right(24, Signed) << 23
+}
+
+/// Gives a root its value at zero, and declines infinities and negative numbers.
+#[inline(always)]
+fn of_positive<T: Bits>(x: Word<T>, Partial { results, is_rare }: Estimate<T>, at_zero: u32) -> Estimate<T> {
+    let is_zero = (x & EXPONENT).equals(0);
+    let is_special = x.is_less(0) | Word::of(INFINITY - 1).is_less(x);
+    is_zero.select(x & SIGN | at_zero, results).unless((is_rare | is_special) & !is_zero)
+}
+
+#[inline(always)]
+fn reciprocal_root<T: Lookup>(x: Word<T>) -> Estimate<T> {
+    let unbiased = x - ONE;
+    let Partial { results, is_rare } = falling_cubic(T::row(&RECIPROCAL_ROOT, unbiased >> 18), x & 0x3_ffff, 13);
+    of_positive(x, (results - half_exponent(unbiased)).unless(is_rare), INFINITY)
+}
+
+#[inline(always)]
+fn root<T: Lookup>(x: Word<T>) -> Estimate<T> {
+    let unbiased = x - ONE;
+    let [c0, c1, c2, c3] = T::row(&ROOT, unbiased >> 19);
+    // The linear product has 41 bits, of which these are the top 32.
+    let product = c1 * (x >> 9 & 0x3ff) + ((c1 * (x & 0x1ff)) >> 9);
+    let linear = (product + product.is_less(0).select(128, 64)) >> 8;
+    let coarse = (x & 0x7_fffc).to_float();
+    let inner = scaled(c3, -47).float_fma((x & 0x7_ffff).to_float() ^ SIGN, scaled(c2, -29));
+    let curve = inner.float_mul(coarse.float_mul(coarse)).to_integer();
+    // In 4096ths of the result's last place.
+    let low = ((c0 & 3) << 10) + (linear << 7) - curve + 2048;
+    let result = (c0 >> 2) + (low >> 12) + ONE + half_exponent(unbiased);
+    of_positive(x, result.unless(is_near_step(low, 12, Word::of(8))), 0)
+}
+
+#[inline(always)]
+fn exponential<T: Lookup>(x: Word<T>) -> Estimate<T> {
+    // A negative number goes to fixed point in ones' complement.
+    let magnitude = (x & MAGNITUDE).min(200.0, Signed);
+    let complement = x.shift_right(31, Signed);
+    let whole = magnitude.to_integer();
+    let fraction = magnitude.float_sub(whole.to_float()).float_mul(power_of_two(29) as f32).to_integer() ^ complement;
+    let [c0, c1, c2, c3] = T::row(&EXPONENTIAL, fraction >> 24);
+    let offset = fraction & (2 * FRACTION + 1);
+    let exact = c0 + (rounded_product(scaled(c1, -23), offset.to_float()) >> 1);
+    let coarse = (offset >> 6).to_float();
+    let inner = scaled(c3, -42).float_fma(coarse, scaled(c2, -35));
+    // In 8192nds of the result's last place.
+    let low = ((exact & 31) << 8) + inner.float_mul(coarse.float_mul(coarse)).to_integer() + 4096;
+    let result = (((whole ^ complement) + 126) << 23) + (exact >> 5) + (low >> 13);
+    let result = magnitude.is_less((127 - 24) << 23).select(ONE, result);
+    let result = x.is_less(128.0).select(result, INFINITY);
+    let result = Word::of(126.0).is_less(magnitude & complement).select(0, result);
+    result.unless(is_near_step(low, 13, Word::of(12)) | x.is_nan())
+}

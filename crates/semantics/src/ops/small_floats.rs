@@ -1,0 +1,121 @@
+//! Conversions to and from the floats of eight bits and fewer, and those that round stochastically.
+
+use wavesmith_isa::{Element, Inst, Modifier, Slot};
+
+use crate::float::{DEFAULT_NAN, EXPONENT, MAGNITUDE, SIGN};
+use crate::minifloat::{Codec, Minifloat, nearest_bf16, scale_factor};
+use crate::word::Sign::Signed;
+use crate::word::{Bits, Pair, Word};
+use crate::{Arithmetic, Visitor, formula};
+
+/// What a conversion does to each element.
+#[derive(Clone, Copy)]
+pub(super) struct Converter {
+    pub to: Element,
+    pub from: Element,
+    pub count: usize,
+    /// How many sources the elements are dealt to.
+    pub spread: usize,
+    /// The positions of these sources.
+    pub scale: Option<usize>,
+    pub seed: Option<usize>,
+    /// Of the narrower format.
+    pub codec: Codec,
+    saturates: bool,
+}
+
+impl Converter {
+    pub fn new(inst: &Inst, arithmetic: Arithmetic) -> Option<Self> {
+        let conversion = inst.conversion()?;
+        let (to, from) = (conversion.to, conversion.from);
+        let is_widening = to.bits() > from.bits();
+        let saturates = arithmetic.saturates() && to != Element::Bf16;
+        let saturates_infinity = arithmetic.saturates_infinity() && to.bits() < 16;
+        let position = |slot| if let Slot::Src(index) = slot { usize::from(index) } else { 0 };
+        Some(Self {
+            to,
+            from,
+            count: conversion.count,
+            spread: if is_widening { 1 } else { conversion.sources },
+            scale: conversion.scale.map(position),
+            seed: conversion.seed.map(position),
+            codec: Minifloat::of(if is_widening { from } else { to })?.codec([saturates, saturates_infinity]),
+            saturates,
+        })
+    }
+
+    pub fn is_widening(self) -> bool {
+        self.to.bits() > self.from.bits()
+    }
+
+    /// Whether it has no formula, since it has many elements or needs many random numbers.
+    pub fn is_wide(self) -> bool {
+        self.count > if self.seed.is_some() { 1 } else { 2 }
+    }
+
+    /// From the small float in the low bits of `element`. Only the exponent of `scale` counts.
+    #[inline(always)]
+    pub fn widen<T: Bits>(self, element: Word<T>, scale: Word<T>) -> Word<T> {
+        let unscaled = self.codec.decode(element);
+        if self.scale.is_none() {
+            return unscaled;
+        }
+        let mut value = scaled(unscaled, (scale & EXPONENT) >> 23);
+        if self.to == Element::F16 && self.saturates {
+            let limited = (value & MAGNITUDE).min(65504.0, Signed) | value & SIGN;
+            value = (value.is_nan() | (unscaled & MAGNITUDE).equals(EXPONENT)).select(value, limited);
+        }
+        if self.to == Element::F16 {
+            value.narrow()
+        } else if self.to == Element::Bf16 {
+            nearest_bf16(value)
+        } else {
+            value
+        }
+    }
+
+    /// The f32 that is to be narrowed, from the wide float in the low bits of `element`.
+    #[inline(always)]
+    pub fn unscaled<T: Bits>(self, element: Word<T>, scale: Word<T>) -> Word<T> {
+        let value = if self.from == Element::F16 { element.widen() } else { element << (32 - self.from.bits() as u32) };
+        if self.scale.is_some() { scaled(value, (Word::of(254) - (scale >> 23)) & 0xff) } else { value }
+    }
+}
+
+#[inline(always)]
+fn scaled<T: Bits>(value: Word<T>, exponent: Word<T>) -> Word<T> {
+    let product = value.float_mul(scale_factor(exponent));
+    product.is_nan().select(value & SIGN | DEFAULT_NAN & MAGNITUDE, product)
+}
+
+pub(super) fn convert<V: Visitor>(inst: &Inst, arithmetic: Arithmetic, v: V) -> Option<V::Output> {
+    let converter = Converter::new(inst, arithmetic).filter(|it| !it.is_wide())?;
+    let Converter { codec, count, spread, .. } = converter;
+    let from = converter.from.bits() as u32;
+    let to = converter.to.bits() as u32;
+    if converter.is_widening() {
+        // In a scaled conversion, `op_sel` picks among the bytes or halves of the source.
+        let picked = if converter.scale.is_some() { inst.modifier(Modifier::OpSel) as u32 & 3 } else { 0 };
+        let first = picked * count as u32 * from % 32;
+        let second = first + from;
+        return Some(match (count, to) {
+            (1, _) => v.visit(formula!(|a, scale| converter.widen(a >> first, scale))),
+            (_, 16) => v.visit(formula!(|a, scale| {
+                converter.widen(a >> first, scale) | converter.widen(a >> second, scale) << 16
+            })),
+            _ => v.visit(formula!(|a, scale| Pair {
+                low: converter.widen(a >> first, scale),
+                high: converter.widen(a >> second, scale),
+            })),
+        });
+    }
+    Some(match (count, spread) {
+        (1, _) => v.visit(formula!(|a, random, scale| codec.stochastic(converter.unscaled(a, scale), random))),
+        (_, 1) => v.visit(formula!(|a, scale| {
+            codec.nearest(converter.unscaled(a, scale)) | codec.nearest(converter.unscaled(a >> 16, scale)) << to
+        })),
+        _ => v.visit(formula!(|a, b, scale| {
+            codec.nearest(converter.unscaled(a, scale)) | codec.nearest(converter.unscaled(b, scale)) << to
+        })),
+    })
+}
