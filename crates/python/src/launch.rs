@@ -96,9 +96,16 @@ pub(crate) struct Request {
     grid: Vec<u32>,
     block: Vec<u32>,
     lds: u32,
+    options: Options,
+}
+
+/// `_request.Options`.
+#[derive(FromPyObject)]
+struct Options {
     check: bool,
     jobs: Option<NonZeroUsize>,
     timeout: Option<f64>,
+    shuffle: Option<u64>,
     arithmetic: Option<String>,
 }
 
@@ -119,15 +126,18 @@ impl Request {
                 launch = unsafe { launch.share(name, bytes, buffer.writable) };
             }
         }
-        if let Some(jobs) = self.jobs {
+        if let Some(jobs) = self.options.jobs {
             launch = launch.jobs(jobs);
         }
-        if let Some(word) = &self.arithmetic {
+        if let Some(word) = &self.options.arithmetic {
             launch = launch.arithmetic(word.parse::<wavesmith::Arithmetic>().or_raise(py)?);
         }
-        if let Some(seconds) = self.timeout {
+        if let Some(seconds) = self.options.timeout {
             let time = Duration::try_from_secs_f64(seconds);
             launch = launch.timeout(time.map_err(|error| PyValueError::new_err(format!("timeout: {error}")))?);
+        }
+        if let Some(seed) = self.options.shuffle {
+            launch = launch.shuffle(seed);
         }
         Ok(launch)
     }
@@ -184,7 +194,7 @@ pub(crate) fn launch<'py>(
 
     let launch = request.describe(py, module)?.cancel_on(&cancelled).on_message(pass_on);
     let launch = launch.on_progress(|_| cancel_if_raised(Python::attach(|py| py.check_signals())));
-    let outcome = py.detach(|| match request.check {
+    let outcome = py.detach(|| match request.options.check {
         true => launch.check().map(|run| (run.statistics, run.findings)),
         false => launch.run().map(|statistics| (statistics, Vec::new())),
     });

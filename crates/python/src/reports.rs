@@ -46,7 +46,7 @@ pub(crate) fn findings<'py>(py: Python<'py>, all: &[Finding]) -> PyResult<Object
 }
 
 pub(crate) fn run<'py>(py: Python<'py>, it: &Statistics, found: &[Finding]) -> PyResult<Object<'py>> {
-    record(py, "Run", (it.wave_instructions, it.waves, it.elapsed.as_secs_f64(), findings(py, found)?))
+    record(py, "Run", (it.wave_instructions, it.waves, it.elapsed.as_secs_f64(), findings(py, found)?, it.translations))
 }
 
 fn exception<'py>(py: Python<'py>, error: &Error) -> PyResult<Object<'py>> {

@@ -14,6 +14,8 @@ import wavesmith
 
 # Triton warns unless it is told.
 os.environ["TRITON_DEFAULT_FP_FUSION"] = "1"
+# Triton's cache does not go by a kernel's file, so a shared one would give findings the paths of another checkout.
+os.environ["TRITON_CACHE_DIR"] = str(Path(__file__).parents[3] / "target/triton")
 
 collect_ignore = ["gpu"]
 
@@ -47,6 +49,7 @@ def script(tmp_path):
     def run(text, *arguments, status=0, **environment):
         (tmp_path / "test_it.py").write_text(textwrap.dedent(text), encoding="utf-8")
         command = [sys.executable, *arguments, "test_it.py"]
+        environment["TRITON_CACHE_DIR"] = str(tmp_path / "cache")
         done = subprocess.run(command, cwd=tmp_path, env=os.environ | environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         assert done.returncode == status, done.stdout
         return done.stdout

@@ -1,3 +1,4 @@
+import platform
 import signal
 import subprocess
 import sysconfig
@@ -84,6 +85,31 @@ def test_statistics_and_findings(copy_word):
     [race] = copy_word(*words, grid=2, check=True).findings
     assert (race.kind, race.site.location.line, race.other.instruction) == ("race", 4, "global_store_dword v0, v1, s[2:3]")
     assert race.message in str(race)
+
+
+def test_a_seed_chooses_the_order_of_waves():
+    kernel = wavesmith.assemble("v_mov_b32 v1, s2\nglobal_store_dword v0, v1, s[0:1]\ns_endpgm", "gfx900").kernel()
+
+    def last_writer(seed):
+        out = np.uint32([99])
+        kernel.launch(out, grid=8, block=1, shuffle=seed)
+        return out[0]
+
+    writers = list(map(last_writer, range(12)))
+    assert len(set(writers)) > 1 and writers == list(map(last_writer, range(12)))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="other hosts only interpret")
+def test_translations_outlive_a_launch_and_its_arrays(root):
+    kernel = wavesmith.load(root / "examples/saxpy.s").kernel()
+    translations = []
+    for groups in 4000, 4000, 3000, 5000:
+        x, y = np.arange(256 * groups, dtype=np.float32), np.ones(256 * groups, np.float32)
+        translations.append(kernel.launch(2, x, y, len(x), grid=groups, block=256, jobs=1).translations)
+        assert (y == 2 * x + 1).all()
+    assert translations[0] > 0 and translations[1] == 0
+    with pytest.raises(wavesmith.FaultError, match="out of bounds"):
+        kernel.launch(2, x, y[:-1], len(x), grid=groups, block=256)
 
 
 def test_a_fault_keeps_its_findings(copy_word):

@@ -67,7 +67,7 @@ class Capture:
             raise refusal("a launch with a signal cannot be captured, since nothing would set it in a replay")
         snapshot = _native.snapshot(module, request)
         self.kernel = module.describe(request.kernel)[0]
-        self._flags = [f"--{name}={value}" for name, value in (("jobs", request.jobs), ("timeout", request.timeout), ("arithmetic", request.arithmetic)) if value]
+        self._flags = [f"--{name}={value}" for name, value in request.options._asdict().items() if name != "check" and value is not None]
         self._folder = Path(tempfile.mkdtemp(prefix="wavesmith-"))
         weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
 

@@ -10,7 +10,7 @@ from . import _native
 from ._arguments import Argument, Parameter, Pointer, Shared, Struct, Value, convert, pack
 from ._pointers import pointees, words
 from ._reports import Finding, Run, refusal
-from ._request import Request, Size, Source, axes, count
+from ._request import Options, Request, Size, Source, axes, count
 
 StrPath = str | os.PathLike[str]
 
@@ -38,6 +38,7 @@ class Kernel:
         check: bool = False,
         jobs: int | None = None,
         timeout: float | None = None,
+        shuffle: int | None = None,
         arithmetic: str | None = None,
     ) -> Run:
         """Runs the kernel to its end. Other threads run meanwhile, and Ctrl-C stops it.
@@ -52,6 +53,7 @@ class Kernel:
             check: Whether to look for defects, which are returned and not raised.
             jobs: How many threads to use, by default one for each core. With one, a run is the same every time.
             timeout: Seconds after which to raise `LimitError`.
+            shuffle: The seed of a random order of the waves, in which a race or a missing wait can be seen to go wrong.
             arithmetic: `"fast"` gives up the last bits of matrix and dot products for speed. By default it is as
                 `WAVESMITH_ARITHMETIC` says, or else `"exact"`.
 
@@ -75,8 +77,9 @@ class Kernel:
         for data in [whole or b"", *(argument.data for argument in arguments if isinstance(argument, Value))]:
             numbers += words(data)
         shared += pointees(given, numbers)
-        request = Request(self._asked, arguments, whole, shared, axes("grid", grid), axes("block", block), count("lds", lds), self._source)
-        return request.with_options(check, jobs, timeout, arithmetic).run(self._module)
+        options = Options.of(check, jobs, timeout, shuffle, arithmetic)
+        request = Request(self._asked, arguments, whole, shared, axes("grid", grid), axes("block", block), count("lds", lds), options, self._source)
+        return request.run(self._module)
 
     def _argument(self, index: int, value: object, shared: Shared) -> Argument:
         parameter = self._parameters[index] if self._parameters else None

@@ -71,6 +71,8 @@ class Run:
     """The emulator's time, which says nothing of a GPU's."""
     findings: tuple[Finding, ...]
     """Empty unless the launch was checked."""
+    translations: int
+    """How many blocks of code were translated for the host. The module keeps them for its later launches."""
 
 
 class Error(Exception):

@@ -16,6 +16,26 @@ __tracebackhide__ = True  # pytest then ends a traceback at the launch
 Size = SupportsIndex | Sequence[SupportsIndex]
 
 
+class Options(NamedTuple):
+    """As for `Kernel.launch`."""
+
+    check: bool = False
+    jobs: int | None = None
+    timeout: float | None = None
+    shuffle: int | None = None
+    arithmetic: str | None = None
+
+    @staticmethod
+    def of(check: bool, jobs: int | None, timeout: float | None, shuffle: int | None, arithmetic: str | None) -> "Options":
+        return Options(
+            bool(check),
+            None if jobs is None else count("jobs", jobs, least=1),
+            None if timeout is None else float(timeout),
+            None if shuffle is None else count("shuffle", shuffle, bits=64),
+            arithmetic,
+        )
+
+
 class Source(NamedTuple):
     """The text or the file that a module was made from, and its settings."""
 
@@ -32,21 +52,10 @@ class Request(NamedTuple):
     grid: list[int]
     block: list[int]
     lds: int
+    options: Options
     source: Source | None = None
     debug_files: tuple[str, ...] = ()
     """The files that the code object's debug information names, as far as they are known."""
-    check: bool = False
-    jobs: int | None = None
-    timeout: float | None = None
-    arithmetic: str | None = None
-
-    def with_options(self, check: bool, jobs: int | None, timeout: float | None, arithmetic: str | None) -> "Request":
-        return self._replace(
-            check=bool(check),
-            jobs=None if jobs is None else count("jobs", jobs, least=1),
-            timeout=None if timeout is None else float(timeout),
-            arithmetic=arithmetic,
-        )
 
     def run(self, module: _native.Module) -> Run:
         for observe in observers.get():
@@ -63,13 +72,13 @@ observers: ContextVar[tuple[Callable[[_native.Module, Request], None], ...]] = C
 """Each is called before every launch."""
 
 
-def count(name: str, value: Any, least: int = 0) -> int:
+def count(name: str, value: Any, least: int = 0, bits: int = 32) -> int:
     try:
         number = operator.index(value)
     except TypeError:
         number = -1
-    if not least <= number < 2**32:
-        raise refusal(f"`{name}` needs whole numbers from {least} to 2^32 - 1, not {value!r}")
+    if not least <= number < 2**bits:
+        raise refusal(f"`{name}` needs whole numbers from {least} to 2^{bits} - 1, not {value!r}")
     return number
 
 

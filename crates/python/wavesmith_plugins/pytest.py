@@ -23,6 +23,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--wavesmith-allow", action="append", default=[], metavar="RULE[,RULE]", help="let findings of these rules or kinds pass")
     add("--wavesmith-autotune", metavar="first|all|N", help="take the first configuration that fits (the default), run all of them, or start at the Nth")
     add("--wavesmith-timeout", type=float, metavar="SECONDS", help="fail a launch that takes longer")
+    add("--wavesmith-shuffle", type=int, metavar="SEED", help="run waves in a random order, so that a race or a missing wait can give wrong results")
     add("--wavesmith-jobs", type=int, metavar="N", help="threads for a launch; by default the cores, shared among xdist's workers")
     add("--wavesmith-session", help=argparse.SUPPRESS)
 
@@ -87,7 +88,9 @@ class Session:
         from wavesmith._gpu import gpu
 
         workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "0"))
-        share = max(1, len(os.sched_getaffinity(0)) // workers) if workers else None
+        shuffle = options.wavesmith_shuffle
+        # A seed gives the same run only on one thread, which is its default.
+        share = max(1, len(os.sched_getaffinity(0)) // workers) if workers and shuffle is None else None
         autotune = options.wavesmith_autotune or "first"
         try:
             from wavesmith.triton import activate
@@ -95,7 +98,7 @@ class Session:
             for target in targets:
                 gpu(target)
             jobs = share if options.wavesmith_jobs is None else options.wavesmith_jobs
-            activate(targets[0], check=options.wavesmith_check, jobs=jobs, timeout=options.wavesmith_timeout, autotune=autotune)
+            activate(targets[0], check=options.wavesmith_check, jobs=jobs, timeout=options.wavesmith_timeout, shuffle=shuffle, autotune=autotune)
         except (ImportError, wavesmith.Error) as error:
             raise pytest.UsageError(f"--wavesmith: {str(error).removeprefix('error: ')}") from None
         import triton

@@ -19,8 +19,9 @@ from triton.runtime.jit import JITFunction
 
 from .._gpu import Gpu, gpu
 from .._reports import CheckError, Finding, Run, source_line
+from .._request import Options
 from ._autotune import Policy, policy_of, prune_to_one
-from ._launch import Binary, Options, Signature
+from ._launch import Binary, Signature
 from ._tensor import adapt
 
 __tracebackhide__ = True  # pytest then ends a traceback at the launch
@@ -44,7 +45,7 @@ class Driver(DriverBase):
 
     def __init__(self, target: Gpu, device: int = 0, options: Options | None = None, autotune: Policy = "first") -> None:
         self.gpu = target
-        self.options = options or Options(False, None, None, None)
+        self.options = options or Options()
         self.autotune = autotune
         self.allowed: set[str] = set()
         """The rules and kinds whose findings are dropped."""
@@ -180,7 +181,14 @@ def standing_in(driver: Driver) -> Iterator[None]:
 
 
 def activate(
-    mcpu: str, *, check: bool = False, jobs: int | None = None, timeout: float | None = None, arithmetic: str | None = None, autotune: str | int = "first"
+    mcpu: str,
+    *,
+    check: bool = False,
+    jobs: int | None = None,
+    timeout: float | None = None,
+    shuffle: int | None = None,
+    arithmetic: str | None = None,
+    autotune: str | int = "first",
 ) -> None:
     """Makes wavesmith Triton's driver for the rest of the process, and PyTorch's `"cuda"` device if PyTorch is installed.
 
@@ -191,6 +199,7 @@ def activate(
         check: Whether to look for defects. A launch that has an error raises `CheckError`.
         jobs: How many threads a launch uses, by default one for each core.
         timeout: Seconds after which a launch raises `LimitError`.
+        shuffle: The seed of a random order of the waves, as for `wavesmith.Kernel.launch`.
         arithmetic: `"exact"` or `"fast"`, as for `wavesmith.Kernel.launch`.
         autotune: `"first"` takes an autotuner's first configuration that compiles and fits. A number starts the search at that one.
             `"all"` first runs each of them once, so that each is checked.
@@ -198,7 +207,7 @@ def activate(
     target = gpu(mcpu)
     # Triton keeps what it has compiled by the device's number, so each target needs its own.
     same = [driver for driver in _activated if driver.gpu == target]
-    driver = Driver(target, same[0].get_current_device() if same else len(_activated), Options.of(check, jobs, timeout, arithmetic), policy_of(autotune))
+    driver = Driver(target, same[0].get_current_device() if same else len(_activated), Options.of(check, jobs, timeout, shuffle, arithmetic), policy_of(autotune))
     if not _activated:
         _extend_triton()
     _activated[:] = [*(other for other in _activated if other.gpu != target), driver]

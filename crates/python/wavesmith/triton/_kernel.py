@@ -14,10 +14,10 @@ from triton.runtime.jit import JITFunction, KernelInterface, compute_cache_key, 
 
 from .._gpu import Gpu, gpu
 from .._reports import Finding, Run
-from .._request import Size
+from .._request import Options, Size
 from ._autotune import Policy, policy_of, prune_to_one, require_fit
 from ._driver import Driver, standing_in
-from ._launch import Binary, Options, Signature
+from ._launch import Binary, Signature
 from ._tensor import Tensor, adapt
 
 _Grid = Size | Callable[[dict[str, Any]], Size]
@@ -26,8 +26,8 @@ _Grid = Size | Callable[[dict[str, Any]], Size]
 class Kernel:
     """A `@triton.jit` or `@gluon.jit` function for one AMD target. As in Triton, `kernel[grid](*args, **options)` launches it.
 
-    The function may be under `autotune` and `heuristics`. The launch returns a `Run`. `check`, `jobs`, `timeout` and `arithmetic`
-    are as for `wavesmith.Kernel.launch`, and `autotune` is as for `activate`.
+    The function may be under `autotune` and `heuristics`. The launch returns a `Run`. `autotune` is as for `activate`,
+    and the other options are as for `wavesmith.Kernel.launch`.
     """
 
     def __init__(
@@ -38,10 +38,11 @@ class Kernel:
         check: bool = False,
         jobs: int | None = None,
         timeout: float | None = None,
+        shuffle: int | None = None,
         arithmetic: str | None = None,
         autotune: str | int = "first",
     ) -> None:
-        self._function = _retarget(function, gpu(mcpu), Options.of(check, jobs, timeout, arithmetic), policy_of(autotune))
+        self._function = _retarget(function, gpu(mcpu), Options.of(check, jobs, timeout, shuffle, arithmetic), policy_of(autotune))
 
     def __getitem__(self, grid: _Grid) -> Callable[..., Run]:
         """`grid` counts programs, or is a function from the arguments by name to that."""

@@ -6,7 +6,7 @@ import re
 import struct
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from triton.runtime import _allocation
@@ -19,26 +19,13 @@ from .._buffers import Buffer, export, storage
 from .._module import load
 from .._pointers import pointees
 from .._reports import Run, refusal
-from .._request import Request, Size, axes, count
+from .._request import Options, Request, Size, axes
 from ._tensor import Tensor
 
 __tracebackhide__ = True  # pytest then ends a traceback at the launch
 
 _FLOAT_FORMATS = {"fp16": "<e", "fp32": "<f", "f32": "<f", "fp64": "<d"}
 _NARROW_ATOMIC = re.compile(r"atomic_(rmw|cas) .* : .*[<x](b?f16|i16|i8|i1)\b")
-
-
-class Options(NamedTuple):
-    """As for `wavesmith.Kernel.launch`."""
-
-    check: bool
-    jobs: int | None
-    timeout: float | None
-    arithmetic: str | None
-
-    @staticmethod
-    def of(check: bool, jobs: int | None, timeout: float | None, arithmetic: str | None) -> "Options":
-        return Options(bool(check), None if jobs is None else count("jobs", jobs, least=1), None if timeout is None else float(timeout), arithmetic)
 
 
 class Binary:
@@ -103,7 +90,7 @@ class Signature:
             shared = [(name, _whole_dwords(buffer)) for name, buffer in shared]
 
         block = [self.metadata.num_warps * self.metadata.warp_size]
-        return Request(binary.name, [], bytes(kernarg), shared, groups, block, self.metadata.shared, None, self._debug_files, *options).run(binary.module)
+        return Request(binary.name, [], bytes(kernarg), shared, groups, block, self.metadata.shared, options, debug_files=self._debug_files).run(binary.module)
 
     def _scratch(self, programs: int, stream: int | None) -> Iterator[tuple[str, str, Any]]:
         """The two pointers that follow a kernel's own arguments."""
