@@ -4,7 +4,7 @@ use wavesmith_isa::hazards::{Gap, Span, Use};
 use wavesmith_isa::waits::Holds;
 use wavesmith_isa::{Form, Inst, Target};
 
-use crate::flight::Clash;
+use crate::scoreboard::Clash;
 use crate::window::Collision;
 use crate::{Finding, Kind, Party, rules};
 
@@ -43,6 +43,7 @@ impl Breach {
 
     pub fn rule(&self) -> &'static str {
         match self.cause {
+            Cause::Early(clash) if clash.is_overdue => rules::UNWAITED_LDS_READ.name,
             Cause::Early(clash) if clash.pending.issue.holds == Holds::VectorSources => rules::OVERWRITE_SOURCE.name,
             Cause::Early(clash) if clash.operand.is_write() => rules::OVERWRITE_RESULT.name,
             Cause::Early(_) => rules::READ_RESULT.name,

@@ -6,7 +6,7 @@
 use wavesmith_isa::{Op, Trait};
 
 use crate::conditions::Conditions;
-use crate::flow::{Agenda, Graph};
+use crate::flow::{Graph, Worklist};
 use crate::paths::{Paths, Role};
 use crate::state::State;
 
@@ -31,20 +31,20 @@ struct Case {
 }
 
 fn size(cases: &[Case]) -> usize {
-    let own = |case: &Case| case.state.flight.size() + case.state.window.size() + case.conditions.size();
+    let own = |case: &Case| case.state.scoreboard.size() + case.state.window.size() + case.conditions.size();
     size_of_val(cases) + cases.iter().map(own).sum::<usize>()
 }
 
 /// The states in which each node can be reached, unless that takes too much time or memory to find out.
 pub(crate) fn solve(paths: &Paths) -> Option<Vec<Vec<State>>> {
     let mut cases = vec![Vec::new(); paths.len()];
-    let mut agenda = Agenda::new(paths, paths.roots.iter().map(|(root, _)| *root));
+    let mut worklist = Worklist::new(paths, paths.roots.iter().map(|(root, _)| *root));
     for (root, state) in &paths.roots {
         merge(paths, &mut cases[*root], state, Conditions::default(), false);
     }
     let mut budget = MAX_PASSES * (paths.code.addresses.len() + SLACK);
     let mut room = MAX_BYTES * (paths.code.addresses.len() + SLACK);
-    while let Some(node) = agenda.next() {
+    while let Some(node) = worklist.next() {
         for at in 0..cases[node].len() {
             if !std::mem::take(&mut cases[node][at].is_stale) {
                 continue;
@@ -57,11 +57,11 @@ pub(crate) fn solve(paths: &Paths) -> Option<Vec<Vec<State>>> {
             for (position, &successor) in paths.successors(node).iter().enumerate() {
                 let narrowed =
                     taken_if.map_or_else(|| Some(conditions.clone()), |scc| conditions.given(scc == (position > 0)));
-                let is_loop = agenda.leads_back(node, successor);
+                let is_loop = worklist.leads_back(node, successor);
                 let size_before = size(&cases[successor]);
                 if narrowed.is_some_and(|conditions| merge(paths, &mut cases[successor], &state, conditions, is_loop)) {
                     room = (room + size_before).checked_sub(size(&cases[successor]))?;
-                    agenda.add(successor);
+                    worklist.add(successor);
                 }
             }
         }
@@ -95,10 +95,13 @@ fn cross(paths: &Paths, node: usize, conditions: &mut Conditions) -> (usize, Opt
 /// Says whether anything changed.
 fn merge(paths: &Paths, cases: &mut Vec<Case>, state: &State, conditions: Conditions, is_loop: bool) -> bool {
     let position = |test: &dyn Fn(&Case) -> bool| cases.iter().position(test);
-    let is_covered = |case: &Case| case.conditions.follows_from(&conditions) && case.state.flight.covers(&state.flight);
+    let is_covered =
+        |case: &Case| case.conditions.follows_from(&conditions) && case.state.scoreboard.covers(&state.scoreboard);
     let home = position(&is_covered)
         .or_else(|| {
-            position(&|case| case.state.flight.covers(&state.flight) && state.flight.covers(&case.state.flight))
+            position(&|case| {
+                case.state.scoreboard.covers(&state.scoreboard) && state.scoreboard.covers(&case.state.scoreboard)
+            })
         })
         .or_else(|| {
             position(&|case| case.conditions.follows_from(&conditions) && conditions.follows_from(&case.conditions))

@@ -36,14 +36,14 @@ fn reverse_postorder(graph: &impl Graph, roots: impl Iterator<Item = usize>) -> 
 }
 
 /// The nodes that must be looked at again, starting with the roots.
-pub(crate) struct Agenda {
+pub(crate) struct Worklist {
     pub order: Vec<usize>,
     rank: Vec<usize>,
     stale: BTreeSet<usize>,
     position: usize,
 }
 
-impl Agenda {
+impl Worklist {
     pub fn new(graph: &impl Graph, roots: impl Iterator<Item = usize> + Clone) -> Self {
         let (order, mut rank) = (reverse_postorder(graph, roots.clone()), vec![0; graph.len()]);
         order.iter().enumerate().for_each(|(position, &node)| rank[node] = position);
@@ -69,18 +69,18 @@ impl Agenda {
 
 /// The state at the start of each node that the roots reach.
 pub(crate) fn solve(graph: &impl Graph, roots: &[(usize, State)], machine: Machine) -> Vec<Option<Box<State>>> {
-    let mut agenda = Agenda::new(graph, roots.iter().map(|(root, _)| *root));
+    let mut worklist = Worklist::new(graph, roots.iter().map(|(root, _)| *root));
     let mut states = vec![None; graph.len()];
     for (root, state) in roots {
         merge(&mut states[*root], state, machine);
     }
-    while let Some(node) = agenda.next() {
+    while let Some(node) = worklist.next() {
         let mut state = states[node].as_deref().cloned().unwrap_or_default();
         graph.cross(node, &mut state);
         state.window.prune(machine.book);
         for &successor in graph.successors(node) {
             if merge(&mut states[successor], &state, machine) {
-                agenda.add(successor);
+                worklist.add(successor);
             }
         }
     }

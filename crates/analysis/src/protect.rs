@@ -128,7 +128,7 @@ impl Code {
         for at in insts.clone() {
             let summary = &self.summaries[self.insts[self.starts[*block] + at] as usize];
             let op = summary.party.form.op();
-            let settling = if op == Op::SSetpcB64 { state.flight.settling() } else { waits::Wait::NONE };
+            let settling = if op == Op::SSetpcB64 { state.scoreboard.settling() } else { waits::Wait::NONE };
             if settling != waits::Wait::NONE {
                 insert(at, state.insert(settling.instructions(machine.target), 0, machine));
             }

@@ -40,6 +40,7 @@ const WAITS: &str = "\"Data Dependency Resolution\" in each ISA manual";
 const FORMATS: &str = "\"Microcode Formats\" in each ISA manual";
 const DESCRIPTOR: &str = "\"Kernel Descriptor\" in LLVM's AMDGPU user guide";
 const MEMORY_MODEL: &str = "\"Memory Model\" in LLVM's AMDGPU user guide";
+const PACKETS: &str = "the order of packets and signals in the HSA platform specification";
 const AVOIDED: &str = "what llc 22 avoids";
 const OBSERVED: &str = "observed in a run";
 
@@ -58,6 +59,9 @@ rules! {
         "A register is written while a load into it may be in flight");
     OVERWRITE_SOURCE = rule("source-overwritten", Kind::MissingWait, WAITS,
         "A register is written while an export or GDS may still read it");
+    UNWAITED_LDS_READ = rule("unwaited-lds-read", Kind::MissingWait,
+        "the ISA manuals ask for a wait; aiter's and hipBLASLt's kernels count on the time instead",
+        "The result of an LDS read is used with no wait, but many times its latency later").warning();
     LDS_BEFORE_WAIT = rule("lds-before-wait", Kind::MissingWait, WAITS,
         "A place in LDS is used while an operation on it may be in flight").in_a_run();
 
@@ -65,6 +69,10 @@ rules! {
         "The message that frees a wave's VGPRs has no `s_nop` before it").warning();
     LAST_VGPR_SHIFT = rule("shift-by-last-vgpr", Kind::Hazard, AVOIDED,
         "A 64-bit shift has its count in the kernel's last VGPR");
+    MISALIGNED_LDS = rule("misaligned-lds", Kind::Hazard, AVOIDED,
+        "An access of several dwords to LDS lacks its natural alignment").in_a_run();
+    SCRATCH_CARRY = rule("scratch-address-carry", Kind::Hazard, AVOIDED,
+        "The two addresses of a scratch access carry out of their low two bits").in_a_run();
 
     VGPRS = rule("too-few-vgprs", Kind::Resource, DESCRIPTOR, "The code uses a VGPR or AGPR that is not allocated");
     ACCUM_OFFSET = rule("vgpr-among-agprs", Kind::Resource, DESCRIPTOR,
@@ -80,6 +88,8 @@ rules! {
     LDS_BOUNDS = rule("lds-bounds", Kind::OutOfBounds, OBSERVED, "An access goes past the workgroup's LDS").in_a_run();
     SCRATCH_BOUNDS = rule("scratch-bounds", Kind::OutOfBounds, OBSERVED,
         "An access goes past the work-item's scratch memory").in_a_run();
+    CLIPPED = rule("clipped-access", Kind::OutOfBounds, "how Triton's compiler masks a buffer access",
+        "A compiler's own descriptor clips an access that its source did not mask").in_a_run();
 
     UNINITIALIZED_STORE = rule("uninitialized-store", Kind::Uninitialized, OBSERVED,
         "A value that was never written decides what goes to global memory").in_a_run();
@@ -87,11 +97,23 @@ rules! {
         "A value that was never written decides an address").in_a_run();
     UNINITIALIZED_BRANCH = rule("uninitialized-branch", Kind::Uninitialized, OBSERVED,
         "A value that was never written decides a branch").in_a_run();
+    UNINITIALIZED_RESULT = rule("uninitialized-result", Kind::Uninitialized, OBSERVED,
+        "A value that was computed from unwritten device memory reaches the host").in_a_run();
 
     LDS_RACE = rule("lds-race", Kind::Race, MEMORY_MODEL,
         "Two waves touch one byte of LDS, at least one writing, and nothing orders them").in_a_run();
     GLOBAL_RACE = rule("global-race", Kind::Race, MEMORY_MODEL,
         "Two waves touch one byte of global memory, at least one writing, and nothing orders them").in_a_run();
+    MISSING_RELEASE = rule("missing-release", Kind::Race, MEMORY_MODEL,
+        "A store is handed over to another wave before it is certain to have arrived").in_a_run();
+    MISSING_ACQUIRE = rule("missing-acquire", Kind::Race, MEMORY_MODEL,
+        "Another wave's store is read through a cache that may still hold the old value").in_a_run();
+    NARROW_SCOPE = rule("narrow-scope", Kind::Race, MEMORY_MODEL,
+        "Workgroups synchronise through an access whose scope does not cover them both").in_a_run();
+    STREAM_RACE = rule("stream-race", Kind::Race, PACKETS,
+        "Two dispatches or copies touch one byte, at least one writing, and nothing orders them").in_a_run();
+    LANE_CONFLICT = rule("lane-conflict", Kind::Race, "observed in a run; libraries do it where any of the values will do",
+        "Lanes of one store put different values in one place").in_a_run().warning();
 
     BARRIER_DEADLOCK = rule("barrier-deadlock", Kind::Deadlock, OBSERVED,
         "Every wave waits at a barrier that too few have signalled").in_a_run();

@@ -8,7 +8,7 @@ use wavesmith_isa::waits::{Reach, Wait};
 use wavesmith_isa::{Inst, Target};
 
 use crate::breach::{Breach, Cause};
-use crate::flight::Flight;
+use crate::scoreboard::Scoreboard;
 use crate::window::{Collision, Window};
 
 /// What stays the same from one instruction to the next.
@@ -22,14 +22,14 @@ pub(crate) struct Machine {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct State {
-    pub flight: Flight,
+    pub scoreboard: Scoreboard,
     pub window: Window,
 }
 
 impl State {
     /// As it is where a function starts or has returned, by the calling convention.
     pub fn after_unknown_code(machine: Machine) -> Self {
-        Self { flight: Flight::after_unknown_code(), window: Window::after_unknown_code(machine.book) }
+        Self { scoreboard: Scoreboard::after_unknown_code(), window: Window::after_unknown_code(machine.book) }
     }
 
     #[inline]
@@ -43,9 +43,9 @@ impl State {
     pub fn admit(&mut self, summary: &Summary, address: u64, machine: Machine, report: &mut dyn FnMut(Breach)) {
         let Machine { target, book, reach } = machine;
         if summary.wait != Wait::NONE {
-            self.flight.wait(summary.wait);
+            self.scoreboard.wait(summary.wait);
         }
-        if let Some(clash) = self.flight.clash(summary, reach, target) {
+        if let Some(clash) = self.scoreboard.clash(summary, reach, target) {
             let fix = self.insert(clash.wait.instructions(target), address, machine);
             report(Breach { address, form: summary.party.form, target, cause: Cause::Early(clash), fix });
         }
@@ -58,9 +58,9 @@ impl State {
     #[inline]
     pub fn advance(&mut self, summary: &Summary, address: u64, machine: Machine) {
         if !summary.issues.is_empty() {
-            self.flight.issue(summary, address, machine.reach, machine.target);
+            self.scoreboard.issue(summary, address, machine.reach, machine.target);
         }
-        self.window.advance(summary, address, machine.book);
+        self.scoreboard.now += self.window.advance(summary, address, machine.book);
     }
 
     /// Inserts what keeps `summary` away from an earlier instruction.
@@ -88,11 +88,11 @@ impl State {
     /// Whether joining the other would change nothing.
     pub fn covers(&self, other: &mut Self, machine: Machine) -> bool {
         other.window.prune(machine.book);
-        self.flight.covers(&other.flight) && !self.window.clone().join(&other.window, machine.book)
+        self.scoreboard.covers(&other.scoreboard) && !self.window.clone().join(&other.window, machine.book)
     }
 
     /// Adds what may be the case on another path, and says whether that was news.
     pub fn join(&mut self, other: &Self, machine: Machine) -> bool {
-        self.flight.join(&other.flight) | self.window.join(&other.window, machine.book)
+        self.scoreboard.join(&other.scoreboard) | self.window.join(&other.window, machine.book)
     }
 }

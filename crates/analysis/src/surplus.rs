@@ -10,7 +10,7 @@ use wavesmith_isa::{Inst, Op, Setting, Trait};
 use wavesmith_object::{Kernel, Object};
 
 use crate::check::for_each_wave_size;
-use crate::flow::{self, Agenda, Graph};
+use crate::flow::{self, Graph, Worklist};
 use crate::paths::{Paths, Role};
 use crate::state::{Machine, State};
 
@@ -65,7 +65,7 @@ impl Trials<'_> {
 
     fn pass(&self, summary: Option<&Summary>, state: &mut State) {
         if let Some(summary) = summary {
-            state.flight.wait(summary.wait);
+            state.scoreboard.wait(summary.wait);
             state.advance(summary, 0, self.machine);
         }
     }
@@ -74,7 +74,7 @@ impl Trials<'_> {
         let paths = self.paths;
         let mut copies = vec![0; paths.code.blocks.len()];
         paths.nodes.iter().filter_map(|node| node.role.block()).for_each(|block| copies[block] += 1);
-        for node in Agenda::new(paths, paths.roots.iter().map(|(root, _)| *root)).order {
+        for node in Worklist::new(paths, paths.roots.iter().map(|(root, _)| *root)).order {
             let Some(block) = paths.nodes[node].role.block() else { continue };
             let mut state = self.known[node].as_deref().cloned().unwrap_or_default();
             for at in paths.code.blocks[block].insts.clone() {
@@ -115,12 +115,14 @@ impl Trials<'_> {
         let mut wait = summary.wait;
         for counter in Queue::ALL.map(|queue| queue.counter(target)) {
             let queues = Queue::ALL.into_iter().filter(|queue| queue.counter(target) == counter);
-            if queues.clone().any(|queue| state.flight.may_order_memory(queue) || wait[queue] >= queue.capacity(target))
+            if queues
+                .clone()
+                .any(|queue| state.scoreboard.may_order_memory(queue) || wait[queue] >= queue.capacity(target))
             {
                 continue;
             }
             let mut counts: Vec<_> =
-                queues.clone().flat_map(|it| state.flight.ages(it).filter(move |&age| age > wait[it])).collect();
+                queues.clone().flat_map(|it| state.scoreboard.ages(it).filter(move |&age| age > wait[it])).collect();
             counts.push(u8::MAX);
             counts.sort_unstable();
             counts.dedup();
@@ -177,9 +179,9 @@ impl Trials<'_> {
 
     fn objects(&self, summary: &Summary, original: &State, changed: &mut State) -> bool {
         let Machine { target, book, reach } = self.machine;
-        changed.flight.wait(summary.wait);
-        summary.orders_memory() && !original.flight.covers(&changed.flight)
-            || changed.flight.clash(summary, reach, target).is_some()
+        changed.scoreboard.wait(summary.wait);
+        summary.orders_memory() && !original.scoreboard.covers(&changed.scoreboard)
+            || changed.scoreboard.clash(summary, reach, target).is_some()
             || changed.window.collision(summary, book).is_some()
     }
 }

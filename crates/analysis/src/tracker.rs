@@ -5,7 +5,7 @@ use wavesmith_isa::waits::{Queue, Reach, Wait, Waits};
 use wavesmith_isa::{Inst, Op, Target};
 
 use crate::state::{Machine, State};
-use crate::{Breach, Ticket};
+use crate::{Breach, OperationId};
 
 /// An instruction, prepared once for every wave that will pass it.
 #[derive(Clone, Debug)]
@@ -39,7 +39,7 @@ impl Tracker {
 
     /// For another wave, keeping the memory that it has.
     pub fn reset(&mut self) {
-        self.state.flight.wait(Wait::ALL);
+        self.state.scoreboard.wait(Wait::ALL);
         self.state.window.clear();
         (self.has_just_jumped, self.follows_convention) = (false, false);
     }
@@ -59,17 +59,17 @@ impl Tracker {
     }
 
     /// The operation that was last issued to a queue.
-    pub fn latest(&self, queue: Queue) -> Ticket {
-        self.state.flight.latest(queue)
+    pub fn latest(&self, queue: Queue) -> OperationId {
+        self.state.scoreboard.latest(queue)
     }
 
     #[inline]
-    pub fn is_done(&self, ticket: Ticket) -> bool {
-        self.state.flight.is_done(ticket)
+    pub fn is_done(&self, id: OperationId) -> bool {
+        self.state.scoreboard.is_done(id)
     }
 
     /// The weakest wait that would complete an operation now. There is none if it is done.
-    pub fn wait_for(&self, ticket: Ticket) -> Waits {
-        self.state.flight.wait_for(ticket).instructions(self.machine.target)
+    pub fn wait_for(&self, id: OperationId) -> Waits {
+        self.state.scoreboard.wait_for(id).instructions(self.machine.target)
     }
 }

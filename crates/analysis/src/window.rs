@@ -177,8 +177,10 @@ impl Window {
         found
     }
 
+    /// Passes an instruction, and gives the wait states that it has taken.
     #[inline]
-    pub fn advance(&mut self, summary: &Summary, origin: u64, book: &Rulebook) {
+    pub fn advance(&mut self, summary: &Summary, origin: u64, book: &Rulebook) -> i64 {
+        let start = self.now.states;
         if summary.passes > 0 {
             self.now.states = self.now.states.max(self.matrix_free);
             self.matrix_free = self.now.states + i64::from(summary.passes);
@@ -213,6 +215,7 @@ impl Window {
         if opens != 0 {
             self.add(summary, opens, origin, primed, book);
         }
+        self.now.states - start
     }
 
     fn end(&mut self, rules: RuleSet, is_over: impl Fn(&Open) -> bool) {

@@ -117,14 +117,18 @@ impl Target {
         self.write_back(Scope::Agent).is_some()
     }
 
-    /// For messages, the instructions of a release of vector stores to the whole agent.
-    pub fn release_instructions(self) -> &'static str {
+    /// For messages, the instruction that waits for every vector store.
+    pub fn store_wait_instruction(self) -> &'static str {
         match self.caches() {
-            Caches::Gcn | Caches::Cdna2 => "`s_waitcnt vmcnt(0)`",
-            Caches::Cdna3 => "`buffer_wbl2 sc1` and then `s_waitcnt vmcnt(0)`",
+            Caches::Gcn | Caches::Cdna2 | Caches::Cdna3 => "`s_waitcnt vmcnt(0)`",
             Caches::Rdna1 | Caches::Rdna3 => "`s_waitcnt_vscnt null, 0`",
             Caches::Rdna4 => "`s_wait_storecnt 0`",
         }
+    }
+
+    /// For messages, the instruction that [writes back](Inst::writes_back).
+    pub fn write_back_instruction(self) -> &'static str {
+        "`buffer_wbl2 sc1`"
     }
 
     /// For messages, the instruction that invalidates a cache in an acquire within a scope.

@@ -56,8 +56,11 @@ fn register(inst: &Inst, slot: Slot) -> Option<Reg> {
     inst.operand(slot).and_then(Operand::reg)
 }
 
+/// The high half of the addend does not count. LLVM leaves it undefined, and anywhere, if it wants only the low half of
+/// the result.
 fn overwrites_source(inst: &Inst) -> bool {
-    let mut sources = (0..3).filter_map(|source| register(inst, Slot::Src(source)));
+    let sources = (0..3).filter_map(|source| register(inst, Slot::Src(source)));
+    let mut sources = sources.map(|source| Reg::new(source.file, source.index, 1));
     register(inst, Slot::Dst(0)).is_some_and(|result| sources.any(|source| source.overlaps(result)))
 }
 

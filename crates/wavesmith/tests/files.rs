@@ -14,7 +14,7 @@
 //!   1,024 dwords that count from 0. The body must leave `v0` and `s[0:1]` alone. It runs both interpreted and translated.
 //! - `; test: run-check`. Each paragraph is the body of a kernel that runs under `--check`, on the targets of the last
 //!   `; targets:` line, with the flags of its own `; launch:` line or else as one wave. Each line with `; finding: RULE`
-//!   gets that finding, and no other line gets one. At the start `v1` is four times `v0`, `s[0:1]` points at 1,024 dwords
+//!   gets that error, each with `; warning: RULE` that warning, and no other line gets either. At the start `v1` is four times `v0`, `s[0:1]` points at 1,024 dwords
 //!   of zeros, `s[2:3]` at 1,024 that count from 0, and `s4` has the workgroup's id. There are 1,024 bytes of LDS.
 
 mod common;
@@ -151,8 +151,10 @@ fn checked_runs(text: &str) {
             on = targets(body);
         }
         let source = format!("v_lshlrev_b32 v1, 2, v0\n{body}\ns_endpgm");
-        let marked = source.lines().zip(1..).filter_map(|(line, number)| Some((number, after(line, "; finding:")?)));
-        let wanted: Vec<(u64, _)> = marked.collect();
+        let wanted = ["; finding:", "; warning:"].map(|marker| {
+            let marked = source.lines().zip(1..).filter_map(|(line, number)| Some((number, after(line, marker)?)));
+            marked.collect::<Vec<(u64, _)>>()
+        });
         let launch = body.lines().find_map(|line| after(line, "; launch:")).unwrap_or("--grid 1 --block 64");
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("body.s"), &source).unwrap();
@@ -163,10 +165,11 @@ fn checked_runs(text: &str) {
                     .in_folder(folder.path())
                     .ends();
             let report: serde_json::Value = serde_json::from_str(&outcome.1.stdout).unwrap_or_default();
-            let findings = report["findings"].as_array().into_iter().flatten();
-            let found: Vec<_> =
-                findings.map(|it| (it["line"].as_u64().unwrap(), it["rule"].as_str().unwrap())).collect();
-            let is_right = found == wanted && outcome.0 == Some(i32::from(!wanted.is_empty()));
+            let found = ["findings", "warnings"].map(|member| {
+                let findings = report[member].as_array().into_iter().flatten();
+                findings.map(|it| (it["line"].as_u64().unwrap(), it["rule"].as_str().unwrap())).collect::<Vec<_>>()
+            });
+            let is_right = found == wanted && outcome.0 == Some(i32::from(!wanted[0].is_empty()));
             assert!(is_right, "on {target}, found {found:?} in\n{source}\n{}", outcome.1.stderr);
         }
     }

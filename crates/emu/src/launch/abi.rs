@@ -239,6 +239,7 @@ impl Launch {
             lds_size,
             between_turns: &|| true,
             on_finding: None,
+            surroundings: None,
         }
     }
 

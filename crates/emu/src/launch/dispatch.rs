@@ -12,6 +12,7 @@ use wavesmith_semantics::evidence::Kinds;
 
 use crate::code::{Program, Translation, TranslationCounts, UndefinedSymbol};
 use crate::fault::Fault;
+use crate::observe::Surroundings;
 use crate::vectors::VectorUnit;
 
 /// Where waves start, and how they learn their arguments.
@@ -42,6 +43,8 @@ pub struct Packet<'a> {
     pub between_turns: &'a (dyn Fn() -> bool + Sync),
     /// Hears of each finding as a thread first meets it, since the process may not live to the end of the dispatch.
     pub on_finding: Option<FindingListener>,
+    /// For the checks that reach from one dispatch to another.
+    pub surroundings: Option<&'a Surroundings<'a>>,
 }
 
 pub type FindingListener = Arc<dyn Fn(&Finding) + Send + Sync>;

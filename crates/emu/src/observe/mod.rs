@@ -12,6 +12,7 @@ mod spectate;
 mod standstill;
 
 pub(crate) use self::check::Checks;
+pub use self::check::{Culprit, Extents, Overlap, Shadow, Surroundings};
 pub(crate) use self::inspect::Setting;
 pub use self::inspect::{Contact, Place, WaveId, WaveView};
 pub(crate) use self::instruction::Instruction;

@@ -113,6 +113,7 @@ impl Processor<'_> {
                 queue.is_active()
             },
             on_finding: None,
+            surroundings: None,
         };
         let dynamic_lds = dispatch.group_segment_size.saturating_sub(kernel.descriptor.get(descriptor::LDS_SIZE));
         let dispatch = Dispatch {

@@ -1,8 +1,8 @@
-; The result of a 64-bit multiply-add needs registers of its own.
+; The result of a 64-bit multiply-add needs registers of its own, though clang lets it share the addend's high half.
 ; targets: gfx1100 gfx1103
 ; silent on: gfx1030 gfx1151 gfx1201
 -   v_mad_u64_u32 v[0:1], null, v0, v2, v[4:5]      ; finding: mad-overlaps-source
-+   v_mad_u64_u32 v[6:7], null, v0, v2, v[4:5]
++   v_mad_u64_u32 v[5:6], null, v0, v2, v[4:5]
 
 ; targets: gfx1010
 ; silent on: gfx900 gfx1030

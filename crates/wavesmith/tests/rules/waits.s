@@ -133,3 +133,22 @@
     global_load_d16_b16 v1, v0, s[0:1]
 -   ds_load_u16_d16_hi v1, v0                       ; finding: write-before-wait
 +   global_load_d16_hi_b16 v1, v0, s[0:1]
+
+; An LDS read has returned in practice after 128 wait states, on every path.
+; targets: gfx942
+    ds_read_b32 v1, v0
+    ds_read_b32 v2, v0
+    s_nop 15
+    s_nop 15
+    s_nop 15
+    s_nop 15
+    s_nop 15
+    s_nop 15
+    s_nop 15
+    s_cbranch_scc1 short
+    s_nop 15
++   s_waitcnt lgkmcnt(1)
+    v_mov_b32 v3, v1                                ; finding: unwaited-lds-read
+short:
++   s_waitcnt lgkmcnt(0)
+    v_mov_b32 v3, v2                                ; finding: read-before-wait

@@ -1,18 +1,24 @@
 //! The checks around a step that reaches memory.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
+use smallvec::SmallVec;
+use wavesmith_analysis::rules;
+use wavesmith_isa::coherence::Scope;
 use wavesmith_isa::waits::{Queue, Reach};
 
+use super::fences::{Reader, are_in_one_group};
 use super::in_flight::Operation;
-use super::log::{Actor, Rule, Words};
+use super::log::{Actor, Words};
 use super::plan::Plan;
-use super::races::{Pieces, Record, Use, Visit};
+use super::races::{Conflict, LINE, Piece, Pieces, Use, Visit};
+use super::stores::{Values, verbatim_size};
 use super::undefined::{Sink, Transfer};
-use super::{Checker, Member, Shared};
+use super::{Checker, Checks, Member, Shared};
+use crate::micro::{Access, Action, Detail, Spot, Touch};
 use crate::fault::Intent;
 use crate::launch::Launch;
-use crate::micro::{Access, Action, Detail, Spot, Touch};
 use crate::observe::Instruction;
 use crate::state::Wave;
 use crate::state::{Context, Flow, Site};
@@ -70,6 +76,7 @@ fn verb(action: Action) -> &'static str {
 struct Subject<'a> {
     access: &'a Access,
     usage: Use,
+    is_plain_flag: bool,
     at: Actor,
     wave: &'a Wave,
 }
@@ -86,6 +93,40 @@ impl Subject<'_> {
         let (verb, size, offset) = (verb(self.access.action), touch.size, offset as i32);
         let message = format!("this {verb} {size} bytes at offset {offset} of LDS, of which {has} {limit}");
         Words { message, lane: self.lane(Some(touch), plan), ..Words::default() }
+    }
+
+    /// What it is about to store, if it is a store of registers as they are.
+    fn values(&self, context: &Context) -> Option<Values> {
+        let is_verbatim = verbatim_size(self.access) > 0;
+        is_verbatim.then(|| Values::new(self.access, &dwords(self.access, self.wave, context), self.wave))
+    }
+
+    /// The lane that touches a byte.
+    fn lane_at(&self, byte: u64, plan: &Plan, context: &Context) -> Option<usize> {
+        self.lane(self.lane_in(byte..byte + 1, context), plan)
+    }
+
+    /// For a conflict that nothing orders. `place` says where its byte is.
+    fn race(&self, Conflict { other, byte, .. }: Conflict, place: &str, plan: &Plan, context: &Context) -> Words {
+        let own = verb(self.access.action);
+        let theirs = if other.usage.reads_only() { "reads" } else { "writes" };
+        let help = if are_in_one_group(other.wave, self.at.wave) {
+            "the waves are in one workgroup, so a barrier between the two would order them"
+        } else {
+            "the waves are in different workgroups, which only atomics can order"
+        };
+        Words {
+            message: format!("this {own} {place}, which another wave {theirs} with nothing to order the two"),
+            lane: self.lane_at(byte, plan, context),
+            role: format!("the other wave {theirs} it here"),
+            help: Some(help.into()),
+            guess: match (self.usage, other.usage) {
+                (Use::Read, theirs) if theirs.is_atomic() || other.is_plain_flag => Some(self.at.address),
+                (own, Use::Read) if own.is_atomic() || self.is_plain_flag => Some(other.address),
+                _ => None,
+            },
+            ..Words::default()
+        }
     }
 
     /// A scalar instruction has no lane to blame.
@@ -112,20 +153,42 @@ impl Checker<'_> {
         }
         self.room.pieces.iter_mut().for_each(|pieces| pieces.all.clear());
         self.room.went_to = [false; 2];
+        let checks = self.checks;
+        let mut store_guards = SmallVec::new();
         for ((_, access), &(usage, _)) in accesses.iter().zip(&plan.uses[which]) {
             self.room.touches.clear();
             let lanes = (access.locate)(wave, context, Detail::Runs, &mut self.room.touches);
             let (lds, &Launch { lds_size, scratch_size, .. }) = (&mut shared.undefined_lds, self.checks.launch);
-            let mut transfer = Transfer { access, lanes, swaps: plan.swaps, lds, lds_size, scratch_size };
+            let device = self.device.as_mut();
+            let mut transfer = Transfer { device, access, lanes, swaps: plan.swaps, lds, lds_size, scratch_size };
             if lanes != 0 && !transfer.follow_quickly(&self.room.touches, &mut own.undefined) {
                 transfer.follow(&dwords(access, wave, context), &mut own.undefined, at, &mut self.log);
             }
-            let first = self.room.pieces.each_ref().map(|pieces| pieces.all.len());
-            self.sort_touches(Subject { access, usage, at, wave }, plan, context);
-            if self.room.pieces.iter().all(|pieces| pieces.all.is_empty()) {
+            if let Some(rule) = plan.address_rule
+                && let Some(lane) = rule.culprit(&self.room.touches, wave)
+            {
+                self.log.report(rule.rule(), at, None, || rule.words(lane, wave));
+            }
+            for pieces in &mut self.room.pieces {
+                pieces.first = pieces.all.len();
+            }
+            let mut subject = Subject { access, usage, is_plain_flag: false, at, wave };
+            self.sort_touches(subject, plan, context);
+            if self.room.pieces.iter().all(|pieces| pieces.latest().is_empty()) {
                 continue;
             }
-            self.look_for_races(Subject { access, usage, at, wave }, (plan, first), (shared, own), context);
+            if access.action == Action::Store {
+                self.look_for_lane_conflict(subject, lanes, context);
+            }
+            let in_memory = self.room.pieces[1].latest();
+            if !in_memory.is_empty() {
+                let number = own.clock.now.stores.issued.saturating_add(plan.coherence.is_counted.into());
+                subject.is_plain_flag = own.fences.note_access(usage, in_memory, at.address, number);
+            }
+            if usage.overwrites() && checks.launch.threads > 1 && store_guards.is_empty() {
+                checks.history.lock_for_store(in_memory, &mut store_guards);
+            }
+            self.look_for_races(subject, plan, (shared, own), context);
             self.follow_guesses(usage, plan, &mut own.recent_loads);
             if own.spin.finished.is_some() && !usage.reads_only() {
                 let touches = self.room.touches.iter().filter(|touch| span(touch).is_some());
@@ -138,18 +201,18 @@ impl Checker<'_> {
             let target = self.checks.launch.target;
             shared.stragglers.check((at, !usage.reads_only()), in_lds, wave.passed_barriers, target, &mut self.log);
             if plan.lds_queue == Queue::Lds {
-                own.in_flight.check(at, in_lds, &own.walker.tracker, &mut self.log);
+                own.in_flight.check(at, in_lds, &own.cursor.tracker, &mut self.log);
             }
         }
 
         let flow = instruction.steps[accesses[0].0](wave, context);
+        drop(store_guards);
 
         // It comes after the step, so that whatever value the wave read from another thread is on record.
-        let ([in_lds, in_memory], pool) = (self.room.pieces.each_ref().map(|pieces| &pieces.all), &self.checks.pool);
         if acquires {
-            in_lds.iter().for_each(|&piece| shared.history.line(piece).acquire(piece, usage, &mut own.clock, pool));
-            self.checks.history.each_line(in_memory, |line, piece| line.acquire(piece, usage, &mut own.clock, pool));
+            self.acquire(usage, at, plan, (shared, own));
         }
+        let [in_lds, in_memory] = self.room.pieces.each_ref().map(|pieces| &pieces.all);
         if !in_lds.is_empty() || !in_memory.is_empty() {
             let lap = &mut own.spin.current;
             if acquires || usage.reads_only() {
@@ -176,13 +239,13 @@ impl Checker<'_> {
             [true, false] => Reach::Lds,
             [true, true] => Reach::Both,
         };
-        self.trails.step(&mut own.walker, plan, reach, &mut |breach| self.log.add_breach(&breach, at.wave));
+        self.paths.step(&mut own.cursor, plan, reach, &mut |breach| self.log.add_breach(&breach, at.wave));
         let (pieces, queue) = (&self.room.pieces[0].all, plan.lds_queue);
         if !pieces.is_empty() {
             let writes = plan.uses.last().is_some_and(|(usage, _)| !usage.reads_only());
-            let ticket = self.trails.latest(&own.walker, queue);
+            let id = self.paths.latest(&own.cursor, queue);
             pieces.iter().for_each(|&piece| {
-                own.in_flight.add(Operation { by: at, queue, ticket, writes, piece }, &own.walker.tracker)
+                own.in_flight.add(Operation { by: at, queue, id, writes, piece }, &own.cursor.tracker)
             });
         }
     }
@@ -201,7 +264,7 @@ impl Checker<'_> {
                 Spot::Lds(offset) => {
                     in_lds.add(offset.into(), size);
                     if !std::mem::replace(&mut is_reported, true) {
-                        self.log.report(Rule::LDS_BOUNDS, at, None, || {
+                        self.log.report(rules::LDS_BOUNDS, at, None, || {
                             let first = subject.lane_in(asked.into()..u32::MAX.into(), context).unwrap_or(*touch);
                             let offset = span(&first).map_or(offset, |span| span.start as u32);
                             subject.past_lds(first, offset, ("the workgroup has", asked), plan)
@@ -210,7 +273,7 @@ impl Checker<'_> {
                 }
                 Spot::PastLds { offset, limit } if !std::mem::replace(&mut is_reported, true) => {
                     let bound = if limit < asked { ("`m0` allows", limit) } else { ("the workgroup has", asked) };
-                    self.log.report(Rule::LDS_BOUNDS, at, None, || subject.past_lds(*touch, offset, bound, plan));
+                    self.log.report(rules::LDS_BOUNDS, at, None, || subject.past_lds(*touch, offset, bound, plan));
                 }
                 Spot::Global(address) => {
                     // Outside every allocation, the step itself faults.
@@ -220,7 +283,7 @@ impl Checker<'_> {
                     let is_widened = plan.exec.is_empty() && action == Action::Load && address < past;
                     let is_in_padding = end > past && region.used < region.size;
                     if is_in_padding && !is_widened && !std::mem::replace(&mut is_reported, true) {
-                        self.log.report(Rule::GLOBAL_BOUNDS, at, None, || {
+                        self.log.report(rules::GLOBAL_BOUNDS, at, None, || {
                             let first = subject.lane_in(past..end, context).unwrap_or(*touch);
                             let place = self.checks.memory.position(span(&first).map_or(address, |span| span.start));
                             let message = format!("this {} {} bytes out of bounds, {place}", verb(action), first.size);
@@ -236,54 +299,140 @@ impl Checker<'_> {
         }
     }
 
-    /// Holds the pieces from `first` on against the history, and adds them to it.
+    /// Lanes share a byte if the store has fewer than they have together.
+    #[inline]
+    fn look_for_lane_conflict(&mut self, subject: Subject, lanes: u64, context: &Context) {
+        let pieces = self.room.pieces.iter().flat_map(Pieces::latest);
+        if pieces.map(|piece| piece.bytes.count_ones()).sum::<u32>()
+            >= lanes.count_ones() * verbatim_size(subject.access)
+        {
+            return;
+        }
+        let Some((address, [first, second])) = subject.values(context).and_then(|values| values.conflict()) else {
+            return;
+        };
+        self.log.report(rules::LANE_CONFLICT, subject.at, None, || {
+            let place = if address < context.lds.len() as u64 {
+                format!("offset {address} of LDS")
+            } else {
+                format!("the bytes {}", self.checks.memory.position(address))
+            };
+            let help = match first.abs_diff(second) {
+                32 => "the lanes are 32 apart, so the code may take a wave to have 32 lanes where it has 64",
+                _ => "only one of the values is kept, and hardware does not promise which",
+            };
+            Words {
+                message: format!("lanes {first} and {second} write different values to {place}"),
+                lane: Some(second.into()),
+                help: Some(help.into()),
+                ..Words::default()
+            }
+        });
+    }
+
+    /// Holds the latest pieces against the history, and adds them to it.
     fn look_for_races(
         &mut self,
         subject: Subject,
-        (plan, first): (&Plan, [usize; 2]),
+        plan: &Plan,
         (shared, own): (&mut Shared, &mut Member),
         context: &Context,
     ) {
-        let (Subject { usage, at, .. }, checks) = (subject, self.checks);
-        let [in_lds, in_memory] = [0, 1].map(|kind| &self.room.pieces[kind].all[first[kind]..]);
-        own.clock.advance(usage.is_atomic());
-        let visit = Visit { address: at.address, usage, clock: &own.clock, pool: &checks.pool };
+        let Subject { usage, is_plain_flag, at, .. } = subject;
+        let Checks { history, memory, model, pool, .. } = self.checks;
+        let [in_lds, in_memory] = self.room.pieces.each_ref().map(Pieces::latest);
+        own.clock.advance(usage.is_atomic() || is_plain_flag);
+        let values = OnceCell::new();
+        let values = || values.get_or_init(|| subject.values(context)).as_ref();
+        let unchanged = |piece: Piece| {
+            values().map_or(0, |values| values.unchanged(piece, |offset| context.lds.get(offset as usize).copied()))
+        };
+        let coherence = &plan.coherence;
+        let visit = Visit {
+            address: at.address,
+            usage,
+            is_plain_flag,
+            coherence,
+            clock: &own.clock,
+            pool,
+            unchanged: &unchanged,
+        };
+
+        // A conflict with one instruction is counted once, however many lines it is in.
         let mut last = None;
-        let mut race = |rule: Rule, old: &Record, byte: u64, place: &dyn Fn() -> String| {
-            if last.replace(old.address) == Some(old.address) {
-                return;
-            }
-            self.log.report(rule, at, Some(Actor { address: old.address, wave: old.wave }), || {
-                let (own, theirs) =
-                    (verb(subject.access.action), if old.usage.reads_only() { "reads" } else { "writes" });
-                let help = match Wave::split_id(old.wave).0 == Wave::split_id(at.wave).0 {
-                    true => "the waves are in one workgroup, so a barrier between the two would order them",
-                    false => "the waves are in different workgroups, which only atomics can order",
-                };
-                Words {
-                    message: format!(
-                        "this {own} {}, which another wave {theirs} with nothing to order the two",
-                        place()
-                    ),
-                    lane: subject.lane(subject.lane_in(byte..byte + 1, context), plan),
-                    role: format!("the other wave {theirs} it here"),
-                    help: Some(help.into()),
-                    guess: match (usage, old.usage) {
-                        (Use::Read, other) if other.is_atomic() => Some(at.address),
-                        (own, Use::Read) if own.is_atomic() => Some(old.address),
-                        _ => None,
-                    },
-                    ..Words::default()
+        let mut is_news = |conflict: Conflict| last.replace(conflict.other.address) != Some(conflict.other.address);
+        let actor = |conflict: Conflict| Some(Actor { address: conflict.other.address, wave: conflict.other.wave });
+        for &piece in in_lds {
+            shared.history.line(piece).record(piece, &visit, &mut |conflict| {
+                if !conflict.is_ordered && is_news(conflict) {
+                    let words = || subject.race(conflict, &format!("offset {} of LDS", conflict.byte), plan, context);
+                    self.log.report(rules::LDS_RACE, at, actor(conflict), words);
                 }
             });
-        };
-        for &piece in in_lds {
-            shared.history.line(piece).record(piece, &visit, &mut |old, byte| {
-                race(Rule::LDS_RACE, old, byte, &|| format!("offset {byte} of LDS"))
-            });
         }
-        checks.history.record(in_memory, &visit, &mut |old, byte| {
-            race(Rule::GLOBAL_RACE, old, byte, &|| format!("the byte {}", checks.memory.position(byte)))
+        if in_memory.is_empty() {
+            return;
+        }
+
+        let unchanged = |piece: Piece| {
+            let start = piece.line * LINE + u64::from(piece.bytes.trailing_zeros());
+            let size = LINE as u32 - piece.bytes.leading_zeros() - piece.bytes.trailing_zeros();
+            let old = memory.read(start, size as usize).unwrap_or_default();
+            let old = |address: u64| old.get(address.wrapping_sub(start) as usize).copied();
+            values().map_or(0, |values| values.unchanged(piece, old))
+        };
+        let reader = Reader { clock: &own.clock, own: &own.fences, group: &shared.fences };
+        history.record(in_memory, &Visit { unchanged: &unchanged, ..visit }, &mut |conflict| {
+            let place = || format!("the byte {}", memory.position(conflict.byte));
+            let race = || subject.race(conflict, &place(), plan, context);
+            if !conflict.is_ordered {
+                if is_news(conflict) {
+                    self.log.report(rules::GLOBAL_RACE, at, actor(conflict), race);
+                }
+            } else if !conflict.other.usage.reads_only()
+                && let Some(lack) = model.lack(conflict.other, usage, coherence, reader, pool)
+                && is_news(conflict)
+            {
+                self.log.report(lack.rule(), at, actor(conflict), || {
+                    let access = format!("{} {}", verb(subject.access.action), place());
+                    let Words { lane, guess, .. } = race();
+                    Words { lane, guess, ..model.words(lack, &access, !are_in_one_group(conflict.other.wave, at.wave)) }
+                });
+            }
+        });
+    }
+
+    /// A wave is about to invalidate a cache, which makes a poll of the plain load that came just before.
+    pub(super) fn finish_plain_poll(&mut self, plan: &Plan, own: &mut Member) {
+        let Some((word, address)) = own.fences.plain_poll else { return };
+        let Checks { history, pool, .. } = self.checks;
+        history.each_line(&[word], |line, piece| line.acquire_plainly(piece, &mut own.clock, pool));
+        if plan.coherence.is_full_fence() {
+            self.log.guesses.insert(address);
+        }
+    }
+
+    /// Lets a wave learn from the atomics whose values it may just have read.
+    fn acquire(&mut self, usage: Use, at: Actor, plan: &Plan, (shared, own): (&mut Shared, &mut Member)) {
+        let Checks { history, memory, model, pool, .. } = self.checks;
+        let [in_lds, in_memory] = self.room.pieces.each_ref().map(|pieces| &pieces.all);
+        for &piece in in_lds {
+            shared.history.line(piece).acquire((piece, usage), model.is_split, &mut own.clock, pool, &mut |_| {});
+        }
+        let mut heard = |Conflict { other, byte, .. }: Conflict| {
+            let is_writers = other.scope < Some(Scope::Agent);
+            if (is_writers || plan.coherence.scope < Some(Scope::Agent)) && !are_in_one_group(other.wave, at.wave) {
+                let words = || model.narrow_scope(&format!("the byte {}", memory.position(byte)), is_writers);
+                self.log.report(
+                    rules::NARROW_SCOPE,
+                    at,
+                    Some(Actor { address: other.address, wave: other.wave }),
+                    words,
+                );
+            }
+        };
+        history.each_line(in_memory, |line, piece| {
+            line.acquire((piece, usage), model.is_split, &mut own.clock, pool, &mut heard);
         });
     }
 

@@ -1,6 +1,8 @@
 //! When spinning waves amount to a deadlock.
 
-use super::log::{Actor, Rule, Words};
+use wavesmith_analysis::rules;
+
+use super::log::{Actor, Words};
 use super::spin::Changes;
 use super::{Checker, Group, Member, Status};
 use crate::launch::Entry;
@@ -63,7 +65,7 @@ impl Checker<'_> {
         let at = Actor { address: own.poll.unwrap_or(spinner.lap_end), wave: spinner.clock.now.wave };
         let launch = self.checks.launch;
         let resident = launch.resident_groups;
-        self.log.report(Rule::SPIN_DEADLOCK, at, blocked, || Words {
+        self.log.report(rules::SPIN_DEADLOCK, at, blocked, || Words {
             message: match own.poll {
                 Some(_) => {
                     "this wave spins until the value here changes, and no wave is left that can change it".into()

@@ -5,11 +5,11 @@
 
 use std::collections::VecDeque;
 
-use wavesmith_analysis::{Ticket, Tracker};
+use wavesmith_analysis::{OperationId, Tracker, rules};
 use wavesmith_isa::Target;
 use wavesmith_isa::waits::Queue;
 
-use super::log::{Actor, Log, Rule, Words};
+use super::log::{Actor, Log, Words};
 use super::races::Piece;
 
 /// An operation has one of these for each line that it touches.
@@ -17,7 +17,7 @@ use super::races::Piece;
 pub(super) struct Operation {
     pub by: Actor,
     pub queue: Queue,
-    pub ticket: Ticket,
+    pub id: OperationId,
     pub writes: bool,
     pub piece: Piece,
 }
@@ -36,7 +36,7 @@ pub(super) struct InFlight {
 }
 
 fn forget_done(operations: &mut VecDeque<Operation>, tracker: &Tracker) {
-    let done = operations.partition_point(|operation| tracker.is_done(operation.ticket));
+    let done = operations.partition_point(|operation| tracker.is_done(operation.id));
     operations.drain(..done);
 }
 
@@ -65,14 +65,14 @@ impl InFlight {
         forget_done(&mut self.loads, tracker);
         let clash = self.loads.iter().rev().find_map(|load| Some((*load, load.first_shared_byte(pieces)?)));
         let Some((load, byte)) = clash else { return };
-        log.report(Rule::LDS_BEFORE_WAIT, at, Some(load.by), || Words {
+        log.report(rules::LDS_BEFORE_WAIT, at, Some(load.by), || Words {
             message: format!("this uses offset {byte} of LDS while a load into it may still be in flight"),
             role: "the load is issued here".into(),
-            fix: tracker.wait_for(load.ticket).to_vec(),
+            fix: tracker.wait_for(load.id).to_vec(),
             ..Words::default()
         });
         // It goes on as if the wait were there.
-        let done = self.loads.iter().rposition(|other| other.ticket == load.ticket).unwrap_or(0);
+        let done = self.loads.iter().rposition(|other| other.id == load.id).unwrap_or(0);
         self.loads.drain(..=done);
     }
 }
@@ -99,8 +99,8 @@ impl Stragglers {
         self.0.retain(|straggler| straggler.completions + 1 >= completions);
         for operations in [&mut in_flight.own, &mut in_flight.loads] {
             forget_done(operations, tracker);
-            for operations in operations.make_contiguous().chunk_by(|a, b| a.ticket == b.ticket) {
-                let waits = tracker.wait_for(operations[0].ticket);
+            for operations in operations.make_contiguous().chunk_by(|a, b| a.id == b.id) {
+                let waits = tracker.wait_for(operations[0].id);
                 let count = waits.iter().map(|inst| inst.wait()[operations[0].queue]).min().unwrap_or(0);
                 self.0.extend(operations.iter().map(|&operation| Straggler { operation, count, completions }));
             }
@@ -115,7 +115,7 @@ impl Stragglers {
                 continue;
             }
             let Some(byte) = operation.first_shared_byte(pieces) else { continue };
-            return log.report(Rule::LDS_BEFORE_WAIT, at, Some(operation.by), || {
+            return log.report(rules::LDS_BEFORE_WAIT, at, Some(operation.by), || {
                 let (kind, counter) =
                     (if operation.writes { "write" } else { "read" }, operation.queue.counter(target));
                 Words {

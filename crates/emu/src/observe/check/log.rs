@@ -4,36 +4,19 @@ use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashSet};
-use wavesmith_analysis::{Breach, Finding, Kind, Party, Witness};
+use wavesmith_analysis::rules::Rule;
+use wavesmith_analysis::{Breach, Finding, Party, Witness};
 use wavesmith_isa::Inst;
 
 use crate::launch::{FindingListener, Grid};
 use crate::state::Wave;
-
-#[derive(Clone, Copy)]
-pub(super) struct Rule(Kind, &'static str);
-
-impl Rule {
-    pub const LDS_BEFORE_WAIT: Self = Self(Kind::MissingWait, "lds-before-wait");
-    pub const GLOBAL_BOUNDS: Self = Self(Kind::OutOfBounds, "global-bounds");
-    pub const LDS_BOUNDS: Self = Self(Kind::OutOfBounds, "lds-bounds");
-    pub const SCRATCH_BOUNDS: Self = Self(Kind::OutOfBounds, "scratch-bounds");
-    pub const UNINITIALIZED_STORE: Self = Self(Kind::Uninitialized, "uninitialized-store");
-    pub const UNINITIALIZED_ADDRESS: Self = Self(Kind::Uninitialized, "uninitialized-address");
-    pub const UNINITIALIZED_BRANCH: Self = Self(Kind::Uninitialized, "uninitialized-branch");
-    pub const LDS_RACE: Self = Self(Kind::Race, "lds-race");
-    pub const GLOBAL_RACE: Self = Self(Kind::Race, "global-race");
-    pub const BARRIER_DEADLOCK: Self = Self(Kind::Deadlock, "barrier-deadlock");
-    pub const HALTED: Self = Self(Kind::Deadlock, "halted");
-    pub const SPIN_DEADLOCK: Self = Self(Kind::Deadlock, "spin-deadlock");
-}
 
 /// A wave at an instruction.
 #[derive(Clone, Copy)]
 pub(super) struct Actor {
     /// In the code object.
     pub address: u32,
-    /// Its [`Wave::turn`].
+    /// Its [`Wave::id`].
     pub wave: u64,
 }
 
@@ -46,7 +29,7 @@ pub(super) struct Words {
     pub role: String,
     pub fix: Vec<Inst>,
     pub help: Option<String>,
-    /// A load that is no defect after all if it turns out to start a compare-and-swap loop.
+    /// A load that is no defect after all if it turns out to start a compare-and-swap loop, or to poll between fences.
     pub guess: Option<u32>,
 }
 
@@ -64,7 +47,7 @@ pub(super) struct Log {
     sightings: HashMap<Key, Sighting>,
     /// Those that nobody has asked for yet.
     news: Vec<Key>,
-    /// The loads whose value a compare-and-swap has gone on to confirm.
+    /// The loads that have turned out so.
     pub guesses: HashSet<u32>,
     /// Hears of each new finding that cannot be excused later.
     pub listener: Option<FindingListener>,
@@ -86,7 +69,8 @@ impl Log {
     }
 
     #[cold]
-    pub fn report(&mut self, Rule(kind, rule): Rule, at: Actor, other: Option<Actor>, words: impl FnOnce() -> Words) {
+    pub fn report(&mut self, rule: Rule, at: Actor, other: Option<Actor>, words: impl FnOnce() -> Words) {
+        let Rule { kind, name: rule, .. } = rule;
         let key = key(rule, at.address.into(), other.map(|other| other.address.into()));
         let sighting = self.sightings.entry(key).or_insert_with(|| {
             self.news.push(key);
@@ -118,6 +102,11 @@ impl Log {
     /// The descriptor is at fault, so one instruction stands for all that go past it.
     pub fn add_overrun(&mut self, finding: Finding, wave: u64) {
         self.add(key(finding.rule, 0, None), finding, wave);
+    }
+
+    /// The instruction is wrong in itself.
+    pub fn add_erratum(&mut self, finding: Finding, wave: u64) {
+        self.add(key(finding.rule, finding.address, None), finding, wave);
     }
 
     fn add(&mut self, key: Key, finding: Finding, wave: u64) {

@@ -1,35 +1,43 @@
 //! The run-time checks, as an [`Observer`].
 //!
 //! `undefined` follows values that were never written. `accesses` checks bounds, and holds each access against the
-//! history in `races`, for which `order` says what must come first. `spin` finds waves that go round in circles, and `deadlock`
-//! decides whether they always will. Waits and hazards are the `Tracker`'s, but for those on LDS, which are in `in_flight`.
+//! history in `races`, for which `order` says what must come first and `fences` whether that is then seen. `spin` finds
+//! waves that go round in circles, and `deadlock` decides whether they always will. Waits and hazards are the
+//! `Tracker`'s, but for those on LDS, which are in `in_flight`.
 
 mod accesses;
+mod addresses;
 mod deadlock;
+mod fences;
+mod footprint;
 mod in_flight;
 mod log;
 mod order;
+mod path_cache;
 mod plan;
 mod races;
 mod spin;
-mod trails;
+mod stores;
 mod undefined;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use wavesmith_analysis::{Budget, Finding};
+use wavesmith_analysis::{Budget, Finding, rules};
 use wavesmith_isa::waits::Reach;
 
 use self::accesses::{RecentLoads, Room};
+use self::fences::{GroupFences, Model, WaveFences};
+pub use self::footprint::{Extents, Overlap};
 use self::in_flight::{InFlight, Stragglers};
-use self::log::{Actor, Log, Rule, Words};
+use self::log::{Actor, Log, Words};
 use self::order::{Clock, Meeting, Pool};
+use self::path_cache::{Cursor, PathCache};
 use self::plan::Course;
 pub(crate) use self::plan::Plan;
 use self::races::{GlobalHistory, LdsHistory};
 use self::spin::{Changes, Spin};
-use self::trails::{Trails, Walker};
-use self::undefined::{Bytes, Prober, Sink, Undefined};
+use self::undefined::{Bytes, DeviceMemory, Prober, Sink, Undefined};
+pub use self::undefined::{Culprit, Shadow};
 use crate::fault::{Cause, Fault, Intent};
 use crate::launch::Launch;
 use crate::launch::{Dispatch, Entry, Stop};
@@ -43,11 +51,22 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// What a checked dispatch shares with the others of its process.
+pub struct Surroundings<'a> {
+    pub shadow: &'a Shadow,
+    /// The file of its code object.
+    pub code: &'a Arc<[u8]>,
+    /// Where it leaves the memory that it has touched.
+    pub extents: OnceLock<Extents>,
+}
+
 /// What the threads of a checked dispatch share.
 pub(crate) struct Checks<'a> {
     dispatch: &'a Dispatch<'a>,
     launch: &'a Launch,
     memory: &'a Memory<'a>,
+    surroundings: Option<&'a Surroundings<'a>>,
+    model: Model,
     history: GlobalHistory,
     pool: Pool,
     standstill: Standstill,
@@ -57,23 +76,34 @@ pub(crate) struct Checks<'a> {
 impl<'a> Checks<'a> {
     pub fn new(dispatch: &'a Dispatch, launch: &'a Launch, memory: &'a Memory) -> Self {
         let (history, pool, standstill) = Default::default();
-        Self { dispatch, launch, memory, history, pool, standstill, log: Mutex::new(Log::new(launch.grid)) }
+        let (kernel, surroundings) = match dispatch.entry {
+            Entry::Kernel { kernel, .. } => (Some(kernel), None),
+            Entry::Queued { kernel, packet } => (Some(kernel), packet.surroundings),
+            Entry::Bare { .. } => (None, None),
+        };
+        let model = Model::new(launch.target, kernel);
+        let log = Mutex::new(Log::new(launch.grid));
+        Self { dispatch, launch, memory, surroundings, model, history, pool, standstill, log }
     }
 
     /// One for each thread.
     pub fn checker(&self) -> Checker<'_> {
-        let (trails, prober, room, registers, has_changed_memory, counted_as_waiting) = Default::default();
+        let (paths, prober, room, registers, has_changed_memory, counted_as_waiting) = Default::default();
         let mut log = Log::new(self.launch.grid);
         if let Entry::Queued { packet, .. } = self.dispatch.entry {
             log.listener = packet.on_finding.clone();
         }
-        Checker { checks: self, log, trails, prober, room, registers, has_changed_memory, counted_as_waiting }
+        let device = self.surroundings.map(|around| DeviceMemory::new(around.shadow, around.code));
+        Checker { checks: self, log, device, paths, prober, room, registers, has_changed_memory, counted_as_waiting }
     }
 
     /// All that was found, with the fault that ended the run if that is a finding too.
     pub fn finish(self, stop: Option<&Stop>) -> Vec<Finding> {
         if let Some(Stop::Fault(fault)) = stop {
             self.report_fault(fault);
+        }
+        if let Some(surroundings) = self.surroundings {
+            surroundings.extents.get_or_init(|| self.history.into_extents());
         }
         self.log.into_inner().unwrap_or_else(PoisonError::into_inner).finish()
     }
@@ -82,17 +112,17 @@ impl<'a> Checks<'a> {
         let (rule, message) = match fault.cause {
             Cause::OutOfBounds { address, size, intent } => {
                 let verb = if intent == Intent::Read { "reads" } else { "writes" };
-                (Rule::GLOBAL_BOUNDS, format!("this {verb} {size} bytes {}", self.memory.miss(address)))
+                (rules::GLOBAL_BOUNDS, format!("this {verb} {size} bytes {}", self.memory.miss(address)))
             }
             Cause::ScratchOverflow { offset, available } => (
-                Rule::SCRATCH_BOUNDS,
+                rules::SCRATCH_BOUNDS,
                 format!("this reaches offset {offset} of scratch memory, of which a work-item has {available} bytes"),
             ),
             Cause::Deadlock => (
-                Rule::BARRIER_DEADLOCK,
+                rules::BARRIER_DEADLOCK,
                 "every wave of the workgroup waits at the barrier, but not all have signalled it".into(),
             ),
-            Cause::Halted => (Rule::HALTED, "this wave halts itself, and nothing can wake it".into()),
+            Cause::Halted => (rules::HALTED, "this wave halts itself, and nothing can wake it".into()),
             _ => return,
         };
         let wave = self.launch.grid.group_number(fault.workgroup) << Wave::ID_BITS | fault.wave as u64;
@@ -115,6 +145,7 @@ struct Shared {
     undefined_lds: Bytes,
     history: LdsHistory,
     meeting: Meeting,
+    fences: GroupFences,
     stragglers: Stragglers,
     /// See [`Changes::in_group`].
     changes: u64,
@@ -137,10 +168,11 @@ enum Status {
 /// What is kept about a wave.
 struct Member {
     status: Status,
-    walker: Walker,
+    cursor: Cursor,
     in_flight: InFlight,
     undefined: Undefined,
     clock: Clock,
+    fences: WaveFences,
     recent_loads: RecentLoads,
     spin: Spin,
     /// The last jump at which it finished a lap.
@@ -150,7 +182,8 @@ struct Member {
 pub(crate) struct Checker<'a> {
     checks: &'a Checks<'a>,
     log: Log,
-    trails: Trails,
+    device: Option<DeviceMemory<'a>>,
+    paths: PathCache,
     prober: Prober,
     room: Room,
     /// How many VGPRs and AGPRs the code has used so far.
@@ -173,7 +206,10 @@ impl Observer for Checker<'_> {
     type Group = Group;
 
     fn plan(&mut self, instruction: &Instruction, wave: &Wave) -> Plan {
-        let plan = Plan::new(instruction, self.checks.dispatch.program.base);
+        let plan = Plan::new(instruction, self.checks.dispatch.program.base, self.checks.model);
+        if let Some(finding) = wavesmith_analysis::erratum(&instruction.inst, plan.address.into()) {
+            self.log.add_erratum(finding, wave.id);
+        }
         if let Entry::Kernel { kernel, .. } | Entry::Queued { kernel, .. } = self.checks.dispatch.entry
             && let Some(finding) = Budget::new(kernel).overrun(&instruction.inst, plan.address.into())
         {
@@ -190,20 +226,32 @@ impl Observer for Checker<'_> {
             shared.undefined_lds.reset();
             shared.history.reset();
             shared.meeting.reset();
+            shared.fences.reset();
             shared.stragglers.reset();
             (shared.has_spinner, shared.waiting_since) = (false, None);
         }
         if index == group.members.len() {
             let (status, undefined, clock) = (Status::Ended, Undefined::new(self.checks.launch), Clock::new(0));
-            let (walker, (in_flight, recent_loads, spin, lap_end)) =
-                (Walker::new(self.checks.launch.target, index), Default::default());
-            group.members.push(Member { status, walker, in_flight, undefined, clock, recent_loads, spin, lap_end });
+            let (cursor, (in_flight, fences, recent_loads, spin, lap_end)) =
+                (Cursor::new(self.checks.launch.target, index), Default::default());
+            group.members.push(Member {
+                status,
+                cursor,
+                in_flight,
+                undefined,
+                clock,
+                fences,
+                recent_loads,
+                spin,
+                lap_end,
+            });
         }
         let own = &mut group.members[index];
         (own.status, own.clock, own.recent_loads) = (Status::Running, Clock::new(wave.id), RecentLoads::default());
-        self.trails.start(&mut own.walker);
+        self.paths.start(&mut own.cursor);
         own.undefined.reset(self.checks.launch, self.registers);
         own.in_flight.reset();
+        own.fences = WaveFences::default();
         own.spin.reset();
         group.size = index + 1;
     }
@@ -231,10 +279,10 @@ impl Observer for Checker<'_> {
         let (shared, own) = (&mut group.shared, &mut group.members[wave.number_in_group() as usize]);
         let at = Actor { address: plan.address, wave: wave.id };
         if !matches!(plan.course, Course::Memory) {
-            self.trails.step(&mut own.walker, plan, Reach::Memory, &mut |breach| self.log.add_breach(&breach, at.wave));
+            self.paths.step(&mut own.cursor, plan, Reach::Memory, &mut |breach| self.log.add_breach(&breach, at.wave));
         }
         let flow = match &plan.course {
-            Course::Nothing => return Flow::Next,
+            Course::Nothing => Flow::Next,
             Course::Arithmetic if plan.footprint.is_relative => {
                 own.undefined.require(&[Register::Scalar(Sgpr::M0)], 1, Sink::Index, at, &mut self.log);
                 let footprint = plan.footprint.shifted(wave[Sgpr::M0]);
@@ -253,16 +301,29 @@ impl Observer for Checker<'_> {
                     own.undefined.require(condition, 1, Sink::Branch, at, &mut self.log);
                 }
                 if *signals {
-                    if own.walker.is_on_trail() {
+                    if own.cursor.is_replaying() {
                         own.in_flight.reset();
                     }
-                    shared.stragglers.signal(&mut own.in_flight, &own.walker.tracker, context.barrier.completions);
-                    shared.meeting.arrive(&mut own.clock, context.barrier.completions, &self.checks.pool);
+                    shared.stragglers.signal(&mut own.in_flight, &own.cursor.tracker, context.barrier.completions);
+                    let are_stores_seen = !self.checks.model.is_split;
+                    shared.meeting.arrive(
+                        &mut own.clock,
+                        are_stores_seen,
+                        context.barrier.completions,
+                        &self.checks.pool,
+                    );
                 }
                 plan.footprint.written().for_each(|register| own.undefined.define(register, wave.exec()));
                 take(&instruction.steps, wave, context)
             }
         };
+        if plan.moves_fences {
+            if plan.coherence.invalidates_any() {
+                self.finish_plain_poll(plan, own);
+            }
+            let Checks { model, pool, .. } = self.checks;
+            model.pass(&plan.coherence, &mut own.clock, &mut own.fences, &mut shared.fences, pool);
+        }
         match flow {
             Flow::Next if plan.makes_progress => {
                 shared.changes += 1;
@@ -281,7 +342,7 @@ impl Observer for Checker<'_> {
             }
             Flow::End => {
                 // A barrier does not complete until each wave has arrived or ended.
-                shared.meeting.arrive(&mut own.clock, context.barrier.completions, &self.checks.pool);
+                shared.meeting.arrive(&mut own.clock, true, context.barrier.completions, &self.checks.pool);
                 (own.status, shared.changes) = (Status::Ended, shared.changes + 1);
             }
             _ => {}

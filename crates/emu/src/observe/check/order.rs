@@ -3,6 +3,10 @@
 //! Each wave counts its own time, and knows up to what time the accesses of some other waves are over. It learns that
 //! at a barrier, and by reading what an atomic left. These are vector clocks, kept sparse because a grid has millions of
 //! waves, of which one hears of few.
+//!
+//! For example, wave A stores at its time 0 and signals the barrier, after which its time is 1. Wave B passes the barrier
+//! and so knows "A up to 0". B's load follows that store, but not one that A makes at time 1. If B then updates a flag,
+//! the flag's record keeps what B knew, and whoever reads the flag knows "A up to 0" too.
 
 use std::sync::{Arc, Mutex};
 
@@ -17,9 +21,35 @@ const MAX_POOLED: usize = 1 << 22;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Moment {
-    /// Its [`Wave::turn`].
+    /// Its [`Wave::id`].
     pub wave: u64,
     pub time: u32,
+    pub stores: Progress,
+}
+
+/// How far a wave's stores have got. Each is a count of its operations on the counter that stores raise.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Progress {
+    pub issued: u32,
+    pub done: u32,
+    pub written_back: u32,
+}
+
+impl Moment {
+    /// The furthest that either has got, for two moments of one wave.
+    fn latest(self, other: Self) -> Self {
+        let stores = Progress {
+            issued: self.stores.issued.max(other.stores.issued),
+            done: self.stores.done.max(other.stores.done),
+            written_back: self.stores.written_back.max(other.stores.written_back),
+        };
+        Self { wave: self.wave, time: self.time.max(other.time), stores }
+    }
+
+    /// The same as it looks to a wave that sees these stores in order, and so need not have them waited for.
+    pub fn with_stores_done(self) -> Self {
+        Self { stores: Progress { done: self.stores.issued, ..self.stores }, ..self }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -34,24 +64,40 @@ pub(super) type Known = Option<Arc<Knowledge>>;
 
 impl Knowledge {
     #[inline]
-    fn covers(&self, moment: Moment) -> bool {
+    fn get(&self, wave: u64) -> Option<Moment> {
         // Most often it knows just the waves of one workgroup.
-        let found = match Wave::split_id(moment.wave).1 {
-            index if self.moments.get(index).is_some_and(|known| known.wave == moment.wave) => Ok(index),
-            _ => self.moments.binary_search_by_key(&moment.wave, |known| known.wave),
+        let found = match Wave::split_id(wave).1 {
+            index if self.moments.get(index).is_some_and(|known| known.wave == wave) => Ok(index),
+            _ => self.moments.binary_search_by_key(&wave, |known| known.wave),
         };
-        found.is_ok_and(|at| self.moments[at].time >= moment.time)
+        found.ok().map(|at| self.moments[at])
+    }
+
+    #[inline]
+    fn covers(&self, moment: Moment) -> bool {
+        self.get(moment.wave).is_some_and(|known| known.time >= moment.time)
+    }
+
+    /// The same, with what it knows through the pool.
+    #[inline]
+    pub fn includes(&self, moment: Moment, pool: &Pool) -> bool {
+        self.covers(moment) || self.includes_pool && pool.get(moment.wave).is_some_and(|it| it.time >= moment.time)
+    }
+
+    pub fn clear(&mut self) {
+        self.moments.clear();
+        self.includes_pool = false;
     }
 
     fn add(&mut self, moment: Moment) {
         match self.moments.binary_search_by_key(&moment.wave, |known| known.wave) {
-            Ok(at) => self.moments[at].time = self.moments[at].time.max(moment.time),
+            Ok(at) => self.moments[at] = self.moments[at].latest(moment),
             Err(at) => self.moments.insert(at, moment),
         }
     }
 
     /// Adds all that `other` has, for a member of the workgroup of `wave`.
-    fn join(&mut self, other: &Self, wave: u64, pool: &Pool) {
+    pub fn join(&mut self, other: &Self, wave: u64, pool: &Pool) {
         other.moments.iter().for_each(|&moment| self.add(moment));
         self.includes_pool |= other.includes_pool;
         self.bound(wave, pool);
@@ -69,28 +115,46 @@ impl Knowledge {
 /// Whatever knowledge has grown too large to keep apart. A wave that should know some of it knows it all, which can hide
 /// a race but never invents one.
 #[derive(Default)]
-pub(super) struct Pool(Mutex<HashMap<u64, u32>>);
+pub(super) struct Pool(Mutex<HashMap<u64, Moment>>);
 
 impl Pool {
     fn add(&self, moments: impl Iterator<Item = Moment>) {
-        let mut times = locked(&self.0);
-        for Moment { wave, time } in moments {
-            if times.len() < MAX_POOLED {
-                times.entry(wave).and_modify(|old| *old = time.max(*old)).or_insert(time);
+        let mut pooled = locked(&self.0);
+        for moment in moments {
+            if pooled.len() < MAX_POOLED {
+                pooled.entry(moment.wave).and_modify(|old| *old = old.latest(moment)).or_insert(moment);
             }
         }
     }
 
     /// Takes over what a wave knew at a moment.
     pub fn adopt(&self, moment: Moment, known: &Known) {
-        self.add(known.iter().flat_map(|known| &known.moments).copied().chain([moment]));
+        self.add(handed_over(moment, known));
     }
 
+    /// Once the pool is full, every wave counts as over.
     #[inline(never)]
-    fn covers(&self, moment: Moment) -> bool {
-        let times = locked(&self.0);
-        times.len() == MAX_POOLED || times.get(&moment.wave).is_some_and(|&time| time >= moment.time)
+    fn get(&self, wave: u64) -> Option<Moment> {
+        let pooled = locked(&self.0);
+        if pooled.len() < MAX_POOLED {
+            return pooled.get(&wave).copied();
+        }
+        let stores = Progress { issued: u32::MAX, done: u32::MAX, written_back: u32::MAX };
+        Some(Moment { wave, time: u32::MAX, stores })
     }
+}
+
+/// What an atomic passes on, from a wave that knew `known` at a moment. The barrier may have told that wave that its own
+/// stores are done, but that holds only within its workgroup.
+fn handed_over(moment: Moment, known: &Known) -> impl Iterator<Item = Moment> {
+    let known = known.iter().flat_map(|known| known.moments.iter().copied());
+    let discounted = known.map(move |mut other| {
+        if other.wave == moment.wave {
+            other.stores.done = 0;
+        }
+        other
+    });
+    discounted.chain([moment])
 }
 
 /// One wave's. What it knows changes only as its time does, so to know a moment is to know all that it knew then.
@@ -105,7 +169,12 @@ pub(super) struct Clock {
 
 impl Clock {
     pub fn new(wave: u64) -> Self {
-        Self { now: Moment { wave, time: 0 }, known: None, phase_start: 0, is_published: false }
+        Self {
+            now: Moment { wave, time: 0, stores: Progress::default() },
+            known: None,
+            phase_start: 0,
+            is_published: false,
+        }
     }
 
     fn tick(&mut self) {
@@ -122,8 +191,24 @@ impl Clock {
 
     #[inline]
     pub fn follows(&self, moment: Moment, pool: &Pool) -> bool {
-        let knows = |known: &Arc<Knowledge>| known.covers(moment) || known.includes_pool && pool.covers(moment);
-        moment.wave == self.now.wave || self.known.as_ref().is_some_and(knows)
+        moment.wave == self.now.wave || self.known.as_ref().is_some_and(|known| known.includes(moment, pool))
+    }
+
+    /// The furthest that it knows another wave to have got.
+    pub fn latest_of(&self, wave: u64, pool: &Pool) -> Option<Moment> {
+        let known = self.known.as_ref()?;
+        let pooled = if known.includes_pool { pool.get(wave) } else { None };
+        known.get(wave).into_iter().chain(pooled).reduce(Moment::latest)
+    }
+
+    /// The cache that its workgroup shares has been written back, with every store that it knows to be done there.
+    pub fn note_write_back(&mut self) {
+        let group = Wave::split_id(self.now.wave).0;
+        if self.known.is_some() {
+            for mate in self.learn().moments.iter_mut().filter(|known| Wave::split_id(known.wave).0 == group) {
+                mate.stores.written_back = mate.stores.written_back.max(mate.stores.done);
+            }
+        }
     }
 
     fn learn(&mut self) -> &mut Knowledge {
@@ -133,11 +218,16 @@ impl Clock {
 
     /// From now on it follows a moment, at which that wave knew `known`.
     pub fn acquire(&mut self, moment: Moment, known: &Known, pool: &Pool) {
-        if !self.follows(moment, pool) {
-            let (wave, own) = (self.now.wave, self.learn());
-            own.add(moment);
-            own.join(known.as_deref().unwrap_or(&Knowledge::default()), wave, pool);
+        let wave = self.now.wave;
+        if moment.wave == wave || self.latest_of(moment.wave, pool).is_some_and(|own| own.latest(moment) == own) {
+            return;
         }
+        let own = self.learn();
+        for moment in handed_over(moment, known) {
+            own.add(moment);
+        }
+        own.includes_pool |= known.as_ref().is_some_and(|known| known.includes_pool);
+        own.bound(wave, pool);
     }
 
     pub fn acquire_pool(&mut self) {
@@ -176,13 +266,13 @@ impl Meeting {
         (self.gathered.includes_pool, self.settled, self.completions) = (false, None, 0);
     }
 
-    /// A wave is about to signal the barrier or to end.
-    pub fn arrive(&mut self, clock: &mut Clock, completions: u64, pool: &Pool) {
+    /// A wave is about to signal the barrier or to end. With `are_stores_seen`, the others will see all its stores.
+    pub fn arrive(&mut self, clock: &mut Clock, are_stores_seen: bool, completions: u64, pool: &Pool) {
         let is_news = |known: &&Arc<Knowledge>| self.settled.as_ref().is_none_or(|old| !Arc::ptr_eq(old, known));
         let news = clock.known.as_ref().filter(is_news);
         self.catch_up(completions);
         news.inspect(|news| self.gathered.join(news, clock.now.wave, pool));
-        self.gathered.add(clock.now);
+        self.gathered.add(if are_stores_seen { clock.now.with_stores_done() } else { clock.now });
         clock.tick();
         clock.phase_start = clock.now.time;
     }

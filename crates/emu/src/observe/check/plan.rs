@@ -6,6 +6,8 @@ use wavesmith_analysis::Step;
 use wavesmith_isa::waits::Queue;
 use wavesmith_isa::{Op, Trait};
 
+use super::addresses::AddressRule;
+use super::fences::{Coherence, Model};
 use super::races::{Use, compares_and_swaps, swaps};
 use super::undefined::Footprint;
 use crate::observe::Instruction;
@@ -39,6 +41,10 @@ pub(crate) struct Plan {
     pub(super) footprint: Footprint,
     /// For each access, its use and whether the wave learns from it.
     pub(super) uses: Vec<(Use, bool)>,
+    pub(super) coherence: Coherence,
+    /// Whether its [`Coherence::has_effect`].
+    pub(super) moves_fences: bool,
+    pub(super) address_rule: Option<AddressRule>,
     /// Which allocation it last reached.
     pub(super) hint: Cell<usize>,
     /// The registers of `exec`, if it heeds them.
@@ -50,7 +56,7 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    pub fn new(instruction: &Instruction, base: u64) -> Self {
+    pub(super) fn new(instruction: &Instruction, base: u64, model: Model) -> Self {
         use Op::*;
         let (inst, op, footprint) = (&instruction.inst, instruction.inst.op(), Footprint::of(instruction));
         let is_mask = matches!(op, SCbranchVccz | SCbranchVccnz | SCbranchExecz | SCbranchExecnz);
@@ -69,7 +75,11 @@ impl Plan {
         };
         let exec_registers = if inst.is(Trait::Vector) { inst.target().wave_size.lanes() as u16 / 32 } else { 0 };
         let reads_clock = matches!(op, SMemtime | SMemrealtime | SGetregB32 | SSendmsgRtnB32 | SSendmsgRtnB64);
+        let coherence = Coherence::of(inst);
         Self {
+            coherence,
+            moves_fences: coherence.has_effect(),
+            address_rule: AddressRule::of(instruction, model.is_split),
             address: (instruction.address - base) as u32,
             course,
             tracked: Step::new(inst, instruction.address - base),

@@ -3,22 +3,26 @@
 //! Memory is divided into lines. A line has a few records, each of one instruction in one wave with a bit for each byte
 //! that it touched. So the cost goes by lines and not by lanes, and the answer is still exact to the byte.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
+use wavesmith_isa::coherence::Scope;
 use wavesmith_isa::{Inst, Modifier, Op, Trait};
 
+use super::fences::{Coherence, are_in_one_group};
+use super::footprint::Extents;
 use super::locked;
-use super::order::{Clock, Known, Moment, Pool};
+use super::order::{Clock, Known, Moment, Pool, Progress};
 use crate::micro::{Access, Action};
-use crate::state::Wave;
 
-const LINE: u64 = u128::BITS as u64;
+pub(super) const LINE: u64 = u128::BITS as u64;
 const LINES_IN_A_PAGE: u64 = 32;
 const SHARDS: usize = 64;
 /// How many atomics a line of global memory remembers apart.
 const MAX_ATOMICS: usize = 32;
+/// How many stores of one value a byte remembers apart.
+const MAX_REPEATS: usize = 32;
 
 /// How an instruction uses memory. The language's atomic loads and stores become ordinary instructions, which at most
 /// bypass a cache, so whatever could be one counts as one.
@@ -56,6 +60,11 @@ pub(super) fn compares_and_swaps(op: Op) -> bool {
 }
 
 impl Use {
+    pub const ALL: [Self; 8] = {
+        use Use::*;
+        [Read, Poll, Write, WriteOrPost, Post, Update, Exchange, Pooled]
+    };
+
     /// With whether the wave learns from what it finds.
     pub fn of(inst: &Inst, access: &Access) -> (Self, bool) {
         const SCOPES: [Modifier; 3] = [Modifier::Sc0, Modifier::Sc1, Modifier::Scope];
@@ -76,7 +85,7 @@ impl Use {
     }
 
     #[inline]
-    fn conflicts_with(self, other: Self) -> bool {
+    pub fn conflicts_with(self, other: Self) -> bool {
         use Use::*;
         match self {
             Read => !matches!(other, Read | Poll | Pooled),
@@ -93,7 +102,7 @@ impl Use {
         matches!(self, Self::Read | Self::Poll)
     }
 
-    fn overwrites(self) -> bool {
+    pub fn overwrites(self) -> bool {
         matches!(self, Self::Write | Self::WriteOrPost)
     }
 
@@ -102,7 +111,7 @@ impl Use {
     }
 
     /// Whether a wave that reads the value learns what the writer knew.
-    fn releases(self) -> bool {
+    pub fn releases(self) -> bool {
         self.is_atomic() || self == Self::WriteOrPost
     }
 }
@@ -116,16 +125,28 @@ pub(super) struct Record {
     /// Of the instruction.
     pub address: u32,
     pub usage: Use,
+    pub scope: Option<Scope>,
+    /// See [`super::fences`].
+    pub is_plain_flag: bool,
+    /// It raises the counter that stores raise.
+    is_counted: bool,
+    /// Those of its wave, just before it.
+    stores: Progress,
     known: Known,
 }
 
 impl Record {
-    fn moment(&self) -> Moment {
-        Moment { wave: self.wave, time: self.time }
+    pub fn moment(&self) -> Moment {
+        Moment { wave: self.wave, time: self.time, stores: self.stores }
     }
 
     fn last_moment(&self) -> Moment {
-        Moment { wave: self.wave, time: self.last_time }
+        Moment { time: self.last_time, ..self.moment() }
+    }
+
+    /// Its place in its wave's [`Progress`], if it has one.
+    pub fn number(&self) -> Option<u32> {
+        self.is_counted.then(|| self.stores.issued.saturating_add(1))
     }
 }
 
@@ -133,15 +154,27 @@ impl Record {
 pub(super) struct Visit<'a> {
     pub address: u32,
     pub usage: Use,
+    pub is_plain_flag: bool,
+    pub coherence: &'a Coherence,
     pub clock: &'a Clock,
     pub pool: &'a Pool,
+    /// For a store, those of some bytes that already hold what it will write.
+    pub unchanged: &'a dyn Fn(Piece) -> u128,
+}
+
+/// An earlier access by another wave to the same byte, where at least one of the two writes.
+#[derive(Clone, Copy)]
+pub(super) struct Conflict<'a> {
+    pub other: &'a Record,
+    pub byte: u64,
+    pub is_ordered: bool,
 }
 
 /// Some bytes of the line with this number.
 #[derive(Clone, Copy)]
 pub(super) struct Piece {
-    line: u64,
-    bytes: u128,
+    pub line: u64,
+    pub bytes: u128,
 }
 
 impl Piece {
@@ -156,10 +189,25 @@ impl Piece {
 pub(super) struct Line(SmallVec<[Record; 1]>);
 
 impl Line {
-    /// Adds a record, and calls `race` with each that it races with and the address of a byte that they share.
+    /// The bytes of the plain stores that an access follows, or of those that it does not.
     #[inline]
-    pub fn record(&mut self, Piece { line, bytes }: Piece, visit: &Visit, race: &mut impl FnMut(&Record, u64)) {
-        let Visit { address, usage, clock, pool } = *visit;
+    fn stored(&self, visit: &Visit, within: u128, is_ordered: bool) -> u128 {
+        let stores = self.0.iter().filter(|old| old.usage.overwrites() && old.bytes & within != 0);
+        let wanted = stores.filter(|old| visit.clock.follows(old.moment(), visit.pool) == is_ordered);
+        wanted.fold(0, |bytes, old| bytes | old.bytes & within)
+    }
+
+    /// Adds a record, and tells `found` of its conflicts.
+    ///
+    /// Unordered stores of one value do not conflict, and all stay on record. A read need follow only one of them.
+    #[inline]
+    pub fn record(&mut self, Piece { line, bytes }: Piece, visit: &Visit, found: &mut impl FnMut(Conflict)) {
+        let Visit { address, usage, is_plain_flag, coherence, clock, pool, .. } = *visit;
+        let releases = usage.releases() || is_plain_flag;
+        let contested = if usage.overwrites() { self.stored(visit, bytes, false) } else { 0 };
+        let repeated = if contested == 0 { 0 } else { (visit.unchanged)(Piece { line, bytes: contested }) };
+        let settled = if usage.reads_only() && self.0.len() > 1 { self.stored(visit, bytes, true) } else { 0 };
+
         // The updates that one instruction makes between barriers share a record, or a histogram would have thousands.
         let earliest = if usage == Use::Update { clock.phase_start } else { clock.now.time };
         let is_recent = |old: &Record| (old.wave == clock.now.wave) & (old.usage == usage) & (old.time >= earliest);
@@ -167,11 +215,13 @@ impl Line {
         let is_merged = twin.is_some();
         if let Some(twin) = twin {
             twin.last_time = clock.now.time;
-            if usage.releases() && twin.known.as_ref().map(Arc::as_ptr) != clock.known.as_ref().map(Arc::as_ptr) {
+            twin.stores = clock.now.stores;
+            twin.is_plain_flag |= is_plain_flag;
+            if releases && twin.known.as_ref().map(Arc::as_ptr) != clock.known.as_ref().map(Arc::as_ptr) {
                 twin.known.clone_from(&clock.known);
             }
             // Whatever has come since was held against the bytes that it has.
-            let is_covered = bytes & !twin.bytes == 0;
+            let is_covered = bytes & !twin.bytes == 0 && contested == repeated;
             twin.bytes |= bytes;
             if is_covered || usage == Use::Update && self.0.iter().all(|old| old.usage == usage) {
                 return;
@@ -194,13 +244,20 @@ impl Line {
                 continue;
             }
             let is_ordered = clock.follows(old.moment(), pool);
-            if conflicts && !is_ordered {
-                race(old, line * LINE + u64::from(shared.trailing_zeros()));
+            let excused = match old.usage {
+                _ if is_ordered => 0,
+                Use::Write | Use::WriteOrPost => repeated | settled,
+                Use::Read | Use::Poll => repeated,
+                _ => 0,
+            };
+            let at_stake = shared & !excused;
+            if conflicts && at_stake != 0 && old.wave != clock.now.wave {
+                found(Conflict { other: old, byte: line * LINE + u64::from(at_stake.trailing_zeros()), is_ordered });
             }
             if replaces && (is_ordered || conflicts) {
-                old.bytes ^= shared;
+                old.bytes ^= at_stake;
             } else if usage == old.usage && usage.reads_only() {
-                let is_foreign = Wave::split_id(old.wave).0 != Wave::split_id(clock.now.wave).0;
+                let is_foreign = !are_in_one_group(old.wave, clock.now.wave);
                 let covered = &mut other_readers[usize::from(is_foreign)];
                 old.bytes &= !(*covered & shared);
                 *covered |= shared;
@@ -210,18 +267,72 @@ impl Line {
         if has_emptied {
             self.0.retain(|old| old.bytes != 0);
         }
+        if repeated != 0 && self.0.len() > MAX_REPEATS {
+            self.drop_oldest_store(repeated);
+        }
         if !is_merged {
-            let (Moment { wave, time }, known) = (clock.now, if usage.releases() { clock.known.clone() } else { None });
-            self.0.push(Record { bytes, wave, time, last_time: time, address, usage, known });
+            let Moment { wave, time, stores } = clock.now;
+            let Coherence { scope, is_counted, .. } = *coherence;
+            let known = if releases { clock.known.clone() } else { None };
+            self.0.push(Record {
+                bytes,
+                wave,
+                time,
+                last_time: time,
+                address,
+                usage,
+                is_plain_flag,
+                scope,
+                is_counted,
+                stores,
+                known,
+            });
         }
     }
 
-    /// Learns from whoever may have written these bytes atomically.
-    pub fn acquire(&self, piece: Piece, usage: Use, clock: &mut Clock, pool: &Pool) {
-        for old in self.0.iter().rev().filter(|old| old.bytes & piece.bytes != 0) {
+    /// Any number of waves can store one value, so only the latest are kept.
+    #[cold]
+    fn drop_oldest_store(&mut self, repeated: u128) {
+        let mut stores = self.0.iter_mut().filter(|old| old.usage.overwrites() && old.bytes & repeated != 0);
+        if let Some(oldest) = stores.next()
+            && stores.count() >= MAX_REPEATS
+        {
+            oldest.bytes &= !repeated;
+        }
+        self.0.retain(|old| old.bytes != 0);
+    }
+
+    /// Learns from whoever may have written these bytes atomically, and tells `heard` of those that are news. With
+    /// `is_split`, waves of one workgroup do not see each other's stores in order.
+    pub fn acquire(
+        &self,
+        (piece, usage): (Piece, Use),
+        is_split: bool,
+        clock: &mut Clock,
+        pool: &Pool,
+        heard: &mut impl FnMut(Conflict),
+    ) {
+        for old in self.0.iter().rev() {
+            let Some(byte) = piece.first_shared_byte(Piece { bytes: old.bytes, ..piece }) else { continue };
             if old.usage == Use::Pooled {
                 clock.acquire_pool();
             } else if old.usage.releases() && !usage.conflicts_with(old.usage) {
+                let moment = old.last_moment();
+                if !clock.follows(moment, pool) {
+                    heard(Conflict { other: old, byte, is_ordered: false });
+                }
+                let are_stores_seen = !is_split && are_in_one_group(old.wave, clock.now.wave);
+                clock.acquire(if are_stores_seen { moment.with_stores_done() } else { moment }, &old.known, pool);
+            }
+        }
+    }
+
+    /// Learns from the flags and atomics that a plain load of these bytes may have read.
+    pub fn acquire_plainly(&self, piece: Piece, clock: &mut Clock, pool: &Pool) {
+        for old in self.0.iter().rev().filter(|old| old.bytes & piece.bytes != 0) {
+            if old.usage == Use::Pooled {
+                clock.acquire_pool();
+            } else if old.is_plain_flag || old.usage.is_atomic() {
                 clock.acquire(old.last_moment(), &old.known, pool);
             }
         }
@@ -254,17 +365,23 @@ static BELOW: [u128; LINE as usize + 1] = {
 /// Gathers the bytes of an access by line.
 pub(super) struct Pieces {
     pub all: Vec<Piece>,
+    /// Where those of the latest access start, which are kept apart from the ones before.
+    pub first: usize,
     /// By the low bits of its number, where a line was last put. Missing it only leaves a line in two pieces.
     recent: [u16; 64],
 }
 
 impl Default for Pieces {
     fn default() -> Self {
-        Self { all: Vec::new(), recent: [0; _] }
+        Self { all: Vec::new(), first: 0, recent: [0; _] }
     }
 }
 
 impl Pieces {
+    pub fn latest(&self) -> &[Piece] {
+        &self.all[self.first..]
+    }
+
     #[inline(always)]
     pub fn add(&mut self, start: u64, size: u32) {
         let (mut line, mut offset, mut left) = (start / LINE, start % LINE, u64::from(size));
@@ -273,7 +390,7 @@ impl Pieces {
             let (bytes, recent) =
                 (BELOW[(offset + length) as usize] ^ BELOW[offset as usize], &mut self.recent[line as usize % 64]);
             match self.all.get_mut(usize::from(*recent)) {
-                Some(piece) if piece.line == line => piece.bytes |= bytes,
+                Some(piece) if piece.line == line && usize::from(*recent) >= self.first => piece.bytes |= bytes,
                 _ => {
                     *recent = self.all.len() as u16;
                     self.all.push(Piece { line, bytes });
@@ -311,7 +428,11 @@ type Page = [Line; LINES_IN_A_PAGE as usize];
 
 #[derive(Default)]
 #[repr(align(64))]
-struct Shard(Mutex<HashMap<u64, Box<Page>>>);
+struct Shard {
+    pages: Mutex<HashMap<u64, Box<Page>>>,
+    /// Held from when a store is recorded until it is in memory, so that another thread's can be compared with it.
+    storing: Mutex<()>,
+}
 
 /// It has only the pages that have been touched.
 pub(super) struct GlobalHistory([Shard; SHARDS]);
@@ -322,23 +443,52 @@ impl Default for GlobalHistory {
     }
 }
 
+fn shard_of(page: u64) -> usize {
+    (page ^ page >> 6) as usize % SHARDS
+}
+
 impl GlobalHistory {
     #[inline]
     pub fn each_line(&self, pieces: &[Piece], mut visit: impl FnMut(&mut Line, Piece)) {
         for pieces in pieces.chunk_by(|a, b| a.line / LINES_IN_A_PAGE == b.line / LINES_IN_A_PAGE) {
             let number = pieces[0].line / LINES_IN_A_PAGE;
-            let mut shard = locked(&self.0[(number ^ number >> 6) as usize % SHARDS].0);
-            let page = shard.entry(number).or_default();
+            let mut pages = locked(&self.0[shard_of(number)].pages);
+            let page = pages.entry(number).or_default();
             pieces.iter().for_each(|&piece| visit(&mut page[(piece.line % LINES_IN_A_PAGE) as usize], piece));
         }
     }
 
-    pub fn record(&self, pieces: &[Piece], visit: &Visit, race: &mut impl FnMut(&Record, u64)) {
+    /// Keeps other threads from storing to these lines. Shards are locked in order, so there is no deadlock.
+    pub fn lock_for_store<'a>(&'a self, pieces: &[Piece], guards: &mut SmallVec<[MutexGuard<'a, ()>; 2]>) {
+        let mut shards = pieces.iter().fold(0u64, |shards, piece| shards | 1 << shard_of(piece.line / LINES_IN_A_PAGE));
+        while shards != 0 {
+            guards.push(locked(&self.0[shards.trailing_zeros() as usize].storing));
+            shards &= shards - 1;
+        }
+    }
+
+    pub fn record(&self, pieces: &[Piece], visit: &Visit, found: &mut impl FnMut(Conflict)) {
         self.each_line(pieces, |line, piece| {
-            line.record(piece, visit, race);
+            line.record(piece, visit, found);
             if visit.usage.is_atomic() {
                 line.thin_out(visit.pool);
             }
         });
+    }
+
+    /// All that the dispatch has touched.
+    pub fn into_extents(self) -> Extents {
+        let shards = self.0.into_iter().map(|shard| std::mem::take(&mut *locked(&shard.pages)));
+        let mut pages: Vec<_> = shards.flatten().collect();
+        pages.sort_unstable_by_key(|(number, _)| *number);
+        let mut extents = Extents::default();
+        for (number, page) in pages {
+            for (line, records) in (number * LINES_IN_A_PAGE..).zip(page.iter()) {
+                for record in &records.0 {
+                    extents.add(Piece { line, bytes: record.bytes }, record.usage, record.address);
+                }
+            }
+        }
+        extents
     }
 }

@@ -30,7 +30,7 @@ work:
     s_cbranch_scc0 work
     global_atomic_or v2, v0, s[0:1]
 poll:
-    global_load_dword v3, v2, s[0:1] glc
+    global_atomic_or v3, v2, v2, s[0:1] glc
     s_waitcnt vmcnt(0)
     v_cmp_eq_u32 vcc, 0, v3
     s_cbranch_vccnz poll

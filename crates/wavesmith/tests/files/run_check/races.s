@@ -41,12 +41,61 @@ count:
     s_and_b64 exec, exec, vcc
     global_store_dword v2, v0, s[0:1]           ; finding: global-race
 
+; targets: gfx900 gfx90a
 ; launch: --grid 2 --block 128 --jobs 1
-; A barrier orders the waves of a workgroup, and no others. That the values are the same is no excuse.
+; A barrier orders the waves of a workgroup, and no others.
     v_xor_b32 v2, 256, v1
-    global_store_dword v1, v0, s[0:1]           ; finding: global-race
+    v_mov_b32 v4, s4
+    global_store_dword v1, v4, s[0:1]           ; finding: global-race
     s_barrier
     global_load_dword v3, v2, s[0:1]
+
+; targets: gfx900 gfx90a gfx1030-w64
+; launch: --grid 300 --block 256
+; Any number of waves may store the same value, and each may read it back.
+    v_mov_b32 v2, 0
+    v_mov_b32 v3, 7
+    ds_write_b32 v2, v3
+    ds_read_b32 v4, v2
+    global_store_dword v2, v3, s[0:1]
+
+; launch: --grid 1 --block 128
+; Only the second byte differs.
+    v_mov_b32 v2, 0
+    v_lshrrev_b32 v3, 6, v0
+    v_lshlrev_b32 v3, 8, v3
+    ds_write_b8 v2, v3 offset:4
+    ds_write_b16 v2, v3                         ; finding: lds-race
+
+; launch: --grid 1 --block 192
+; That two waves agree is no help to a third that reads too early.
+    v_mov_b32 v2, 0
+    v_readfirstlane_b32 s8, v0
+    s_cmp_eq_u32 s8, 128
+    s_cbranch_scc1 reader
+    ds_write_b32 v2, v2
+    s_endpgm
+reader:
+    ds_read_b32 v3, v2                          ; finding: lds-race
+
+; launch: --grid 1 --block 128
+; Both halves of a store to two addresses are followed, even within one line.
+    v_readfirstlane_b32 s8, v0
+    v_mov_b32 v2, 0
+    s_cmp_eq_u32 s8, 0
+    s_cbranch_scc0 reader
+    ds_write2_b32 v2, v2, v2 offset1:5
+    s_endpgm
+reader:
+    ds_read_b32 v3, v2 offset:20                ; finding: lds-race
+
+; Code for 32 lanes has each warp's first lane store its sum. Here two such lanes are in one wave.
+    v_and_b32 v2, 31, v0
+    v_cmp_eq_u32 vcc, 0, v2
+    s_and_b64 exec, exec, vcc
+    ds_write_b32 v2, v0                         ; warning: lane-conflict
+    global_store_dword v2, v0, s[0:1]           ; warning: lane-conflict
+    global_store_dword v2, v2, s[0:1]
 
 ; launch: --grid 1 --block 128
 ; A wave that has ended is not waited for, but what it did is over.
@@ -73,12 +122,14 @@ again:
     v_mov_b32 v3, v4
     s_cbranch_vccnz again
 
+; targets: gfx900 gfx90a
 ; launch: --grid 2 --block 1 --jobs 1
 ; A flag hands over what was written before it, and not what comes after.
     v_mov_b32 v2, 1
     s_cmp_eq_u32 s4, 0
     s_cbranch_scc0 poll
     global_store_dword v1, v2, s[0:1] offset:4
+    s_waitcnt vmcnt(0)
     global_atomic_or v1, v2, s[0:1]
     global_store_dword v1, v2, s[0:1] offset:8
     s_endpgm
@@ -87,6 +138,7 @@ poll:
     s_waitcnt vmcnt(0)
     v_cmp_eq_u32 vcc, 0, v3
     s_cbranch_vccnz poll
+    buffer_wbinvl1_vol
     global_load_dword v4, v1, s[0:1] offset:4
     global_load_dword v5, v1, s[0:1] offset:8   ; finding: global-race
 
@@ -109,7 +161,8 @@ reader:
     s_lshl_b32 s8, s4, 3
     v_lshrrev_b32 v2, 6, v0
     v_lshl_or_b32 v2, v2, 2, s8
-    global_store_dword v2, v0, s[0:1] offset:4
+    global_store_dword v2, v2, s[0:1] offset:4
+    s_waitcnt vmcnt(0)
     s_barrier
     v_cmp_eq_u32 vcc, 0, v0
     s_and_b64 exec, exec, vcc
@@ -119,6 +172,7 @@ reader:
     s_waitcnt vmcnt(0)
     v_cmp_ne_u32 vcc, 499, v4
     s_cbranch_vccnz done
+    s_dcache_inv
     s_mov_b32 s8, 4000
 sum:
     s_load_dword s9, s[0:1], s8
@@ -136,7 +190,9 @@ lock:
     s_waitcnt vmcnt(0)
     v_cmp_ne_u32 vcc, 0, v3
     s_cbranch_vccnz lock
-    global_store_dword v1, v2, s[0:1] offset:4
+    v_mov_b32 v3, s4
+    global_store_dword v1, v3, s[0:1] offset:4
+    s_waitcnt vmcnt(0)
     global_store_dword v1, v1, s[0:1]
 
 ; targets: gfx942

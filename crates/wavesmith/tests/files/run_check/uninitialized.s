@@ -14,6 +14,7 @@
     v_cndmask_b32 v4, v0, v9, vcc
     v_lshlrev_b32 v5, 16, v9
     v_bfe_u32 v5, v5, 0, 16
+    v_lshlrev_b32 v1, 4, v0
     global_store_dwordx4 v1, v[2:5], s[0:1]
 
 ; Two different ones do not cancel.
@@ -61,7 +62,7 @@
     s_load_dword s10, s[8:9], 0                 ; finding: uninitialized-address
 
     v_and_b32 v2, 4, v9
-    ds_write_b32 v2, v0                         ; finding: uninitialized-address
+    ds_write_b32 v2, v2                         ; finding: uninitialized-address
 
 ; One lane is written, and only that one may be read.
     v_writelane_b32 v6, s4, 3

@@ -7,7 +7,7 @@
 use smallvec::SmallVec;
 use wavesmith_isa::{Modifier, OperandField, Slot, Trait};
 
-use super::Undefined;
+use super::{Origin, Undefined};
 use crate::lower::{crosses_lanes, indexes_vgprs};
 use crate::observe::Instruction;
 use crate::state::{Context, Flow, Step, take};
@@ -190,8 +190,19 @@ impl Undefined {
 pub(in crate::observe::check) struct Prober {
     values: Vec<u32>,
     undefined: Vec<u32>,
-    /// For the results, the bits that have been one and those that have been zero.
-    seen: Vec<(u32, u32)>,
+    /// For the results.
+    seen: Vec<Seen>,
+}
+
+/// The bits of one word of a result that have, in some trial:
+#[derive(Clone, Copy, Default)]
+struct Seen {
+    /// been one;
+    ones: u32,
+    /// been zero;
+    zeros: u32,
+    /// differed from the undefined bits when those were all alike, as no copy of them would.
+    strays: u32,
 }
 
 impl Prober {
@@ -242,7 +253,7 @@ impl Prober {
         let origin = culprit.map(|culprit| undefined.origin(culprit, address));
 
         self.seen.clear();
-        self.seen.resize(footprint.writes.iter().map(|register| wave.words_mut(register).len()).sum(), (0, 0));
+        self.seen.resize(footprint.writes.iter().map(|register| wave.words_mut(register).len()).sum(), Seen::default());
         let mut flow = Flow::Next;
         for trial in TRIALS.into_iter().filter(|trial| !matches!(trial, Trial::Match) || !footprint.rivals.is_empty()) {
             self.set_up(trial, &all, wave);
@@ -252,8 +263,12 @@ impl Prober {
             flow = take(steps, wave, context);
             let mut seen = self.seen.iter_mut();
             for register in footprint.writes.iter() {
-                for (&word, (ones, zeros)) in wave.words_mut(register).iter().zip(&mut seen) {
-                    (*ones, *zeros) = (*ones | word, *zeros | !word);
+                for (&word, seen) in wave.words_mut(register).iter().zip(&mut seen) {
+                    seen.ones |= word;
+                    seen.zeros |= !word;
+                    if let Trial::Word(alike @ (0 | u32::MAX)) = trial {
+                        seen.strays |= word ^ alike;
+                    }
                 }
             }
         }
@@ -261,14 +276,19 @@ impl Prober {
         let mut seen = self.seen.iter();
         for register in footprint.writes.iter() {
             let mut has_grown = false;
-            for (lane, (ones, zeros)) in (0..wave.words_mut(register).len()).zip(&mut seen) {
+            let mut is_computed = false;
+            for (lane, Seen { ones, zeros, strays }) in (0..wave.words_mut(register).len()).zip(&mut seen) {
                 let is_replaced = register.vector().is_none() || lanes >> lane & 1 == 1;
                 has_grown |= is_replaced && ones & zeros != 0;
+                is_computed |= ones & zeros & strays != 0;
                 undefined.set_bits(register, lane, ones & zeros);
             }
             // A register that keeps some of its own undefined bits keeps their origin.
             if has_grown && culprit.is_some_and(|culprit| culprit != register || !footprint.reads_all_lanes) {
                 *undefined.origin_mut(register) = origin;
+            }
+            if is_computed && let Some(Origin { place, .. }) = undefined.origin_mut(register) {
+                *place = place.computed();
             }
         }
         flow

@@ -1,18 +1,21 @@
-//! Values that were never written, followed bit by bit through registers, scratch and LDS.
+//! Values that were never written, followed bit by bit through registers, scratch and LDS, and under a runtime byte by
+//! byte through device memory.
 //!
 //! Copying such a value or computing with it is harmless, and compilers do both. It is reported when it decides what
 //! global memory holds, an address, or a branch.
 
 mod arithmetic;
+mod shadow;
 mod transfers;
 
+use wavesmith_analysis::rules;
 use wavesmith_isa::{File, Reg, Special};
 
 pub(super) use self::arithmetic::{Footprint, Prober};
-pub(super) use self::transfers::{Bytes, Transfer};
-use super::log::{Actor, Log, Rule, Words};
+pub use self::shadow::{Culprit, Shadow};
+pub(super) use self::transfers::{Bytes, DeviceMemory, Transfer};
+use super::log::{Actor, Log, Words};
 use crate::launch::Launch;
-use crate::state::{MAX_LANES, Register, Sgpr, Vgpr, Wave};
 use crate::vectors::lanes_of;
 
 #[derive(Clone, Copy)]
@@ -20,6 +23,23 @@ enum Place {
     Register(Register),
     Lds,
     Scratch,
+    /// Device memory, of which the value is only a copy.
+    Device,
+    /// Device memory, from which the value was computed in this dispatch.
+    ComputedFromDevice,
+    /// The same in an earlier one, by the culprit with this number in the [`Shadow`].
+    ComputedEarlier(u16),
+}
+
+impl Place {
+    fn is_device(self) -> bool {
+        matches!(self, Self::Device | Self::ComputedFromDevice | Self::ComputedEarlier(_))
+    }
+
+    /// What it becomes for a value that is no longer a mere copy.
+    fn computed(self) -> Self {
+        if matches!(self, Self::Device) { Self::ComputedFromDevice } else { self }
+    }
 }
 
 /// The first instruction to read what was never written.
@@ -34,6 +54,8 @@ impl std::fmt::Display for Place {
         let reg = match *self {
             Self::Lds => return f.write_str("some of LDS"),
             Self::Scratch => return f.write_str("some of scratch memory"),
+            Self::Device | Self::ComputedFromDevice => return f.write_str("some of device memory"),
+            Self::ComputedEarlier(_) => return f.write_str("a result from some of device memory"),
             Self::Register(Register::Vector(Vgpr(number))) => match number.checked_sub(Vgpr::FIRST_AGPR.0) {
                 Some(number) => Reg::new(File::Agpr, number, 1),
                 None => Reg::new(File::Vgpr, number, 1),
@@ -184,11 +206,11 @@ impl Undefined {
     fn blame(&mut self, register: Register, lanes: u64, sink: Sink, at: Actor, log: &mut Log) {
         let Origin { address, place } = self.origin(register, at.address);
         let (rule, subject) = match sink {
-            Sink::Data => (Rule::UNINITIALIZED_STORE, "the value that goes to global memory"),
-            Sink::Address => (Rule::UNINITIALIZED_ADDRESS, "the address"),
-            Sink::Index => (Rule::UNINITIALIZED_ADDRESS, "the number of the register"),
-            Sink::Branch => (Rule::UNINITIALIZED_BRANCH, "the branch"),
-            Sink::Exec => (Rule::UNINITIALIZED_BRANCH, "the set of active lanes"),
+            Sink::Data => (rules::UNINITIALIZED_STORE, "the value that goes to global memory"),
+            Sink::Address => (rules::UNINITIALIZED_ADDRESS, "the address"),
+            Sink::Index => (rules::UNINITIALIZED_ADDRESS, "the number of the register"),
+            Sink::Branch => (rules::UNINITIALIZED_BRANCH, "the branch"),
+            Sink::Exec => (rules::UNINITIALIZED_BRANCH, "the set of active lanes"),
         };
         log.report(rule, at, (address != at.address).then_some(Actor { address, ..at }), || Words {
             message: format!("{subject} depends on {place}, which was never written"),

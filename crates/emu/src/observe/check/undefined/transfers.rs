@@ -1,10 +1,14 @@
-//! How undefined bits pass between registers and memory. All of global memory is defined.
+//! How undefined bits pass between registers and memory. Global memory is defined, unless there is a [`Shadow`].
 
-use super::{Origin, Place, Sink, Undefined};
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::shadow::{State, View};
+use super::{Origin, Place, Shadow, Sink, Undefined};
 use crate::micro::{Access, Action, Layout, Spot, Touch};
 use crate::observe::check::log::{Actor, Log};
-use crate::state::MAX_LANES;
 use crate::vectors::lanes_of;
+use crate::state::{MAX_LANES, Register};
 
 /// Which bits of LDS, or of a lane's scratch memory, are undefined. Those past the end all are.
 #[derive(Default)]
@@ -53,8 +57,76 @@ impl Bytes {
     }
 }
 
+/// Undefined bits of at most a dword, if there are any, with where they come from.
+type Taint = Option<(u32, Origin)>;
+
+/// Device memory, as one thread of a dispatch finds it.
+pub(in crate::observe::check) struct DeviceMemory<'a> {
+    view: View<'a>,
+    /// The file of the code object that is running.
+    code: &'a Arc<[u8]>,
+}
+
+fn bytes_at(address: u64, size: u32) -> Range<u64> {
+    address..address.saturating_add(size.into())
+}
+
+impl<'a> DeviceMemory<'a> {
+    pub fn new(shadow: &'a Shadow, code: &'a Arc<[u8]>) -> Self {
+        Self { view: shadow.view(), code }
+    }
+
+    /// Follows an access that moves only defined bits, unless it reads bytes that are not written.
+    #[inline]
+    fn pass(&mut self, action: Action, bytes: Range<u64>) -> bool {
+        match self.view.find(bytes.start) {
+            Some(allocation) if action == Action::Store => allocation.set(bytes, State::Written),
+            Some(allocation) => return allocation.is_written(bytes),
+            None => {}
+        }
+        true
+    }
+
+    /// More than a dword is folded into one. `reader` is the address of the instruction.
+    fn read(&mut self, bytes: Range<u64>, reader: u32) -> Taint {
+        let mut taint = None;
+        for (at, byte) in bytes.enumerate() {
+            let place = match self.view.find(byte).map(|allocation| allocation.state(byte..byte + 1).0) {
+                None | Some(State::Written) => continue,
+                Some(State::Unwritten) => Place::Device,
+                Some(State::Computed(culprit)) => Place::ComputedEarlier(culprit),
+            };
+            let before = taint.map_or(0, |(bits, _)| bits);
+            taint = Some((before | 0xff << (8 * (at % 4)), Origin { address: reader, place }));
+        }
+        taint
+    }
+
+    /// A byte with any bit that is defined counts as written, so that setting a flag in it is no trouble.
+    fn write(&mut self, bytes: Range<u64>, taint: Taint) {
+        let shadow = self.view.shadow;
+        let (bits, tainted) = match taint {
+            Some((bits, Origin { place: Place::Device, .. })) => (bits, State::Unwritten),
+            Some((bits, Origin { place: Place::ComputedEarlier(culprit), .. })) => (bits, State::Computed(culprit)),
+            Some((bits, Origin { place: Place::ComputedFromDevice, address })) => {
+                (bits, State::Computed(shadow.enrol(self.code, address.into())))
+            }
+            _ => (0, State::Written),
+        };
+        for (at, byte) in bytes.enumerate() {
+            let state = if bits.to_le_bytes()[at % 4] == u8::MAX { tainted } else { State::Written };
+            match (self.view.find(byte), state) {
+                (Some(allocation), _) => allocation.set(byte..byte + 1, state),
+                (None, State::Computed(culprit)) => shadow.escape(culprit),
+                (None, _) => {}
+            }
+        }
+    }
+}
+
 /// One access of a wave.
-pub(in crate::observe::check) struct Transfer<'a> {
+pub(in crate::observe::check) struct Transfer<'a, 'd> {
+    pub device: Option<&'a mut DeviceMemory<'d>>,
     pub access: &'a Access,
     pub lanes: u64,
     /// It is an atomic that leaves nothing of the old value.
@@ -66,7 +138,7 @@ pub(in crate::observe::check) struct Transfer<'a> {
     pub scratch_size: usize,
 }
 
-impl Transfer<'_> {
+impl Transfer<'_, '_> {
     #[inline]
     fn bytes<'b>(&'b mut self, touch: &Touch, scratch: &'b mut Vec<Bytes>) -> Option<(&'b mut Bytes, usize, Place)> {
         match touch.spot {
@@ -89,6 +161,11 @@ impl Transfer<'_> {
             return false;
         }
         for touch in touches {
+            if let (Spot::Global(address), Some(device)) = (touch.spot, &mut self.device)
+                && !device.pass(access.action, bytes_at(address, touch.size))
+            {
+                return false;
+            }
             let Some((bytes, offset, _)) = self.bytes(touch, &mut undefined.scratch) else { continue };
             if access.action == Action::Store {
                 bytes.part(offset, touch.size as usize).fill(0);
@@ -116,7 +193,11 @@ impl Transfer<'_> {
         let access = self.access;
         let global = touches.iter().filter(|touch| matches!(touch.spot, Spot::Global(_)));
         let global = global.fold(0, |lanes, touch| lanes | 1 << touch.lane);
-        if let Some(&given) = access.given.iter().find(|&&given| undefined.among(given, global) != 0) {
+        // What came from device memory may go back there.
+        let is_leak = |&&given: &&(Register, u32)| {
+            undefined.among(given, global) != 0 && !undefined.origin(given.0, at.address).place.is_device()
+        };
+        if let Some(&given) = access.given.iter().find(is_leak) {
             undefined.blame(given.0, undefined.among(given, global), Sink::Data, at, log);
             // One defect is reported once.
             access.given.iter().for_each(|&(register, _)| undefined.define(register, global));
@@ -134,17 +215,30 @@ impl Transfer<'_> {
                     undefined.origin(register, at.address),
                 )
             });
-            let swaps = self.swaps;
-            let Some((bytes, offset, place)) = self.bytes(touch, &mut undefined.scratch) else { continue };
-            let (bits, origin) = bytes.read(offset, size);
-            let old = (bits != 0).then(|| (bits, origin.unwrap_or(Origin { address: at.address, place })));
-            let new = match access.action {
-                Action::Atomic if !swaps => stored.or(old.map(|(_, origin)| (u32::MAX, origin))),
+            let is_arithmetic = access.action == Action::Atomic && !self.swaps;
+            let new = |old: Taint| match stored.or(old) {
+                Some((_, origin)) if is_arithmetic => {
+                    Some((u32::MAX, Origin { place: origin.place.computed(), ..origin }))
+                }
                 _ => stored,
             };
-            if access.action != Action::Load {
-                bytes.write(offset, size, new.map_or(0, |(bits, _)| bits), new.map(|(_, origin)| origin));
-            }
+            let old = if let (Spot::Global(address), Some(device)) = (touch.spot, &mut self.device) {
+                let old = device.read(bytes_at(address, touch.size), at.address);
+                if access.action != Action::Load {
+                    device.write(bytes_at(address, touch.size), new(old));
+                }
+                old
+            } else if let Some((bytes, offset, place)) = self.bytes(touch, &mut undefined.scratch) {
+                let (bits, origin) = bytes.read(offset, size);
+                let old = (bits != 0).then(|| (bits, origin.unwrap_or(Origin { address: at.address, place })));
+                if access.action != Action::Load {
+                    let (bits, origin) = new(old).unzip();
+                    bytes.write(offset, size, bits.unwrap_or(0), origin);
+                }
+                old
+            } else {
+                None
+            };
             loaded.extend(old.map(|old| (touch, old)));
         }
 

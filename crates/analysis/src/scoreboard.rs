@@ -4,6 +4,9 @@ use wavesmith_isa::hazards::{Span, Summary, Use};
 use wavesmith_isa::waits::{Holds, Issue, Queue, Reach, Wait};
 use wavesmith_isa::{Feature, Form, Target, Trait};
 
+/// After this many wait states an LDS read has returned in practice. They are at least 512 cycles, and it takes about 64.
+const LDS_PATIENCE: i64 = 128;
+
 /// Registers that an operation in flight still has a use for.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Pending {
@@ -13,6 +16,8 @@ pub(crate) struct Pending {
     pub form: &'static Form,
     /// How many operations its queue had counted once it was issued.
     number: i64,
+    /// The wait state at which it was issued.
+    time: i64,
 }
 
 /// An operand that is used too early.
@@ -22,26 +27,30 @@ pub(crate) struct Clash {
     pub operand: Use,
     /// What settles this and every other operand of the instruction.
     pub wait: Wait,
+    /// Each of those waits only for an LDS read of [`LDS_PATIENCE`] or more ago.
+    pub is_overdue: bool,
 }
 
 /// Stands for one operation in flight, so that a caller can ask after it later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ticket {
+pub struct OperationId {
     queue: Queue,
     number: i64,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Flight {
+pub(crate) struct Scoreboard {
     pending: Vec<Pending>,
     issued: [i64; Queue::ALL.len()],
     /// Operations up to these numbers are known to be done. This means nothing once paths have been joined.
     done: [i64; Queue::ALL.len()],
     /// A bit for each queue that may hold something whose effect on memory is waited for.
     effects: u16,
+    /// How many wait states have passed.
+    pub now: i64,
 }
 
-impl Flight {
+impl Scoreboard {
     /// Stores may be in flight, and nobody knows on which counter.
     pub fn after_unknown_code() -> Self {
         Self { effects: u16::MAX, ..Self::default() }
@@ -64,6 +73,12 @@ impl Flight {
         self.count_for(pending.issue.queue, pending.number)
     }
 
+    /// The wait states since an LDS read was issued, as far as they matter. For any other operation they do not.
+    fn elapsed(&self, pending: &Pending) -> i64 {
+        let is_lds_read = pending.issue.queue == Queue::Lds && pending.form.is(Trait::Ds);
+        if is_lds_read { (self.now - pending.time).min(LDS_PATIENCE) } else { 0 }
+    }
+
     pub fn wait(&mut self, wait: Wait) {
         for queue in Queue::ALL.into_iter().filter(|&queue| queue.is_ordered() || wait[queue] == 0) {
             let at = queue as usize;
@@ -78,6 +93,7 @@ impl Flight {
     #[inline]
     pub fn clash(&self, summary: &Summary, reach: Reach, target: Target) -> Option<Clash> {
         let mut found: Option<Clash> = None;
+        let mut is_overdue = true;
         let disturbs_halves = target.has(Feature::HalfLoadBug);
         for pending in &self.pending {
             let whole = pending.span.widened();
@@ -101,12 +117,13 @@ impl Flight {
                 }
                 let before = found.map_or(Wait::NONE, |it| it.wait);
                 let wait = before.and(&[pending.issue.queue], self.age(pending));
+                is_overdue &= self.elapsed(pending) == LDS_PATIENCE;
                 if wait != before {
-                    found = Some(Clash { pending: *pending, operand, wait });
+                    found = Some(Clash { pending: *pending, operand, wait, is_overdue });
                 }
             }
         }
-        found
+        found.map(|clash| Clash { is_overdue, ..clash })
     }
 
     pub fn issue(&mut self, summary: &Summary, origin: u64, reach: Reach, target: Target) {
@@ -128,7 +145,7 @@ impl Flight {
             let held = summary.uses.iter().filter(is_held);
             for span in held.map(|it| it.span()) {
                 self.pending.retain(|it| it.span != span || it.issue != issue);
-                self.pending.push(Pending { span, issue, origin, form, number });
+                self.pending.push(Pending { span, issue, origin, form, number, time: self.now });
             }
         }
     }
@@ -144,12 +161,20 @@ impl Flight {
         self.effects |= other.effects;
         for theirs in &other.pending {
             let number = self.issued[theirs.issue.queue as usize] - i64::from(other.age(theirs));
-            let theirs = Pending { number, ..*theirs };
-            match self.pending.iter_mut().find(|ours| ours.span == theirs.span && ours.issue == theirs.issue) {
-                Some(ours) if ours.number >= number || !ours.issue.queue.is_ordered() => continue,
-                Some(ours) => *ours = theirs,
-                None => self.pending.push(theirs),
+            let theirs = Pending { number, time: self.now - other.elapsed(theirs), ..*theirs };
+            let Some(at) = self.pending.iter().position(|ours| ours.span == theirs.span && ours.issue == theirs.issue)
+            else {
+                self.pending.push(theirs);
+                changed = true;
+                continue;
+            };
+            let ours = self.pending[at];
+            let is_later = ours.number < number && ours.issue.queue.is_ordered();
+            if !is_later && self.elapsed(&ours) <= self.elapsed(&theirs) {
+                continue;
             }
+            let time = self.now - self.elapsed(&ours).min(self.elapsed(&theirs));
+            self.pending[at] = Pending { time, ..if is_later { theirs } else { ours } };
             changed = true;
         }
         changed
@@ -169,18 +194,18 @@ impl Flight {
         other.pending.iter().rev().all(is_covered)
     }
 
-    pub fn latest(&self, queue: Queue) -> Ticket {
-        Ticket { queue, number: self.issued[queue as usize] }
+    pub fn latest(&self, queue: Queue) -> OperationId {
+        OperationId { queue, number: self.issued[queue as usize] }
     }
 
     #[inline]
-    pub fn is_done(&self, ticket: Ticket) -> bool {
-        ticket.number <= self.done[ticket.queue as usize]
+    pub fn is_done(&self, id: OperationId) -> bool {
+        id.number <= self.done[id.queue as usize]
     }
 
-    pub fn wait_for(&self, ticket: Ticket) -> Wait {
-        let Ticket { queue, number } = ticket;
-        if self.is_done(ticket) { Wait::NONE } else { Wait::NONE.and(&[queue], self.count_for(queue, number)) }
+    pub fn wait_for(&self, id: OperationId) -> Wait {
+        let OperationId { queue, number } = id;
+        if self.is_done(id) { Wait::NONE } else { Wait::NONE.and(&[queue], self.count_for(queue, number)) }
     }
 }
 

@@ -1,0 +1,101 @@
+//! The rules that only some instructions have for their addresses.
+
+use wavesmith_analysis::rules::{self, Rule};
+use wavesmith_isa::{Feature, Modifier, Op, Operand, Slot, Trait};
+
+use super::log::Words;
+use crate::micro::{Spot, Touch};
+use crate::observe::Instruction;
+use crate::state::{Register, Sgpr, Vgpr, Wave};
+
+/// The size that Triton gives every descriptor, having none of its own to give.
+const UNBOUNDED: u32 = 0x7fff_fffe;
+/// The offset that it gives a masked lane. The compiler may move a constant from that into the instruction.
+const MASKED: u32 = 0x8000_0000;
+const MAX_CONSTANT: u32 = 1 << 23;
+
+#[derive(Clone, Copy)]
+pub(super) enum AddressRule {
+    /// A descriptor of [`UNBOUNDED`] size should clip only the lanes that are masked.
+    Unclipped { size: Sgpr, offset: Vgpr },
+    /// An address in LDS must be a multiple of this.
+    Aligned(u32),
+    /// The sum of the two parts must not carry out of its low two bits.
+    NoCarry { own: Vgpr, shared: Sgpr, offset: u32 },
+}
+
+impl AddressRule {
+    /// With `is_split`, a workgroup may spread over two compute units.
+    pub fn of(instruction: &Instruction, is_split: bool) -> Option<Self> {
+        let inst = &instruction.inst;
+        let register = |slot, word| instruction.registers(inst.operand(slot).and_then(Operand::reg)?).nth(word);
+        let scalar = |slot, word| match register(slot, word)? {
+            Register::Scalar(register) => Some(register),
+            Register::Vector(_) => None,
+        };
+        let own = || register(Slot::Addr(0), 0)?.vector();
+        if !inst.is(Trait::Vmem) {
+            None
+        } else if inst.is(Trait::Buffer) && inst.flag(Modifier::Offen) && !inst.flag(Modifier::Idxen) {
+            Some(Self::Unclipped { size: scalar(Slot::Base, 2)?, offset: own()? })
+        } else if inst.is(Trait::Scratch) && inst.target().has(Feature::ScratchSwizzleBug) {
+            let offset = inst.modifier(Modifier::Offset) as u32;
+            Some(Self::NoCarry { own: own()?, shared: scalar(Slot::Base, 0)?, offset })
+        } else if is_split && inst.target().has(Feature::MisalignedLdsBug) {
+            match inst.op() {
+                Op::LoadB64 | Op::StoreB64 => Some(Self::Aligned(8)),
+                Op::LoadB96 | Op::StoreB96 | Op::LoadB128 | Op::StoreB128 => Some(Self::Aligned(16)),
+                _ => None,
+            }
+        } else {
+            None
+        }
+    }
+
+    pub fn rule(self) -> Rule {
+        match self {
+            Self::Unclipped { .. } => rules::CLIPPED,
+            Self::Aligned(_) => rules::MISALIGNED_LDS,
+            Self::NoCarry { .. } => rules::SCRATCH_CARRY,
+        }
+    }
+
+    /// The first lane that breaks it.
+    #[inline]
+    pub fn culprit(self, touches: &[Touch], wave: &Wave) -> Option<usize> {
+        let lane_of = |register: Vgpr, touch: &Touch| wave[register].lanes()[usize::from(touch.lane)];
+        let breaks = |touch: &&Touch| match (self, touch.spot) {
+            (Self::Unclipped { offset, .. }, Spot::Clipped) => lane_of(offset, touch).abs_diff(MASKED) > MAX_CONSTANT,
+            (Self::Aligned(size), Spot::Lds(offset)) => touch.dword == 0 && !offset.is_multiple_of(size),
+            (Self::NoCarry { own, shared, offset }, _) => {
+                lane_of(own, touch) % 4 + wave[shared].wrapping_add(offset) % 4 >= 4
+            }
+            _ => false,
+        };
+        match self {
+            Self::Unclipped { size, .. } if wave[size] != UNBOUNDED => None,
+            _ => touches.iter().find(breaks).map(|touch| touch.lane.into()),
+        }
+    }
+
+    pub fn words(self, lane: usize, wave: &Wave) -> Words {
+        let (message, help) = match self {
+            Self::Unclipped { offset, .. } => {
+                let offset = wave[offset].lanes()[lane] as i32;
+                let message = format!("this goes to offset {offset} from the start of its array, and is not masked");
+                (message, "the compiler's descriptor clips it, so a load gives 0 and a store is lost")
+            }
+            Self::Aligned(size) => (
+                format!(
+                    "this address in LDS is no multiple of {size}, which a workgroup processor of RDNA1 gets wrong"
+                ),
+                "align the data, or access it dword by dword",
+            ),
+            Self::NoCarry { .. } => (
+                "the vector and scalar parts of this address carry into bit 2, which RDNA3 gets wrong".into(),
+                "add the two in a VGPR first",
+            ),
+        };
+        Words { message, lane: Some(lane), help: Some(help.into()), ..Words::default() }
+    }
+}

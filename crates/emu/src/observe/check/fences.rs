@@ -1,0 +1,265 @@
+//! Whether a wave is certain to see a store in global memory that comes before its own access.
+//!
+//! A barrier or a flag only orders the two. The writer must also *release*: wait for the store, and on some targets write
+//! its cache back, before it signals. The reader must *acquire*: invalidate each cache that the two do not share, after
+//! it has heard the signal. A [`Moment`](super::order::Moment) carries how far the writer's stores had got, and an
+//! invalidation keeps a copy of what the reader knew then.
+//!
+//! A flag may also be an ordinary variable between fences, as in `while (!*flag) __threadfence();`. So a store of one word
+//! is a *plain flag* if it is the first since a full fence, and a load of one word polls if such a fence comes next.
+
+use wavesmith_analysis::rules::{self, Rule};
+use wavesmith_isa::coherence::{Cache, Scope};
+use wavesmith_isa::waits::Queue;
+use wavesmith_isa::{Feature, Inst, Target, Trait};
+use wavesmith_object::{Kernel, descriptor};
+
+use super::log::Words;
+use super::order::{Clock, Knowledge, Known, Pool};
+use super::races::{Piece, Record, Use};
+use crate::state::Wave;
+
+/// What an instruction means to the memory model.
+#[derive(Clone, Copy)]
+pub(super) struct Coherence {
+    /// Within which its access is coherent by itself.
+    pub scope: Option<Scope>,
+    is_scalar: bool,
+    /// It raises the counter that stores raise.
+    pub is_counted: bool,
+    /// How many operations it lets remain on that counter, if it waits.
+    remaining: Option<u8>,
+    invalidates: &'static [Cache],
+    writes_back: bool,
+}
+
+impl Coherence {
+    pub fn of(inst: &Inst) -> Self {
+        let target = inst.target();
+        let remaining = inst.wait()[Queue::Store];
+        Self {
+            scope: inst.coherent_scope(),
+            is_scalar: inst.is(Trait::Smem),
+            is_counted: inst.issues().iter().any(|issue| issue.queue.counter(target) == Queue::Store.counter(target)),
+            remaining: (remaining < Queue::Store.capacity(target)).then_some(remaining),
+            invalidates: inst.invalidated_caches(),
+            writes_back: inst.writes_back(),
+        }
+    }
+
+    pub fn invalidates_any(&self) -> bool {
+        !self.invalidates.is_empty()
+    }
+
+    /// Whether it is part of a fence that reaches other workgroups.
+    pub fn is_full_fence(&self) -> bool {
+        self.invalidates.contains(&Cache::Outer)
+    }
+
+    /// Whether [`Model::pass`] has anything to do.
+    pub fn has_effect(&self) -> bool {
+        self.is_counted || self.remaining.is_some() || !self.invalidates.is_empty()
+    }
+}
+
+/// What is kept about a wave's fences.
+#[derive(Default)]
+pub(super) struct WaveFences {
+    /// What it knew when it last invalidated its first cache, if that is not the whole workgroup's.
+    acquired: Known,
+    /// The number of a write-back that it has yet to wait for.
+    write_back: Option<u32>,
+    /// The number of its last store.
+    last_store: u32,
+    /// It has written nothing since its last full fence.
+    is_fenced: bool,
+    /// Its last access, with the address of the instruction, if that was a plain load of one word.
+    pub plain_poll: Option<(Piece, u32)>,
+}
+
+impl WaveFences {
+    /// Notes an access to global memory, and says whether it is a plain flag. `number` is its place in the wave's stores.
+    #[inline]
+    pub fn note_access(&mut self, usage: Use, pieces: &[Piece], address: u32, number: u32) -> bool {
+        let word = match pieces {
+            [piece] if piece.bytes.count_ones() <= 8 => Some(*piece),
+            _ => None,
+        };
+        self.plain_poll = word.filter(|_| usage == Use::Read).map(|word| (word, address));
+        if usage.reads_only() {
+            return false;
+        }
+        self.last_store = number;
+        std::mem::take(&mut self.is_fenced) && usage.overwrites() && word.is_some()
+    }
+}
+
+/// For each [`Cache`] that a workgroup shares, what its waves knew when they invalidated that.
+#[derive(Default)]
+pub(super) struct GroupFences([Knowledge; 3]);
+
+impl GroupFences {
+    pub fn reset(&mut self) {
+        self.0.iter_mut().for_each(Knowledge::clear);
+    }
+}
+
+/// What a hand-over lacks.
+#[derive(Clone, Copy)]
+pub(super) enum Lack {
+    Wait,
+    WriteBack,
+    Invalidation(Cache),
+}
+
+/// The memory model of one dispatch.
+#[derive(Clone, Copy)]
+pub(super) struct Model {
+    target: Target,
+    /// The waves of a workgroup may be on different compute units.
+    pub is_split: bool,
+}
+
+/// A wave that accesses memory, with the state of its fences.
+#[derive(Clone, Copy)]
+pub(super) struct Reader<'a> {
+    pub clock: &'a Clock,
+    pub own: &'a WaveFences,
+    pub group: &'a GroupFences,
+}
+
+pub(super) fn are_in_one_group(wave: u64, other: u64) -> bool {
+    Wave::split_id(wave).0 == Wave::split_id(other).0
+}
+
+impl Model {
+    /// Code with no descriptor has the modes that the assembler would give one.
+    pub fn new(target: Target, kernel: Option<&Kernel>) -> Self {
+        let is_set = |field| kernel.map(|kernel| kernel.descriptor.get(field) != 0);
+        let is_split = if target.has(Feature::WorkgroupProcessors) {
+            is_set(descriptor::WORKGROUP_PROCESSOR_MODE).unwrap_or(true)
+        } else {
+            target.has(Feature::UnifiedVgprs) && is_set(descriptor::THREADGROUP_SPLIT).unwrap_or(false)
+        };
+        Self { target, is_split }
+    }
+
+    /// Follows a wave past an instruction, whose access is over if it has one.
+    #[inline]
+    pub fn pass(
+        &self,
+        inst: &Coherence,
+        clock: &mut Clock,
+        own: &mut WaveFences,
+        group: &mut GroupFences,
+        pool: &Pool,
+    ) {
+        let stores = &mut clock.now.stores;
+        if let Some(remaining) = inst.remaining {
+            stores.done = stores.done.max(stores.issued.saturating_sub(remaining.into()));
+        }
+        stores.issued = stores.issued.saturating_add(inst.is_counted.into());
+        if inst.writes_back {
+            // clang 22 does not wait for a write-back if the wave has no store in flight.
+            own.write_back = Some(if own.last_store <= stores.done { stores.done } else { stores.issued });
+        }
+        if let Some(number) = own.write_back.take_if(|number| *number <= stores.done) {
+            stores.written_back = number;
+            clock.note_write_back();
+        }
+        own.is_fenced |= inst.is_full_fence();
+        for &cache in inst.invalidates {
+            if cache == Cache::First && self.is_split {
+                own.acquired.clone_from(&clock.known);
+            } else if let Some(known) = &clock.known {
+                group.0[cache as usize].join(known, clock.now.wave, pool);
+            }
+        }
+    }
+
+    /// What keeps an access from being sure to see a store by another wave, which it is known to follow.
+    pub fn lack(&self, store: &Record, usage: Use, access: &Coherence, reader: Reader, pool: &Pool) -> Option<Lack> {
+        let is_foreign = !are_in_one_group(store.wave, reader.clock.now.wave);
+        let is_apart = is_foreign || self.is_split;
+        // An atomic that is written over may be the very flag that the wave has just seen.
+        if is_apart && (usage.reads_only() || !store.usage.is_atomic()) {
+            let seen = reader.clock.latest_of(store.wave, pool)?.stores;
+            let number = store.number().filter(|&number| number <= seen.issued);
+            let is_held_back = is_foreign && self.target.holds_stores_back() && store.scope < Some(Scope::Agent);
+            if is_held_back && number > Some(seen.written_back) {
+                return Some(Lack::WriteBack);
+            }
+            if number > Some(seen.done.max(seen.written_back)) {
+                return Some(Lack::Wait);
+            }
+        }
+        let caches: &[Cache] = match access.scope {
+            _ if !usage.reads_only() => &[],
+            None if access.is_scalar => &[Cache::Scalar],
+            None if is_foreign => &[Cache::Outer, Cache::First],
+            None if is_apart => &[Cache::First],
+            Some(Scope::Workgroup) if is_foreign => &[Cache::Outer],
+            _ => &[],
+        };
+        let is_stale = |&cache: &Cache| {
+            let acquired = match cache {
+                Cache::First if self.is_split => reader.own.acquired.as_deref(),
+                _ => Some(&reader.group.0[cache as usize]),
+            };
+            !acquired.is_some_and(|known| known.includes(store.moment(), pool))
+        };
+        caches.iter().copied().find(is_stale).map(Lack::Invalidation)
+    }
+
+    /// `access` says what the instruction does and where, as in "reads the byte at ...".
+    pub fn words(&self, lack: Lack, access: &str, is_foreign: bool) -> Words {
+        let (writer, scope) =
+            if is_foreign { ("another workgroup", Scope::Agent) } else { ("another wave", Scope::Workgroup) };
+        let (trouble, help) = match lack {
+            Lack::Wait => {
+                let wait = self.target.store_wait_instruction();
+                ("that store may still be in flight", format!("the writer needs {wait} before its barrier or its flag"))
+            }
+            Lack::WriteBack => {
+                let wait = self.target.store_wait_instruction();
+                let write_back = self.target.write_back_instruction();
+                let help = format!("the writer needs {write_back} and then {wait} before it raises its flag");
+                ("that store may still be in the writer's cache", help)
+            }
+            Lack::Invalidation(cache) => {
+                let invalidation = self.target.invalidating_instruction(cache, scope);
+                let help = format!("the reader needs {invalidation} after its barrier, or after it has seen the flag");
+                ("a cache may still hold the old value", help)
+            }
+        };
+        let fence = if matches!(lack, Lack::Invalidation(_)) { "an acquire" } else { "a release" };
+        let scope = if is_foreign { "agent" } else { "workgroup" };
+        Words {
+            message: format!("this {access} after {writer} has written it, but {trouble}"),
+            role: "the other wave writes it here".into(),
+            help: Some(format!("{help}; in source code, that is {fence} fence of {scope} scope")),
+            ..Words::default()
+        }
+    }
+
+    /// For a flag that one workgroup writes and another reads. `is_writers` says whose scope is too narrow.
+    pub fn narrow_scope(&self, place: &str, is_writers: bool) -> Words {
+        let culprit = if is_writers { "the write" } else { "this read" };
+        let modifiers = self.target.agent_modifiers();
+        Words {
+            message: format!("this reads {place} from another workgroup, but the scope of {culprit} ends at its own"),
+            role: "the other wave writes it here".into(),
+            help: Some(format!("{culprit} needs {modifiers}; in source code, that is an atomic of agent scope")),
+            ..Words::default()
+        }
+    }
+}
+
+impl Lack {
+    pub fn rule(self) -> Rule {
+        match self {
+            Self::Wait | Self::WriteBack => rules::MISSING_RELEASE,
+            Self::Invalidation(_) => rules::MISSING_ACQUIRE,
+        }
+    }
+}

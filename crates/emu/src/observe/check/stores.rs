@@ -1,0 +1,69 @@
+//! The values that a store is about to write.
+
+use super::races::{LINE, Piece};
+use crate::micro::{Access, Action, Layout, Spot, Touch};
+use crate::state::{Register, Wave};
+
+/// At most a dword of one lane's.
+#[derive(Clone, Copy)]
+struct Item {
+    /// LDS is taken to lie at address 0, where nothing else does.
+    address: u64,
+    size: u32,
+    lane: u8,
+    value: u32,
+}
+
+/// By address.
+pub(super) struct Values(Vec<Item>);
+
+/// How many bytes each lane of an access stores as they are, which is 0 if it is no such store.
+pub(super) fn verbatim_size(access: &Access) -> u32 {
+    if access.action != Action::Store || access.layout == Layout::Converted {
+        return 0;
+    }
+    access.given.iter().map(|(_, bits)| bits.count_ones() / 8).sum()
+}
+
+impl Values {
+    /// `dwords` are the touches of an access that has a [`verbatim_size`].
+    pub fn new(access: &Access, dwords: &[Touch], wave: &Wave) -> Self {
+        let item = |&Touch { spot, size, lane, dword }: &Touch| {
+            let address = match spot {
+                Spot::Global(address) => address,
+                Spot::Lds(offset) => offset.into(),
+                _ => return None,
+            };
+            let &(register, bits) = access.given.get(usize::from(dword))?;
+            let word = match register {
+                Register::Scalar(register) => wave[register],
+                Register::Vector(register) => wave[register].lanes()[usize::from(lane)],
+            };
+            Some(Item { address, size, lane, value: word & bits })
+        };
+        let mut items: Vec<_> = dwords.iter().filter_map(item).collect();
+        items.sort_by_key(|item| item.address);
+        Self(items)
+    }
+
+    /// An address at which two lanes put different values, with those lanes.
+    pub fn conflict(&self) -> Option<(u64, [u8; 2])> {
+        let differ = |pair: &&[Item]| pair[0].address == pair[1].address && pair[0].value != pair[1].value;
+        self.0.windows(2).find(differ).map(|pair| (pair[0].address, [pair[0].lane, pair[1].lane]))
+    }
+
+    /// Those bytes of a piece that it leaves as they are. `old` gives what memory holds at an address.
+    pub fn unchanged(&self, piece: Piece, old: impl Fn(u64) -> Option<u8>) -> u128 {
+        let line = piece.line * LINE..(piece.line + 1) * LINE;
+        let first = self.0.partition_point(|item| item.address + u64::from(item.size) <= line.start);
+        let mut unchanged = piece.bytes;
+        for item in self.0[first..].iter().take_while(|item| item.address < line.end) {
+            for (address, new) in (item.address..).zip(item.value.to_le_bytes()).take(item.size as usize) {
+                if line.contains(&address) && old(address) != Some(new) {
+                    unchanged &= !(1 << (address - line.start));
+                }
+            }
+        }
+        unchanged
+    }
+}
