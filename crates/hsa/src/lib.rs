@@ -12,6 +12,7 @@ mod ffi;
 mod gpu;
 mod handles;
 mod memory;
+mod order;
 mod queue;
 mod runtime;
 mod signal;
@@ -22,4 +23,5 @@ mod work_queue;
 
 pub use ffi::init;
 pub use gpu::{Card, Model};
-pub use runtime::{Engine, Job, drain};
+pub use order::Stamp;
+pub use runtime::{Engine, Job, Watcher, drain};

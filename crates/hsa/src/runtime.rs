@@ -1,6 +1,7 @@
 //! Everything that a process has made, from `hsa_init` to the `hsa_shut_down` that matches it.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -12,6 +13,7 @@ use crate::code::{CodeObject, Loader};
 use crate::gpu::{Card, Gpu, Model};
 use crate::handles::Table;
 use crate::memory::{Allocations, VirtualMemory};
+use crate::order::{self, Stamp};
 use crate::queue::{FaultHandler, Queue};
 use crate::signal::{Signal, Signals};
 use crate::status::{Result, Status};
@@ -28,6 +30,23 @@ pub struct Job<'a> {
     pub file: &'a Arc<[u8]>,
     pub dispatch: Dispatch<'a>,
     pub memory: &'a Memory<'a>,
+    /// It has one if the engine has a [`Watcher`].
+    pub stamp: Option<&'a mut Stamp>,
+}
+
+/// Hears of what happens to memory outside kernels.
+pub trait Watcher {
+    /// A GPU has new memory of its own. With `is_written`, the program may count on its contents or write it unseen.
+    fn allocated(&self, bytes: Range<u64>, is_written: bool);
+
+    /// The memory that starts here is gone.
+    fn released(&self, address: u64);
+
+    /// The host has filled these bytes, or shared them with another process.
+    fn written(&self, bytes: Range<u64>);
+
+    /// The first of each pair of ranges has been copied to the second. An asynchronous copy has a stamp.
+    fn copied(&self, rows: &[[Range<u64>; 2]], stamp: Option<&mut Stamp>);
 }
 
 /// What says which GPUs there are, and runs their dispatches.
@@ -45,6 +64,9 @@ pub trait Engine: Send + Sync {
 
     /// Called before the program goes on from submitting a dispatch, and so before it can exit.
     fn submitted(&self, symbol: &str);
+
+    /// It must give the same answer every time.
+    fn watcher(&self) -> Option<&dyn Watcher>;
 
     /// Runs a dispatch, and tells the user if it does not reach its end.
     fn run(&self, job: Job) -> std::result::Result<Option<Stop>, LaunchError>;
@@ -83,6 +105,9 @@ impl Runtime {
     }
 
     fn new(engine: Box<dyn Engine>) -> Self {
+        if engine.watcher().is_some() {
+            order::enable();
+        }
         let model = engine.model();
         Gpu::install(model, &engine.cards());
         Self {
@@ -108,6 +133,12 @@ impl Runtime {
         Status::REFCOUNT_OVERFLOW.unless(users.load(SeqCst) < i32::MAX as u32)?;
         users.fetch_add(1, SeqCst);
         Ok(())
+    }
+
+    pub fn watch(&self, tell: impl FnOnce(&dyn Watcher)) {
+        if let Some(watcher) = self.engine.watcher() {
+            tell(watcher);
+        }
     }
 
     pub fn get() -> Result<&'static Self> {

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use crate::memory::{Backing, IpcHandle, Mapped, PAGE, Pages, Rights};
+use crate::order::{self, Stamp};
 use crate::status::{Result, Status};
 use crate::topology::Pool;
 use crate::{clock, wait};
@@ -64,6 +65,7 @@ impl Signal {
         for (word, value) in self.0.iter().zip([1, value as u64, 0, 0, 0, 0, 0, kind as u64]) {
             word.store(value, SeqCst);
         }
+        order::reset(self);
     }
 
     pub fn is_doorbell(self) -> bool {
@@ -76,7 +78,13 @@ impl Signal {
 
     /// Gives the old value.
     pub fn update(self, new: impl Fn(i64) -> i64) -> i64 {
-        let old = self.0[VALUE].fetch_update(SeqCst, SeqCst, |old| Some(new(old as i64) as u64));
+        self.update_by(None, new)
+    }
+
+    /// The same for a packet or a copy, and not the host, if it has a stamp.
+    fn update_by(self, stamp: Option<&Stamp>, new: impl Fn(i64) -> i64) -> i64 {
+        let change = || self.0[VALUE].fetch_update(SeqCst, SeqCst, |old| Some(new(old as i64) as u64));
+        let old = order::publish(self, stamp, change);
         wait::notify();
         old.unwrap_or_else(|old| old) as i64
     }
@@ -89,10 +97,10 @@ impl Signal {
     }
 
     /// Records when a packet or a copy ran, and counts it done.
-    pub fn complete(self, started: u64) {
+    pub fn complete(self, started: u64, stamp: Option<&Stamp>) {
         self.0[TIMES[0]].store(started, SeqCst);
         self.0[TIMES[1]].store(clock::now(), SeqCst);
-        self.update(|value| value.wrapping_sub(1));
+        self.update_by(stamp, |value| value.wrapping_sub(1));
     }
 
     pub fn times(self) -> [u64; 2] {
@@ -146,8 +154,12 @@ impl Condition {
     }
 }
 
-/// The position of a condition that was met, with the value that met it, or `None` when the time is up.
+/// For the host, the position of a condition that was met with the value that met it, or `None` when the time is up.
 pub fn wait_for_any(conditions: &[Condition], timeout: Option<Duration>) -> Option<(usize, i64)> {
+    first_met(conditions, timeout).inspect(|&(position, _)| order::host_hears(conditions[position].signal))
+}
+
+fn first_met(conditions: &[Condition], timeout: Option<Duration>) -> Option<(usize, i64)> {
     let find = |conditions: &[Condition]| conditions.iter().enumerate().find_map(|(at, it)| Some((at, it.met()?)));
     find(conditions).or_else(|| {
         // The value is kept by whichever thread sees it, since it may have changed again when this one wakes.
@@ -174,6 +186,9 @@ pub fn wait_for_all(conditions: &[Condition], timeout: Option<Duration>) -> Opti
     let all_are_met = move || kept.iter().filter(|&it| is_met(it)).count() == kept.len();
     if !all_are_met() {
         wait::until(timeout, all_are_met);
+    }
+    for condition in conditions {
+        order::host_hears(condition.signal);
     }
     watched.iter().map(|(_, seen)| seen.get().copied()).collect()
 }

@@ -216,8 +216,7 @@ impl Target {
     /// A real GPU leaves no setting open. This settles them as the driver does by default.
     pub fn as_device(self) -> Self {
         let or = |setting, usual| if setting == Setting::Any { usual } else { setting };
-        let usual_ecc = if self.has(Feature::Agprs) { Setting::On } else { Setting::Off };
-        Self { xnack: or(self.xnack, Setting::Off), sramecc: or(self.sramecc, usual_ecc), ..self }
+        Self { xnack: or(self.xnack, Setting::Off), sramecc: or(self.sramecc, Setting::On), ..self }
     }
 
     /// Whether code for `code` runs on this GPU: it agrees, or is for a generic family that this belongs to.
@@ -270,10 +269,10 @@ impl Target {
         }
     }
 
-    /// Whether a load of half a register clears the other half, as it does when registers have ECC. Code for CDNA that
-    /// does not say counts on it, since those chips run with ECC on.
+    /// Whether a load of half a register clears the other half, as it does when registers have ECC. Code that does
+    /// not say may count on it, since those chips run with ECC on.
     pub fn half_loads_clear(self) -> bool {
-        self.sramecc == Setting::On || self.sramecc == Setting::Any && self.has(Feature::Agprs)
+        matches!(self.sramecc, Setting::On | Setting::Any)
     }
 
     /// How many lanes can exchange values through `ds_permute_b32` and `ds_bpermute_b32`.

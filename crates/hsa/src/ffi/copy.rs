@@ -19,7 +19,7 @@ fn start(runtime: &Runtime, transfer: Transfer, count: u32, dependencies: List<u
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_memory_copy(to: Pointer, from: Pointer, size: usize) -> Code {
-    call(|runtime| linear(runtime, to, from, size).map(|transfer| transfer.run()))
+    call(|runtime| linear(runtime, to, from, size).map(|transfer| transfer.run(None)))
 }
 
 #[unsafe(no_mangle)]
@@ -110,7 +110,10 @@ extern "C" fn hsa_amd_memory_fill(pointer: Pointer, value: u32, count: usize) ->
         let is_ours =
             runtime.allocations.holder(pointer.0).is_some() || runtime.virtual_memory.piece(pointer.0).is_some();
         Status::INVALID_ALLOCATION.unless(is_ours)?;
-        runtime.resolve(bytes).map(|bytes| bytes.fill(value)).map_err(|_| Status::INVALID_ALLOCATION)
+        let bytes = runtime.resolve(bytes).map_err(|_| Status::INVALID_ALLOCATION)?;
+        bytes.fill(value);
+        runtime.watch(|watcher| watcher.written(bytes.range()));
+        Ok(())
     })
 }
 

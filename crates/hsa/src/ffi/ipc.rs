@@ -12,6 +12,7 @@ extern "C" fn hsa_amd_ipc_memory_create(pointer: u64, size: usize, handle: Out<I
         let is_whole =
             block.mapped.address == pointer && (block.mapped.used..=block.mapped.host.size()).contains(&size);
         require(is_whole && block.origin != Origin::Locked)?;
+        runtime.watch(|watcher| watcher.written(block.mapped.range()));
         give(handle, || block.share())
     })
 }

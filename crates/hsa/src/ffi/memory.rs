@@ -9,13 +9,27 @@ use crate::abi::{permission, pointer_type};
 use crate::gpu::Gpu;
 use crate::memory::{FreeCallback, Mapped, Origin};
 use crate::runtime::Runtime;
-use crate::status::{Status, require};
+use crate::status::{Result, Status, require};
 use crate::topology::{Agent, Pool};
+
+fn allocate(runtime: &Runtime, pool: Pool, size: usize, others: &'static [Gpu]) -> Result<u64> {
+    let address = runtime.allocations.allocate(pool, size, others)?;
+    if pool.owner != Agent::Cpu {
+        runtime.watch(|watcher| watcher.allocated(address..address + size as u64, !pool.is_coarse_grained()));
+    }
+    Ok(address)
+}
+
+fn free(runtime: &Runtime, address: u64) -> Result {
+    runtime.allocations.free(address)?;
+    runtime.watch(|watcher| watcher.released(address));
+    Ok(())
+}
 
 /// Every GPU can reach what comes from a region.
 #[unsafe(no_mangle)]
 extern "C" fn hsa_memory_allocate(region: u64, size: usize, pointer: Out<u64>) -> Code {
-    call(|runtime| give(pointer, || runtime.allocations.allocate(Pool::region(region)?, size, Gpu::all())))
+    call(|runtime| give(pointer, || allocate(runtime, Pool::region(region)?, size, Gpu::all())))
 }
 
 /// The four flags ask for memory that is behind PCIe, contiguous, executable or uncached, which makes no difference.
@@ -25,13 +39,13 @@ extern "C" fn hsa_amd_memory_pool_allocate(pool: u64, size: usize, flags: u32, p
         require(flags < 16)?;
         let pool = Pool::new(pool)?;
         let is_open = pool.owner == Agent::Cpu && runtime.model.has_xnack();
-        give(pointer, || runtime.allocations.allocate(pool, size, if is_open { Gpu::all() } else { &[] }))
+        give(pointer, || allocate(runtime, pool, size, if is_open { Gpu::all() } else { &[] }))
     })
 }
 
 aliases! {
     hsa_memory_free hsa_amd_memory_pool_free
-    = fn(pointer: u64) -> Code { call(|runtime| if pointer == 0 { Ok(()) } else { runtime.allocations.free(pointer) }) }
+    = fn(pointer: u64) -> Code { call(|runtime| if pointer == 0 { Ok(()) } else { free(runtime, pointer) }) }
 }
 
 /// GPUs that had access keep it, as in ROCm for all but large allocations. HIP counts on that.

@@ -3,6 +3,7 @@
 use super::{Code, Data, List, Out, Room, aliases, call, give, guard, need};
 use crate::abi::flag;
 use crate::clock;
+use crate::order;
 use crate::queue::Queue;
 use crate::runtime::Runtime;
 use crate::signal::{Condition, Kind, Signal, wait_for_all, wait_for_any};
@@ -58,13 +59,19 @@ fn on(handle: u64, operation: impl FnOnce(Signal) -> Result<i64>) -> i64 {
     value
 }
 
+fn look_at(signal: Signal) -> i64 {
+    let value = signal.load();
+    order::host_hears(signal);
+    value
+}
+
 fn update(handle: u64, new: impl Fn(i64) -> i64) -> i64 {
     on(handle, |signal| Ok(signal.update(new)))
 }
 
 aliases! {
     hsa_signal_load_relaxed hsa_signal_load_scacquire hsa_signal_load_acquire
-    = fn(signal: u64) -> i64 { on(signal, |signal| Ok(signal.load())) }
+    = fn(signal: u64) -> i64 { on(signal, |signal| Ok(look_at(signal))) }
 
     hsa_signal_store_relaxed hsa_signal_store_screlease hsa_signal_store_release
     hsa_signal_silent_store_relaxed hsa_signal_silent_store_screlease
@@ -109,7 +116,7 @@ aliases! {
     = fn(signal: u64, comparison: u32, value: i64, timeout: u64, _state: u32) -> i64 {
         on(signal, |signal| {
             let met = wait_for_any(&[Condition::new(signal, comparison, value)?], clock::duration(timeout));
-            Ok(met.map_or_else(|| signal.load(), |(_, seen)| seen))
+            Ok(met.map_or_else(|| look_at(signal), |(_, seen)| seen))
         })
     }
 
@@ -223,7 +230,10 @@ extern "C" fn hsa_amd_signal_async_handler(
 ) -> Code {
     call(|runtime| {
         let (condition, handler) = (Condition::new(runtime.signals.get(signal)?, comparison, value)?, need(handler)?);
-        let run = Box::new(move |seen| handler(seen, data).then_some(condition));
+        let run = Box::new(move |seen| {
+            order::handler_hears(condition.signal);
+            handler(seen, data).then_some(condition)
+        });
         runtime.handlers.add(Task { awaits: vec![condition], run })
     })
 }

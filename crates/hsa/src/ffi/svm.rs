@@ -6,6 +6,7 @@ use super::signal::signals;
 use super::{Code, List, Pointer, call, guard};
 use crate::clock;
 use crate::memory::svm::{self, Pair};
+use crate::order::{self, Stamp};
 use crate::signal::{Condition, Signal};
 use crate::status::require;
 use crate::topology::Agent;
@@ -36,11 +37,14 @@ extern "C" fn hsa_amd_svm_prefetch_async(
     completion: u64,
 ) -> Code {
     call(|runtime| {
-        let awaits = signals(runtime, &dependencies, count)?.into_iter().map(Condition::zero).collect();
+        let dependencies = signals(runtime, &dependencies, count)?;
+        let awaits = dependencies.iter().copied().map(Condition::zero).collect();
+        let submitted = order::host_clock();
         let completion = Signal::optional(completion)?;
         svm::prefetched(&pointer.bytes(size)?, Agent::new(agent)?)?;
         let run = Box::new(move |_| {
-            completion?.complete(clock::now());
+            let stamp = Stamp::of_copy(submitted.clone(), &dependencies);
+            completion?.complete(clock::now(), stamp.as_ref());
             None
         });
         runtime.copies.add(Task { awaits, run })

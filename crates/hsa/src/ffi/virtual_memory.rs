@@ -58,12 +58,22 @@ extern "C" fn hsa_amd_vmem_get_alloc_properties_from_handle(handle: u64, pool: O
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_vmem_map(address: u64, size: usize, offset: u64, handle: u64, _flags: u64) -> Code {
-    call(|runtime| runtime.virtual_memory.map(address, size, handle, offset))
+    call(|runtime| {
+        runtime.virtual_memory.map(address, size, handle, offset)?;
+        // The same memory may be mapped elsewhere too.
+        runtime.watch(|watcher| watcher.allocated(address..address + size as u64, true));
+        Ok(())
+    })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_vmem_unmap(address: u64, size: usize) -> Code {
-    call(|runtime| runtime.virtual_memory.unmap(address, size))
+    call(|runtime| {
+        for piece in runtime.virtual_memory.pieces(address, size)? {
+            runtime.watch(|watcher| watcher.released(piece.mapped.address));
+        }
+        runtime.virtual_memory.unmap(address, size)
+    })
 }
 
 /// `hsa_amd_memory_access_desc_t`.

@@ -1,10 +1,13 @@
 //! Copies, of a range of bytes or of a box of them.
 
+use std::ops::Range;
+
 use parking_lot::RwLock;
 
 use super::{HostBytes, Rights};
 use crate::clock;
 use crate::gpu::Gpu;
+use crate::order::{self, Stamp};
 use crate::runtime::Runtime;
 use crate::signal::{Condition, Signal};
 use crate::status::{Result, Status};
@@ -70,27 +73,43 @@ pub struct Transfer {
 }
 
 impl Transfer {
-    pub fn run(&self) {
-        let _copying = COPYING.read();
+    /// The source and the destination of each row.
+    fn rows(&self) -> impl Iterator<Item = [HostBytes; 2]> {
         let [width, rows, slices] = self.shape;
-        for (slice, row) in (0..slices).flat_map(|slice| (0..rows).map(move |row| (slice, row))) {
-            let row_of = |(bytes, strides): &(HostBytes, Strides)| bytes.part(strides.offset([0, row, slice])?, width);
-            let Some((to, from)) = row_of(&self.to).zip(row_of(&self.from)) else { return };
+        let places = (0..slices).flat_map(move |slice| (0..rows).map(move |row| [0, row, slice]));
+        places.map_while(move |place| {
+            let row_of = |(bytes, strides): &(HostBytes, Strides)| bytes.part(strides.offset(place)?, width);
+            Some([row_of(&self.from)?, row_of(&self.to)?])
+        })
+    }
+
+    /// An asynchronous copy has a stamp, if anyone wants to know.
+    pub fn run(&self, stamp: Option<&mut Stamp>) {
+        let copying = COPYING.read();
+        for [from, to] in self.rows() {
             to.copy_from(&from);
+        }
+        drop(copying);
+        if let Ok(runtime) = Runtime::get() {
+            let ranges = || self.rows().map(|row| row.map(|bytes| bytes.range())).collect::<Vec<[Range<u64>; 2]>>();
+            runtime.watch(|watcher| watcher.copied(&ranges(), stamp));
         }
     }
 
     pub fn after(self, dependencies: Vec<Signal>, completion: Signal) -> Task {
+        let awaits = dependencies.iter().copied().map(Condition::zero).collect();
+        let submitted = order::host_clock();
         let mut copy = Some(self);
         let run = move |_| {
             let started = clock::now();
+            let mut stamp = Stamp::of_copy(submitted.clone(), &dependencies);
             // It lets go of the memory before the program hears that it may free it.
             if let Some(copy) = copy.take() {
-                copy.run();
+                copy.run(stamp.as_mut());
             }
-            completion.complete(started);
+            completion.complete(started, stamp.as_ref());
             None
         };
-        Task { awaits: dependencies.into_iter().map(Condition::zero).collect(), run: Box::new(run) }
+        Task { awaits, run: Box::new(run) }
     }
 }

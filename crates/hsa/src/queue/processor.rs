@@ -11,6 +11,7 @@ use wavesmith_object::descriptor;
 use super::packet::{self, KernelDispatch, Work};
 use super::{ErrorHandler, Queue, READ_INDEX, WRITE_INDEX};
 use crate::gpu::Gpu;
+use crate::order::Stamp;
 use crate::runtime::{Job, Runtime};
 use crate::signal::Condition;
 use crate::status::{Result, Status};
@@ -23,10 +24,12 @@ struct Processor<'q> {
     queue: &'q Arc<Queue>,
     /// Whether the program has been told of a fault through a handler that all queues share.
     has_told: bool,
+    /// That of its latest packet, if anyone wants to know.
+    stamp: Option<Stamp>,
 }
 
 pub fn serve(runtime: &'static Runtime, gpu: &'static Gpu, queue: &Arc<Queue>, on_error: Option<ErrorHandler>) {
-    let mut processor = Processor { runtime, gpu, queue, has_told: false };
+    let mut processor = Processor { runtime, gpu, queue, has_told: false, stamp: Stamp::of_queue() };
     let Err(status) = catch_unwind(AssertUnwindSafe(|| processor.run())).unwrap_or(Err(Status::FATAL)) else { return };
     queue.inactivate();
     match on_error {
@@ -49,6 +52,9 @@ impl Processor<'_> {
             }
             let (work, completion) = packet::read(queue.slot(index))?;
             let started = clock::now();
+            if let Some(stamp) = &mut self.stamp {
+                stamp.start_packet(queue.doorbell, index);
+            }
             match work {
                 Work::Dispatch(dispatch) => self.dispatch(&dispatch, index)?,
                 Work::AwaitAll(conditions) => conditions.into_iter().for_each(|one| self.await_any(vec![one])),
@@ -62,7 +68,7 @@ impl Processor<'_> {
             index += 1;
             queue.header()[READ_INDEX].store(index, SeqCst);
             match completion {
-                Some(signal) => signal.complete(started),
+                Some(signal) => signal.complete(started, self.stamp.as_ref()),
                 // Someone may be waiting for the queue to drain.
                 None => wait::notify(),
             }
@@ -86,9 +92,14 @@ impl Processor<'_> {
         self.queue.is_active()
     }
 
-    fn await_any(&self, conditions: Vec<Condition>) {
-        let queue = self.queue.clone();
-        wait::until(None, move || !queue.is_active() || conditions.iter().any(|condition| condition.met().is_some()));
+    fn await_any(&mut self, conditions: Vec<Condition>) {
+        let (queue, awaited) = (self.queue.clone(), conditions.clone());
+        wait::until(None, move || !queue.is_active() || awaited.iter().any(|condition| condition.met().is_some()));
+        if let Some(stamp) = &mut self.stamp {
+            for condition in conditions {
+                stamp.hear(condition.signal);
+            }
+        }
     }
 
     fn dispatch(&mut self, dispatch: &KernelDispatch, index: u64) -> Result {
@@ -137,6 +148,7 @@ impl Processor<'_> {
             file: loaded.code.file.whole(),
             dispatch,
             memory: &self.gpu.memory,
+            stamp: self.stamp.as_mut(),
         };
         let outcome = self.runtime.engine.run(job);
         self.gpu.pageable.forget(&(0..u64::MAX));

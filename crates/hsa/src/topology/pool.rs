@@ -79,6 +79,10 @@ impl Pool {
     }
 
     /// It is the same in every process of a machine.
+    pub fn is_coarse_grained(self) -> bool {
+        self.kind == Kind::Coarse
+    }
+
     pub fn handle(self) -> u64 {
         FIRST_HANDLE + 4 * u64::from(self.owner.node()) + self.kind as u64
     }

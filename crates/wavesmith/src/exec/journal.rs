@@ -39,6 +39,11 @@ pub(super) enum Entry {
         record: Box<Record>,
     },
     Ended(Box<Ended>),
+    /// A finding that belongs to no one dispatch.
+    Found {
+        code: u64,
+        record: Box<Record>,
+    },
     Captured {
         is_saved: bool,
     },
@@ -159,6 +164,12 @@ impl Journal {
         let code = sender.code(&running.code)?;
         let record = Record::new(finding).into();
         sender.send(&Entry::Sighted { dispatch: running.id, gpu: running.gpu, code, record }, &[])
+    }
+
+    pub fn found(&self, code: &Arc<[u8]>, finding: &Finding) -> io::Result<()> {
+        let mut sender = self.sender();
+        let code = sender.code(code)?;
+        sender.send(&Entry::Found { code, record: Record::new(finding).into() }, &[])
     }
 
     /// `checked` is the symbol that it was submitted with, if the checks saw all that a GPU would have run.

@@ -175,6 +175,7 @@ impl Ledger {
                 self.sightings.entry(dispatch).or_default().push((gpu, code, *record));
             }
             Entry::Ended(ended) => self.end(*ended),
+            Entry::Found { code, record } => self.add(None, code, *record),
             Entry::Captured { is_saved: true } => self.captures += 1,
             Entry::Captured { is_saved: false } => self.failed_captures += 1,
         }
@@ -196,16 +197,16 @@ impl Ledger {
         }
         self.sightings.remove(&ended.dispatch);
         for (code, record) in ended.findings {
-            self.add(ended.gpu, code, record);
+            self.add(Some(ended.gpu), code, record);
         }
     }
 
-    fn add(&mut self, gpu: u32, code: u64, mut record: Record) {
+    fn add(&mut self, gpu: Option<u32>, code: u64, mut record: Record) {
         let count = std::mem::take(&mut record.count).max(1);
         let defects = self.defects.entry(code).or_default();
         let (first, gpus) = defects.entry(record.identity()).or_insert((record, BTreeSet::new()));
         first.count += count;
-        gpus.insert(gpu);
+        gpus.extend(gpu);
     }
 
     fn close(mut self, names_gpus: bool) -> io::Result<Summary> {
@@ -213,7 +214,7 @@ impl Ledger {
             return Err(error);
         }
         for (gpu, code, record) in std::mem::take(&mut self.sightings).into_values().flatten() {
-            self.add(gpu, code, record);
+            self.add(Some(gpu), code, record);
         }
         let name = |hash: u64| self.names.get(&hash).map_or("", String::as_str);
         let named = |((kernel, gpu), totals)| Totals { name: demangled(name(kernel)), gpu, ..totals };

@@ -6,18 +6,19 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::{Arc, Once};
+use std::sync::{Arc, Once, OnceLock};
 use std::time::Duration;
 
 use wavesmith::exec::{FatBinary, Journal, Machine, Narrator, Running, Settings, Tools, choose_target, demangled};
 use wavesmith_diagnostics::{Diagnostic, Severity, Style};
-use wavesmith_emu::{Cause, Dispatch, Entry, FindingListener, LaunchError, Packet, Stop};
+use wavesmith_emu::{Cause, Dispatch, Entry, FindingListener, LaunchError, Packet, Stop, Surroundings};
 use wavesmith_hsa::{Card, Job, Model};
 use wavesmith_isa::Target;
 
 use crate::capture::Capturer;
 use crate::replace;
 use crate::watch::Watcher;
+use crate::process::{Kernel, ProcessChecks};
 
 /// How long a process that exits waits for its last kernels to be checked.
 const PATIENCE_AT_EXIT: Duration = Duration::from_secs(10);
@@ -97,6 +98,7 @@ pub struct Engine {
     journal: Option<Arc<Journal>>,
     capturer: Option<Capturer>,
     watcher: Option<Watcher>,
+    process_checks: Option<ProcessChecks>,
 }
 
 impl Engine {
@@ -110,11 +112,16 @@ impl Engine {
             settings.journal.as_deref().and_then(|path| delivered(Journal::open(path), settings.must_report()));
         let cores = || std::thread::available_parallelism().ok().filter(|_| settings.shuffle.is_none());
         let threads = settings.jobs.or_else(cores);
+        let journal = journal.map(Arc::new);
+        let process_checks = journal.clone().filter(|_| settings.checks).map(|journal| {
+            ProcessChecks::new(Box::new(move |code, finding| _ = delivered(journal.found(code, finding), true)))
+        });
         Self {
             target: target(settings.target.as_deref().and_then(|id| id.parse().ok())),
             threads: threads.unwrap_or(NonZeroUsize::MIN),
             capturer: settings.capture.clone().map(Capturer::new),
-            journal: journal.map(Arc::new),
+            journal,
+            process_checks,
             watcher,
             settings,
         }
@@ -177,7 +184,11 @@ impl wavesmith_hsa::Engine for Engine {
         }
     }
 
-    fn run(&self, Job { gpu, symbol, file, dispatch, memory }: Job) -> Result<Option<Stop>, LaunchError> {
+    fn watcher(&self) -> Option<&dyn wavesmith_hsa::Watcher> {
+        Some(self.process_checks.as_ref()?)
+    }
+
+    fn run(&self, Job { gpu, symbol, file, dispatch, memory, stamp }: Job) -> Result<Option<Stop>, LaunchError> {
         let Entry::Queued { kernel, packet } = dispatch.entry else { unreachable!("a runtime has only queues") };
         if let Some(is_saved) = self.capturer.as_ref().and_then(|it| it.offer(file, &dispatch, kernel, packet, memory))
         {
@@ -185,25 +196,40 @@ impl wavesmith_hsa::Engine for Engine {
         }
         let checks = self.settings.checks && !is_hips_own(symbol);
         let running = Running::new(gpu, file.clone());
-        let packet = Packet { on_finding: if checks { self.listener(&running) } else { None }, ..*packet };
+        let shadow = self.process_checks.as_ref().map(|process| &process.shadow);
+        let surroundings = shadow.map(|shadow| Surroundings { shadow, code: file, extents: OnceLock::new() });
+        let on_finding = if checks { self.listener(&running) } else { None };
+        let packet = Packet { on_finding, surroundings: surroundings.as_ref(), ..*packet };
         let dispatch = Dispatch {
             entry: Entry::Queued { kernel, packet: &packet },
             threads: self.threads,
             translation: self.settings.translation(),
             shuffle: self.settings.shuffle,
             fast_products: self.settings.fast_products,
-            checks,
+            // HIP's own kernels are followed too, for what they do to memory.
+            checks: self.settings.checks,
             ..dispatch
         };
         let run = match &self.watcher {
             Some(watcher) => watcher.run(file, dispatch, memory),
             None => dispatch.run(memory, &mut drop),
         };
-        let statistics = run.inspect_err(|error| {
+        let mut statistics = run.inspect_err(|error| {
             say(Severity::Error, format!("cannot launch `{}`: {error}", demangled(&kernel.name)));
         })?;
+        if !checks {
+            statistics.findings.clear();
+        }
+        let is_active = (packet.between_turns)();
+        drop(packet);
+        if let (Some(process), Some(stamp)) = (&self.process_checks, stamp)
+            && let Some(extents) = surroundings.and_then(|surroundings| surroundings.extents.into_inner())
+        {
+            let kernel = Kernel { name: kernel.name.clone(), code: file.clone() };
+            process.ended(Some(kernel), stamp, extents, &|byte| memory.position(byte));
+        }
         // A queue that is destroyed abandons its dispatch.
-        let is_checked = checks && (packet.between_turns)() && is_wholly_checked(statistics.stop.as_ref());
+        let is_checked = checks && is_active && is_wholly_checked(statistics.stop.as_ref());
         self.report(|journal| journal.ended(&running, &kernel.name, &statistics, is_checked.then_some(symbol)));
         match &statistics.stop {
             // `exec` will report it with the other findings.

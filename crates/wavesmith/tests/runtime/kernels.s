@@ -67,6 +67,34 @@ kernel follow
     global_store_dword v1, v2, s[6:7]
     s_endpgm
 
+; second[id] = first[id]
+kernel copy
+    v_lshlrev_b32 v1, 2, v0
+    global_load_dword v2, v1, s[4:5]
+    s_waitcnt vmcnt(0)
+    v_mov_b32 v3, v2
+    global_store_dword v1, v3, s[6:7]
+    s_endpgm
+
+; second[id] += first[id]
+kernel accumulate
+    v_lshlrev_b32 v1, 2, v0
+    global_load_dword v2, v1, s[4:5]
+    global_load_dword v3, v1, s[6:7]
+    s_waitcnt vmcnt(0)
+    v_add_u32 v3, v2, v3
+    global_store_dword v1, v3, s[6:7]
+    s_endpgm
+
+; second[first[id]] = 0
+kernel scatter
+    v_lshlrev_b32 v2, 2, v0
+    global_load_dword v2, v2, s[4:5]
+    s_waitcnt vmcnt(0)
+    v_lshlrev_b32 v2, 2, v2
+    global_store_dword v2, v1, s[6:7]
+    s_endpgm
+
 .data
 .globl step
 .protected step

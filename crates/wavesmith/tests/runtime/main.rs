@@ -7,6 +7,7 @@ mod common;
 mod hsa;
 mod machine;
 mod memory;
+mod process;
 mod reports;
 
 use std::fs;

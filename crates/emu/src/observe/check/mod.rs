@@ -93,7 +93,7 @@ impl<'a> Checks<'a> {
         if let Entry::Queued { packet, .. } = self.dispatch.entry {
             log.listener = packet.on_finding.clone();
         }
-        let device = self.surroundings.map(|around| DeviceMemory::new(around.shadow, around.code));
+        let device = self.surroundings.map(|around| DeviceMemory::new(around.shadow, around.code, self.memory));
         Checker { checks: self, log, device, paths, prober, room, registers, has_changed_memory, counted_as_waiting }
     }
 

@@ -89,8 +89,8 @@
     global_load_short_d16_hi v1, v1, s[2:3] offset:1
 ; v1: 0x20007
 
-; targets: gfx90a
-; With ECC the other half is cleared.
+; targets: gfx906 gfx90a
+; With ECC the other half is cleared, which rocBLAS counts on for both.
     v_mov_b32 v1, 7
     global_load_short_d16_hi v1, v1, s[2:3] offset:1
 ; v1: 0x20000

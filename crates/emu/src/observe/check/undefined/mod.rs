@@ -16,6 +16,7 @@ pub use self::shadow::{Culprit, Shadow};
 pub(super) use self::transfers::{Bytes, DeviceMemory, Transfer};
 use super::log::{Actor, Log, Words};
 use crate::launch::Launch;
+use crate::state::{MAX_LANES, Register, Sgpr, Vgpr, Wave};
 use crate::vectors::lanes_of;
 
 #[derive(Clone, Copy)]

@@ -111,6 +111,18 @@ impl Allocation {
         (state, self.range.start + end)
     }
 
+    /// Takes the whole allocation for written if `has_changed` says so of any of some bytes that are unwritten.
+    pub fn trust_if_changed(&self, bytes: Range<u64>, has_changed: impl Fn(Range<u64>) -> bool) {
+        let mut rest = bytes.start.max(self.range.start)..bytes.end.min(self.range.end);
+        while !rest.is_empty() {
+            let (state, end) = self.state(rest.clone());
+            if state == State::Unwritten && has_changed(rest.start..end) {
+                return self.set(self.range.clone(), State::Written);
+            }
+            rest.start = end;
+        }
+    }
+
     #[inline]
     pub fn set(&self, bytes: Range<u64>, state: State) {
         let offsets = self.offsets(bytes);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::shadow::{State, View};
 use super::{Origin, Place, Shadow, Sink, Undefined};
+use crate::memory::Memory;
 use crate::micro::{Access, Action, Layout, Spot, Touch};
 use crate::observe::check::log::{Actor, Log};
 use crate::vectors::lanes_of;
@@ -65,6 +66,9 @@ pub(in crate::observe::check) struct DeviceMemory<'a> {
     view: View<'a>,
     /// The file of the code object that is running.
     code: &'a Arc<[u8]>,
+    memory: &'a Memory<'a>,
+    /// The last page in which it has looked for the host's own stores.
+    searched_page: Option<u64>,
 }
 
 fn bytes_at(address: u64, size: u32) -> Range<u64> {
@@ -72,8 +76,22 @@ fn bytes_at(address: u64, size: u32) -> Range<u64> {
 }
 
 impl<'a> DeviceMemory<'a> {
-    pub fn new(shadow: &'a Shadow, code: &'a Arc<[u8]>) -> Self {
-        Self { view: shadow.view(), code }
+    pub fn new(shadow: &'a Shadow, code: &'a Arc<[u8]>, memory: &'a Memory<'a>) -> Self {
+        Self { view: shadow.view(), code, memory, searched_page: None }
+    }
+
+    /// The host may store to device memory unseen. Unwritten bytes are zeros, so any other gives that away.
+    fn look_for_host_stores(&mut self, address: u64) {
+        const PAGE: u64 = 4096;
+        let page = address / PAGE;
+        if self.searched_page.replace(page) != Some(page)
+            && let Some(allocation) = self.view.find(address)
+        {
+            allocation.trust_if_changed(page * PAGE..(page + 1) * PAGE, |bytes| {
+                let contents = self.memory.read(bytes.start, (bytes.end - bytes.start) as usize);
+                contents.is_some_and(|contents| contents.iter().any(|&byte| byte != 0))
+            });
+        }
     }
 
     /// Follows an access that moves only defined bits, unless it reads bytes that are not written.
@@ -89,6 +107,7 @@ impl<'a> DeviceMemory<'a> {
 
     /// More than a dword is folded into one. `reader` is the address of the instruction.
     fn read(&mut self, bytes: Range<u64>, reader: u32) -> Taint {
+        self.look_for_host_stores(bytes.start);
         let mut taint = None;
         for (at, byte) in bytes.enumerate() {
             let place = match self.view.find(byte).map(|allocation| allocation.state(byte..byte + 1).0) {

@@ -1,0 +1,226 @@
+//! Which dispatches and copies are certain to come before which, for a [`Watcher`](crate::Watcher).
+//!
+//! These are vector clocks. Each queue is an *actor* that counts its packets, and so is each chain of copies. A signal
+//! carries the clocks of whoever has changed it to whoever looks at it. All of the host's threads share one clock, since
+//! what they tell each other cannot be seen. Nothing is kept unless [`enable`] has been called.
+
+use std::collections::VecDeque;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::signal::Signal;
+use crate::wait;
+
+/// How long a handler is kept from news that the program has not asked for.
+const HANDLER_DELAY: Duration = Duration::from_millis(250);
+/// How long handlers may be kept waiting in all.
+const TOTAL_DELAY: Duration = Duration::from_secs(2);
+
+/// For each actor, how many of its steps are known to be over.
+#[derive(Clone, Debug, Default)]
+pub struct Clock(Vec<u64>);
+
+impl Clock {
+    fn get(&self, actor: usize) -> u64 {
+        self.0.get(actor).copied().unwrap_or(0)
+    }
+
+    fn includes(&self, other: &Self) -> bool {
+        other.0.iter().enumerate().all(|(actor, &steps)| self.get(actor) >= steps)
+    }
+
+    fn join(&mut self, other: &Self) {
+        self.0.resize(self.0.len().max(other.0.len()), 0);
+        for (own, theirs) in self.0.iter_mut().zip(&other.0) {
+            *own = (*own).max(*theirs);
+        }
+    }
+}
+
+/// The place of a packet or a copy among all the others.
+#[derive(Clone, Debug)]
+pub struct Stamp {
+    actor: usize,
+    clock: Clock,
+}
+
+impl Stamp {
+    pub fn follows(&self, other: &Self) -> bool {
+        self.clock.get(other.actor) >= other.clock.get(other.actor)
+    }
+
+    /// From now on it follows the other, and so does whatever follows it.
+    pub fn follow(&mut self, other: &Self) {
+        self.clock.join(&other.clock);
+    }
+
+    /// For a new queue.
+    pub(crate) fn of_queue() -> Option<Self> {
+        Some(Self { actor: state()?.add_actor(), clock: Clock::default() })
+    }
+
+    /// Moves on to a packet of its queue, which comes after what the host knew when it rang for that.
+    pub(crate) fn start_packet(&mut self, doorbell: Signal, index: u64) {
+        let Some(mut state) = state() else { return };
+        let State { rings, host, .. } = &mut *state;
+        let rings = rings.entry(doorbell.handle()).or_default();
+        while rings.front().is_some_and(|&(last, _)| last < index as i64) {
+            rings.pop_front();
+        }
+        // A kernel may have rung instead.
+        self.clock.join(rings.front().map_or(host, |(_, clock)| clock));
+        state.step(self);
+    }
+
+    /// For a copy that starts now. `submitted` is what the host knew when it asked for that.
+    pub(crate) fn of_copy(submitted: Clock, dependencies: &[Signal]) -> Option<Self> {
+        let mut state = state()?;
+        let mut clock = submitted;
+        for &signal in dependencies {
+            clock.join(&state.news(signal).clock);
+        }
+        // It can carry on any chain whose last copy it follows.
+        let chain = state.chains.iter().copied().find(|&actor| clock.get(actor) >= state.started.get(actor));
+        let actor = chain.unwrap_or_else(|| {
+            let actor = state.add_actor();
+            state.chains.push(actor);
+            actor
+        });
+        let mut stamp = Self { actor, clock };
+        state.step(&mut stamp);
+        Some(stamp)
+    }
+
+    /// It has waited for a signal.
+    pub(crate) fn hear(&mut self, signal: Signal) {
+        if let Some(mut state) = state() {
+            self.clock.join(&state.news(signal).clock);
+        }
+    }
+}
+
+/// What a signal passes on.
+struct News {
+    clock: Clock,
+    /// What the runtime last left in it. Any other value is a kernel's doing, or another process's.
+    value: i64,
+    changed: Instant,
+}
+
+#[derive(Default)]
+struct State {
+    host: Clock,
+    /// Every step that has begun.
+    started: Clock,
+    /// The actors that stand for copies.
+    chains: Vec<usize>,
+    /// By handle.
+    signals: HashMap<u64, News>,
+    /// By doorbell, the last packet of each ring with what the host knew then.
+    rings: HashMap<u64, VecDeque<(i64, Clock)>>,
+    /// For how long handlers have been kept waiting.
+    delayed: Duration,
+}
+
+impl State {
+    fn add_actor(&mut self) -> usize {
+        self.started.0.push(0);
+        self.started.0.len() - 1
+    }
+
+    fn step(&mut self, stamp: &mut Stamp) {
+        self.started.0[stamp.actor] += 1;
+        stamp.clock.0.resize(stamp.clock.0.len().max(stamp.actor + 1), 0);
+        stamp.clock.0[stamp.actor] = self.started.0[stamp.actor];
+    }
+
+    fn news(&mut self, signal: Signal) -> &mut News {
+        let value = signal.load();
+        let fresh = || News { clock: Clock::default(), value, changed: Instant::now() };
+        let news = self.signals.entry(signal.handle()).or_insert_with(fresh);
+        // Any kernel that has begun may be the one that changed it.
+        if std::mem::replace(&mut news.value, value) != value {
+            news.clock.join(&self.started);
+        }
+        news
+    }
+}
+
+static STATE: OnceLock<Mutex<State>> = OnceLock::new();
+
+fn state() -> Option<MutexGuard<'static, State>> {
+    STATE.get().map(Mutex::lock)
+}
+
+pub fn enable() {
+    STATE.get_or_init(Mutex::default);
+}
+
+/// What the host knows now.
+pub fn host_clock() -> Clock {
+    state().map(|state| state.host.clone()).unwrap_or_default()
+}
+
+/// A signal has just been made, and has its first value.
+pub fn reset(signal: Signal) {
+    if let Some(mut state) = state() {
+        state.signals.remove(&signal.handle());
+        state.rings.remove(&signal.handle());
+        state.news(signal);
+    }
+}
+
+/// Calls `change`, by which a packet, a copy or else the host gives a signal a new value.
+pub fn publish<T>(signal: Signal, by: Option<&Stamp>, change: impl FnOnce() -> T) -> T {
+    let Some(mut state) = state() else { return change() };
+    let clock = by.map_or(&state.host, |stamp| &stamp.clock).clone();
+    if signal.is_doorbell() {
+        let outcome = change();
+        state.rings.entry(signal.handle()).or_default().push_back((signal.load(), clock));
+        return outcome;
+    }
+    let news = state.news(signal);
+    let outcome = change();
+    news.clock.join(&clock);
+    news.value = signal.load();
+    news.changed = Instant::now();
+    outcome
+}
+
+/// The host has looked at a signal.
+pub fn host_hears(signal: Signal) {
+    let Some(mut state) = state().filter(|_| !signal.is_doorbell()) else { return };
+    let clock = state.news(signal).clock.clone();
+    if !state.host.includes(&clock) {
+        state.host.join(&clock);
+        drop(state);
+        wait::notify();
+    }
+}
+
+/// A handler is about to look at a signal.
+///
+/// HIP has handlers on work that the program never waits for. If one ran at once, a short kernel would seem to be ordered
+/// before the program's next launch on any stream. So it is held back a while, unless the program waits too.
+pub fn handler_hears(signal: Signal) {
+    let Some(mut state) = state() else { return };
+    let has_peers = state.started.0.len() > 1;
+    let allowance = TOTAL_DELAY.saturating_sub(state.delayed);
+    let news = state.news(signal);
+    let delay = HANDLER_DELAY.saturating_sub(news.changed.elapsed()).min(allowance);
+    let clock = news.clock.clone();
+    drop(state);
+    let is_known = move || self::state().is_some_and(|state| state.host.includes(&clock));
+    if has_peers && !is_known() {
+        wait::until(Some(delay), is_known.clone());
+        if !is_known()
+            && let Some(mut state) = self::state()
+        {
+            state.delayed += delay;
+        }
+    }
+    host_hears(signal);
+}
