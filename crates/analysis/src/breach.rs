@@ -44,6 +44,7 @@ impl Breach {
     pub fn rule(&self) -> &'static str {
         match self.cause {
             Cause::Early(clash) if clash.is_overdue => rules::UNWAITED_LDS_READ.name,
+            Cause::Early(clash) if clash.is_beside_lds_read => rules::BESIDE_LDS_READ.name,
             Cause::Early(clash) if clash.pending.issue.holds == Holds::VectorSources => rules::OVERWRITE_SOURCE.name,
             Cause::Early(clash) if clash.operand.is_write() => rules::OVERWRITE_RESULT.name,
             Cause::Early(_) => rules::READ_RESULT.name,

@@ -62,6 +62,9 @@ rules! {
     UNWAITED_LDS_READ = rule("unwaited-lds-read", Kind::MissingWait,
         "the ISA manuals ask for a wait; aiter's and hipBLASLt's kernels count on the time instead",
         "The result of an LDS read is used with no wait, but many times its latency later").warning();
+    BESIDE_LDS_READ = rule("beside-lds-read", Kind::MissingWait,
+        "llc 22 waits here, and clang 21 did not",
+        "Half a register is written while an LDS read into the other half may be in flight").warning();
     LDS_BEFORE_WAIT = rule("lds-before-wait", Kind::MissingWait, WAITS,
         "A place in LDS is used while an operation on it may be in flight").in_a_run();
 

@@ -29,6 +29,8 @@ pub(crate) struct Clash {
     pub wait: Wait,
     /// Each of those waits only for an LDS read of [`LDS_PATIENCE`] or more ago.
     pub is_overdue: bool,
+    /// Each of those is only the other half of a register that an LDS read fills.
+    pub is_beside_lds_read: bool,
 }
 
 /// Stands for one operation in flight, so that a caller can ask after it later.
@@ -93,7 +95,7 @@ impl Scoreboard {
     #[inline]
     pub fn clash(&self, summary: &Summary, reach: Reach, target: Target) -> Option<Clash> {
         let mut found: Option<Clash> = None;
-        let mut is_overdue = true;
+        let (mut is_overdue, mut is_beside_lds_read) = (true, true);
         let disturbs_halves = target.has(Feature::HalfLoadBug);
         for pending in &self.pending {
             let whole = pending.span.widened();
@@ -118,12 +120,13 @@ impl Scoreboard {
                 let before = found.map_or(Wait::NONE, |it| it.wait);
                 let wait = before.and(&[pending.issue.queue], self.age(pending));
                 is_overdue &= self.elapsed(pending) == LDS_PATIENCE;
+                is_beside_lds_read &= is_other_half && pending.form.is(Trait::Ds);
                 if wait != before {
-                    found = Some(Clash { pending: *pending, operand, wait, is_overdue });
+                    found = Some(Clash { pending: *pending, operand, wait, is_overdue, is_beside_lds_read });
                 }
             }
         }
-        found.map(|clash| Clash { is_overdue, ..clash })
+        found.map(|clash| Clash { is_overdue, is_beside_lds_read, ..clash })
     }
 
     pub fn issue(&mut self, summary: &Summary, origin: u64, reach: Reach, target: Target) {

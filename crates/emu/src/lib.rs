@@ -36,7 +36,9 @@ pub use launch::{
 };
 pub use memory::{Mapping, Memory, Neighbour, PRIVATE_APERTURE, Pager, SHARED_APERTURE, Signal};
 pub use micro::Action;
-pub use observe::{Audience, Contact, Culprit, Extents, Overlap, Shadow, Surroundings, Place, Sequel, Spectator, WaveId, WaveView};
+pub use observe::{
+    Audience, Contact, Culprit, Extents, Overlap, Place, Sequel, Shadow, Spectator, Surroundings, WaveId, WaveView,
+};
 pub use schedule::{Session, WaveState};
 pub use vectors::VectorUnit;
 pub use wavesmith_semantics::evidence::Kinds;

@@ -128,7 +128,13 @@
 +   s_waitcnt vmcnt(0)
     v_mov_b16 v1.h, 0                               ; finding: write-before-wait
 
-; Except by a load that returns in order behind the first.
+; Compilers have long done that beside a read of LDS, which is only a warning.
+; targets: gfx1100
+    ds_load_u8_d16 v1, v0
++   s_waitcnt lgkmcnt(0)
+    v_mov_b16 v1.h, 0                               ; finding: beside-lds-read
+
+; It may be written by a load that returns in order behind the first.
 ; targets: gfx1100 gfx1201
     global_load_d16_b16 v1, v0, s[0:1]
 -   ds_load_u16_d16_hi v1, v0                       ; finding: write-before-wait

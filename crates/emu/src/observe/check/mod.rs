@@ -206,7 +206,7 @@ impl Observer for Checker<'_> {
     type Group = Group;
 
     fn plan(&mut self, instruction: &Instruction, wave: &Wave) -> Plan {
-        let plan = Plan::new(instruction, self.checks.dispatch.program.base, self.checks.model);
+        let plan = Plan::new(instruction, self.checks.dispatch.program, self.checks.model);
         if let Some(finding) = wavesmith_analysis::erratum(&instruction.inst, plan.address.into()) {
             self.log.add_erratum(finding, wave.id);
         }

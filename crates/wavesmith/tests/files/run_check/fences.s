@@ -334,3 +334,28 @@ poll:
     global_store_dword v1, v3, s[0:1]                       ; finding: global-race
     s_waitcnt vmcnt(0)
     buffer_wbinvl1_vol
+
+; targets: gfx1030-w64
+; launch: --grid 1 --block 128
+; A read of LDS that acquires is a poll, and orders what follows.
+    v_mov_b32 v2, 0
+    v_mov_b32 v3, 1
+    v_readfirstlane_b32 s8, v0
+    s_cmp_eq_u32 s8, 0
+    s_cbranch_scc0 cleared
+    ds_write_b32 v2, v2
+    s_waitcnt lgkmcnt(0)
+cleared:
+    s_barrier
+    s_cbranch_scc0 poll
+    ds_write_b32 v2, v3 offset:4
+    s_waitcnt lgkmcnt(0)
+    ds_write_b32 v2, v3
+    s_endpgm
+poll:
+    ds_read_b32 v4, v2
+    s_waitcnt lgkmcnt(0)
+    buffer_gl0_inv
+    v_cmp_eq_u32 vcc, 0, v4
+    s_cbranch_vccnz poll
+    ds_read_b32 v4, v2 offset:4

@@ -8,8 +8,8 @@ use super::{Origin, Place, Shadow, Sink, Undefined};
 use crate::memory::Memory;
 use crate::micro::{Access, Action, Layout, Spot, Touch};
 use crate::observe::check::log::{Actor, Log};
-use crate::vectors::lanes_of;
 use crate::state::{MAX_LANES, Register};
+use crate::vectors::lanes_of;
 
 /// Which bits of LDS, or of a lane's scratch memory, are undefined. Those past the end all are.
 #[derive(Default)]
