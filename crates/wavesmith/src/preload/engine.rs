@@ -16,9 +16,9 @@ use wavesmith_hsa::{Card, Job, Model};
 use wavesmith_isa::Target;
 
 use crate::capture::Capturer;
+use crate::process::{Kernel, ProcessChecks};
 use crate::replace;
 use crate::watch::Watcher;
-use crate::process::{Kernel, ProcessChecks};
 
 /// How long a process that exits waits for its last kernels to be checked.
 const PATIENCE_AT_EXIT: Duration = Duration::from_secs(10);

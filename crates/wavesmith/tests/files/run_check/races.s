@@ -76,6 +76,8 @@ count:
     ds_write_b32 v2, v2
     s_endpgm
 reader:
+    s_sleep 1                                   ; so that it comes last
+    s_sleep 1
     ds_read_b32 v3, v2                          ; finding: lds-race
 
 ; launch: --grid 1 --block 128
@@ -87,6 +89,8 @@ reader:
     ds_write2_b32 v2, v2, v2 offset1:5
     s_endpgm
 reader:
+    s_sleep 1                                   ; so that it comes last
+    s_sleep 1
     ds_read_b32 v3, v2 offset:20                ; finding: lds-race
 
 ; Code for 32 lanes has each warp's first lane store its sum. Here two such lanes are in one wave.
