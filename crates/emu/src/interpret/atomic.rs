@@ -69,10 +69,15 @@ impl Batch<'_> {
         let [first, second] = self.operands.map(|[low, _]| registers[usize::from(low.0)].lanes());
         let count = lanes.trailing_ones() as usize;
         if self.atomic.result.is_none() && count == lanes.count_ones() as usize {
-            for lane in 0..count {
-                let Some(offset) = self.offset(lane, 4) else { return lanes >> lane << lane };
-                let old = self.window.read::<u32>(offset);
-                self.window.write(offset, update(old.into(), first[lane].into(), second[lane].into()) as u32);
+            // A copy, or the compiler would read it again after each write.
+            let window = self.window.part((self.atomic.within as usize).min(self.window.size()), usize::MAX);
+            for (lane, &offset) in self.offsets.lanes()[..count].iter().enumerate() {
+                let offset = offset as usize;
+                if offset + 4 > window.size() {
+                    return lanes >> lane << lane;
+                }
+                let old = window.read::<u32>(offset);
+                window.write(offset, update(old.into(), first[lane].into(), second[lane].into()) as u32);
             }
             return 0;
         }

@@ -145,7 +145,7 @@ impl InitialWave {
             wave[register].0[..CHUNKS].iter_mut().for_each(|chunk| unit.store(chunk, Chunk::ZERO));
         }
         for (register, ids) in wave.vectors[..3].iter_mut().zip(&self.ids) {
-            register.0[..CHUNKS].iter_mut().zip(ids.0).for_each(|(chunk, ids)| unit.store(chunk, ids));
+            register.0[..CHUNKS].iter_mut().zip(&ids.0).for_each(|(chunk, &ids)| unit.store(chunk, ids));
         }
         // The parts are whole lines of the host's cache, and are small enough to be copied with no call.
         const NAMED: usize = Sgpr::FIRST_TTMP.0 as usize / 16 * 16;

@@ -2,6 +2,8 @@
 #![expect(unsafe_code, reason = "a cast that would otherwise be checked at every use of a register")]
 
 use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use memmap2::MmapMut;
 
@@ -9,13 +11,30 @@ use super::{Vector, Vgpr};
 
 type All = [Vector; Vgpr::COUNT];
 
+/// Addresses that are this far apart compete for one set of the host's first cache.
+const CACHE_WAY: usize = 4096;
+/// How much further into that each file starts than the one before, so that the waves of a workgroup do not evict each
+/// other. It is an odd number of half registers, since a wave of 32 uses only the first half of each.
+const STAGGER: usize = 9 * size_of::<Vector>() / 2;
+
 /// It is mapped for all the registers that can be named. The host commits only the pages that a kernel touches, so a
 /// wave's memory goes by how many registers its kernel uses.
-pub(crate) struct VectorFile(MmapMut);
+pub(crate) struct VectorFile {
+    registers: NonNull<All>,
+    _mapping: MmapMut,
+}
+
+// SAFETY: the pointer leads into the mapping, which it owns.
+unsafe impl Send for VectorFile {}
+// SAFETY: the same.
+unsafe impl Sync for VectorFile {}
 
 impl Default for VectorFile {
     fn default() -> Self {
-        Self(MmapMut::map_anon(size_of::<All>()).expect("the host is out of memory"))
+        static MADE: AtomicUsize = AtomicUsize::new(0);
+        let start = MADE.fetch_add(STAGGER, Relaxed) % CACHE_WAY;
+        let mut mapping = MmapMut::map_anon(start + size_of::<All>()).expect("the host is out of memory");
+        Self { registers: NonNull::from(&mut mapping[start..]).cast(), _mapping: mapping }
     }
 }
 
@@ -24,15 +43,15 @@ impl Deref for VectorFile {
 
     #[inline(always)]
     fn deref(&self) -> &All {
-        // SAFETY: the mapping has this size and starts a page, and any bytes are valid.
-        unsafe { &*self.0.as_ptr().cast() }
+        // SAFETY: they lie within the mapping and are aligned, and any bytes are valid.
+        unsafe { self.registers.as_ref() }
     }
 }
 
 impl DerefMut for VectorFile {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut All {
-        // SAFETY: as above, and `self` is the only way to it.
-        unsafe { &mut *self.0.as_mut_ptr().cast() }
+        // SAFETY: as above, and `self` is the only way to them.
+        unsafe { self.registers.as_mut() }
     }
 }

@@ -48,6 +48,8 @@ pub(super) struct Allocator<'a> {
     occupants: [[Option<Value>; 32]; 3],
     /// For each class, the registers that the current action has claimed.
     pinned: [u32; 3],
+    /// General registers that the loop has set aside.
+    pub reserved: u32,
     operands: Operands,
     word_slots: i32,
     vector_slots: i32,
@@ -85,6 +87,7 @@ impl<'a> Allocator<'a> {
             later_uses,
             occupants: [[None; 32]; 3],
             pinned: [0; 3],
+            reserved: 0,
             operands: Operands::default(),
             word_slots: 0,
             vector_slots: 0,
@@ -175,7 +178,7 @@ impl<'a> Allocator<'a> {
     /// Those that are not pinned.
     fn candidates(&self, class: Class) -> impl Iterator<Item = Register> + use<> {
         let all = match class {
-            Class::General => ALLOCATABLE,
+            Class::General => ALLOCATABLE & !self.reserved,
             Class::Vector if self.region.host.is_avx512 => u32::MAX,
             Class::Vector => 0xffff,
             Class::Mask => 0xfe,

@@ -376,7 +376,7 @@ impl Emitter<'_> {
         result
     }
 
-    fn slot_of(&self, collected: Value) -> assembler::Memory {
+    pub(super) fn slot_of(&self, collected: Value) -> assembler::Memory {
         match self.home(collected) {
             Some(Home::Memory(slot)) => slot,
             other => unreachable!("{collected} is at {other:?}"),
@@ -389,9 +389,12 @@ impl Emitter<'_> {
             true => self.out.emit_with(KMOVW_TO_GENERAL, RAX, 0, mask, Options::SHORT),
             false => self.out.emit_two(VMOVMSKPS, RAX, mask),
         }
-        let slot = self.slot_of(collected);
+        let bits: Operand = match self.collectors.iter().find(|&&(value, _)| value == collected) {
+            Some(&(_, register)) => register.into(),
+            None => self.slot_of(collected).into(),
+        };
         self.out.emit_with(SHLX_WIDE, RAX, LANE, RAX, Options::SHORT);
-        self.out.legacy(OR_STORE, Width::Qword, RAX, slot);
+        self.out.legacy(OR_STORE, Width::Qword, RAX, bits);
     }
 
     /// From a general register.

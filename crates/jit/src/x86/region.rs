@@ -15,6 +15,9 @@ use crate::ir::{ExitId, Op, Phase, ROW_WORDS, Region, Type, Value};
 use crate::passes::{Action, schedule};
 use crate::runtime::{Site, Undo, layout};
 
+/// `r10` and `r11`.
+const COLLECTORS: [Register; 2] = [10, 11];
+
 pub(super) struct Emitter<'a> {
     allocator: Allocator<'a>,
     exits: &'a mut Exits,
@@ -26,6 +29,8 @@ pub(super) struct Emitter<'a> {
     first_saved: usize,
     /// Rows of the frame that are in use.
     copies: i32,
+    /// The first few ballots are collected in registers, which is quicker than in their slots.
+    pub collectors: Vec<(Value, Register)>,
     /// The top of the loop and its next iteration, while it is being emitted.
     labels: Option<[Label; 2]>,
 }
@@ -58,6 +63,7 @@ pub(super) fn emit(region: &Region, out: &mut Assembler, exits: &mut Exits) -> O
         first_saved: exits.saved_rows.len(),
         exits,
         copies: 0,
+        collectors: Vec::new(),
         labels: None,
     };
     for (position, &action) in actions.iter().enumerate() {
@@ -142,7 +148,13 @@ impl Emitter<'_> {
             let home = match self.region[value].op {
                 Op::Collect => {
                     let slot = self.word_slot();
-                    self.out.unary(MOV_IMMEDIATE, Width::Qword, slot, &[0; 4]);
+                    if let Some(&register) = COLLECTORS.get(self.collectors.len()) {
+                        self.collectors.push((value, register));
+                        self.reserved |= 1 << register;
+                        self.out.legacy(XOR, Width::Dword, register, register);
+                    } else {
+                        self.out.unary(MOV_IMMEDIATE, Width::Qword, slot, &[0; 4]);
+                    }
                     slot
                 }
                 Op::RowChunk(index, chunk) => self.lasting_chunk(index, 4 * lanes * i32::from(chunk)),
@@ -184,6 +196,11 @@ impl Emitter<'_> {
         self.out.arithmetic(ADD, Width::Dword, LANE, step);
         self.out.arithmetic(CMP, Width::Dword, LANE, end);
         self.out.jump_if(Flags::Below, top);
+        for (collected, register) in std::mem::take(&mut self.collectors) {
+            let slot = self.slot_of(collected);
+            self.out.legacy(MOV_STORE, Width::Qword, register, slot);
+        }
+        self.reserved = 0;
     }
 
     fn store_row(&mut self, index: u16, value: Value, active: Option<Value>) {

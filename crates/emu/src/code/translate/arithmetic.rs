@@ -67,8 +67,7 @@ impl Translator<'_> {
     fn apply(&mut self, formula: &Formula, sources: &Sources<Value>, lanes: Value) -> [[Value; 2]; 3] {
         let outcome = formula.apply(sources, &mut self.registers.builder);
         if formula.expression.outcome.is_rare != Node::Constant(0) {
-            let exit = self.rare.unwrap_or_else(|| self.guard_exit(None));
-            self.rare = Some(exit);
+            let exit = self.general_exit();
             self.registers.builder.guard_rare(outcome.is_rare, lanes, exit);
         }
         outcome.values

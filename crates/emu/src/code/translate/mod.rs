@@ -84,8 +84,8 @@ struct Translator<'a> {
     /// The region that is being built, and the step that it starts at.
     registers: Registers,
     first_step: usize,
-    /// The region's exit for rare inputs.
-    rare: Option<ExitId>,
+    /// The region's exit for guards that blame no load.
+    general_exit: Option<ExitId>,
 }
 
 /// `link` gives the link of the block at an address.
@@ -106,7 +106,7 @@ pub(super) fn function(
         exits: Vec::new(),
         registers: Registers::new(host, target.wave_size),
         first_step: 0,
-        rare: None,
+        general_exit: None,
     };
     let out_of_fuel = translator.exit_at_start(Reason::OutOfFuel);
     translator.keep_pace();
@@ -141,6 +141,11 @@ impl Translator<'_> {
         self.exit_at_start(Reason::Guard { resume: self.first_step as u16, culprit: culprit.map(|step| step as u16) })
     }
 
+    fn general_exit(&mut self) -> ExitId {
+        let exit = self.general_exit.unwrap_or_else(|| self.guard_exit(None));
+        *self.general_exit.insert(exit)
+    }
+
     /// As [`Pace::admits`](super::Pace::admits).
     fn keep_pace(&mut self) {
         let pace = self.block.pace;
@@ -169,14 +174,11 @@ impl Translator<'_> {
         if step == 0 || self.block.positions[step - 1] != self.block.positions[step] {
             self.registers.begin_instruction();
         }
-        let attempt = |this: &mut Self| -> Attempt {
-            let had_loop = this.registers.has_loop();
-            this.inline(step, op.ok_or(Refusal::Call)?, sample)?;
-            if this.registers.has_loop() && !had_loop && !sample.is_partial {
-                let exit = this.guard_exit(None);
-                this.registers.builder.expect_all_lanes(exit);
+        let attempt = |this: &mut Self| {
+            if !this.registers.has_loop() {
+                this.registers.if_partial = (!sample.is_partial).then(|| this.general_exit());
             }
-            Ok(())
+            this.inline(step, op.ok_or(Refusal::Call)?, sample)
         };
         let Err(refusal) = attempt(self) else { return };
         self.close_region_before(step);
@@ -229,7 +231,7 @@ impl Translator<'_> {
             false => self.liveness.needed(successors, written, has_same_lanes, HORIZON),
         });
         self.items.extend(region.map(Item::Region));
-        self.rare = None;
+        self.general_exit = None;
     }
 
     fn pause(&mut self, flow: Flow, signals: bool, next: u64) -> End {

@@ -28,7 +28,7 @@ impl Translator<'_> {
         let mut moved = self.moved(permute, origins, lanes)?;
 
         let mut can_read = self.constant_bits(with_origin);
-        if !permute.reads_inactive {
+        if !permute.reads_inactive && self.registers.if_partial.is_none() {
             let is_active = self.is_active(origins)?;
             can_read = self.registers.builder.binary(BitAnd, can_read, is_active);
         }

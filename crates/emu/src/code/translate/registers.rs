@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use wavesmith_isa::WaveSize;
-use wavesmith_jit::{Builder, Host, Region, Value};
+use wavesmith_jit::{Builder, ExitId, Host, Region, Value};
 use wavesmith_semantics::word::{Condition as Relation, Primitive};
 
 use super::{Attempt, Refusal};
@@ -34,6 +34,8 @@ pub(super) struct Registers {
     fresh: Vec<Register>,
     /// The words of `exec` that the loop is for, and the bit of its lanes.
     active: Option<([Value; 2], Value)>,
+    /// With this, the loop is made for all lanes, and the region leaves by it if some are inactive.
+    pub if_partial: Option<ExitId>,
     /// It has a guard or a condition, and so matters even if it stores nothing.
     has_effect: bool,
 }
@@ -47,6 +49,7 @@ impl Registers {
             vectors: BTreeMap::new(),
             fresh: Vec::new(),
             active: None,
+            if_partial: None,
             has_effect: false,
         }
     }
@@ -104,6 +107,9 @@ impl Registers {
         if self.active.is_none() {
             let words = self.mask(Sgpr::EXEC);
             self.active = Some((words, self.builder.activate(words)));
+            if let Some(exit) = self.if_partial {
+                self.builder.expect_all_lanes(exit);
+            }
         }
         let lanes = self.lane_bit(Sgpr::EXEC)?;
         if self.builder.is_only_active(lanes) { Ok(lanes) } else { Err(Refusal::Split) }
