@@ -67,7 +67,7 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
         if report := getattr(config.option, "xmlpath", None):
             flags.append(f"--junitxml={Path(report).with_stem(f'{Path(report).stem}-{target}')}")
         # Unlike `-m pytest`, this puts on the path only what the parent has there.
-        program = f"import sys; sys.path[:] = {sys.path!r}; import pytest; sys.exit(pytest.console_main())"
+        program = f"import sys; sys.path[:] = {sys.path!r}; import pytest; sys.exit(pytest.main())"
         words = list(map(str, config.invocation_params.args))
         end = words.index("--") if "--" in words else len(words)
         command = [sys.executable, "-c", program, *words[:end], *flags, *words[end:]]
