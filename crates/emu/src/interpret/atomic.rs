@@ -97,28 +97,34 @@ impl Batch<'_> {
     }
 
     /// Neighbouring lanes that have one address share one of the host's atomics, which are slow.
-    fn runs(&mut self, registers: &mut [Vector], mut left: u64) -> u64 {
+    fn runs(&mut self, registers: &mut [Vector], lanes: u64) -> u64 {
         let size = self.atomic.size();
         let kept = u64::MAX >> (64 - 8 * size);
+        let [first, second] = self.operands.map(|pair| pair.map(|register| registers[usize::from(register.0)].lanes()));
+        let operand = |[low, high]: [&[u32; MAX_LANES]; 2], lane: usize| {
+            (u64::from(low[lane % MAX_LANES]) | u64::from(high[lane % MAX_LANES]) << 32) & kept
+        };
         let olds = [const { Cell::new(0) }; MAX_LANES];
-        while let Some(first) = lanes_of(left).next() {
-            let Some(offset) = self.offset(first, size) else { break };
-            let has_same_address = |&lane: &usize| self.offsets.lanes()[lane] == self.offsets.lanes()[first];
+        let mut left = lanes;
+        while let Some(start) = lanes_of(left).next() {
+            let Some(offset) = self.offset(start, size) else { break };
+            let has_same_address = |&lane: &usize| self.offsets.lanes()[lane] == self.offsets.lanes()[start];
             let run = lanes_of(left).take_while(has_same_address).fold(0, |run, lane| run | 1 << lane);
             let new = Cell::new(0);
-            let old = self.window.part(offset, size).update(|old| {
-                new.set(old);
+            let old = self.window.part(offset, size).update(|mut value| {
                 for lane in lanes_of(run) {
-                    let word = |register: Vgpr| u64::from(registers[usize::from(register.0)].lanes()[lane]);
-                    let [a, b] = self.operands.map(|[low, high]| (word(low) | word(high) << 32) & kept);
-                    olds[lane].set(new.replace((self.atomic.update)(new.get(), a, b) & kept));
+                    olds[lane].set(value);
+                    value = (self.atomic.update)(value, operand(first, lane), operand(second, lane)) & kept;
                 }
-                new.get()
+                new.set(value);
+                value
             });
             let Some(old) = old else { break };
             self.has_changed |= old != new.get();
-            lanes_of(run).for_each(|lane| self.atomic.give(registers, lane, olds[lane].get()));
             left ^= run;
+        }
+        if self.atomic.result.is_some() {
+            lanes_of(lanes ^ left).for_each(|lane| self.atomic.give(registers, lane, olds[lane].get()));
         }
         left
     }
