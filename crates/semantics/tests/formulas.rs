@@ -27,7 +27,7 @@ fn sample(format: Format, random: &mut fastrand::Rng) -> u64 {
 fn source(bits: u16, random: &mut fastrand::Rng) -> [u32; 2] {
     let value = match bits {
         0 => random.i64(-300..300) as u64,
-        ..=16 => sample(Format::F16, random) | sample(Format::F16, random) << 16,
+        1..=16 => sample(Format::F16, random) | sample(Format::F16, random) << 16,
         _ => sample(Format::of_width(bits), random),
     };
     [value as u32, (value >> 32) as u32]

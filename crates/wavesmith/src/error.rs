@@ -34,7 +34,7 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     diagnostics: Vec<Diagnostic>,
-    pub(crate) statistics: Option<Statistics>,
+    pub(crate) statistics: Option<Box<Statistics>>,
     pub(crate) findings: Vec<Finding>,
     pub(crate) is_among_findings: bool,
     pub(crate) site: Option<Box<Site>>,
@@ -67,7 +67,7 @@ impl Error {
 
     /// How far a run got before it faulted or reached a limit.
     pub fn statistics(&self) -> Option<&Statistics> {
-        self.statistics.as_ref()
+        self.statistics.as_deref()
     }
 
     /// The instruction at which a run faulted.

@@ -33,7 +33,7 @@ pub(crate) fn conclude(
     };
     let has_help = matches!(&stop, Stop::Fault(fault) if reads_null_aperture(fault));
     error.is_among_findings = findings.iter().any(is_fatal) && !has_help;
-    (error.statistics, error.findings) = (Some(statistics), findings);
+    (error.statistics, error.findings) = (Some(Box::new(statistics)), findings);
     Err(error)
 }
 

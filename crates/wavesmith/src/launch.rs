@@ -263,9 +263,10 @@ impl<'a> Launch<'a> {
     /// ```
     /// use wavesmith::{Arg, FindingKind, Module, Options};
     ///
-    /// // Each workgroup stores to the same word.
+    /// // Each workgroup stores its number to the same word.
     /// let source = "
-    ///     global_store_dword v0, v0, s[0:1]
+    ///     v_mov_b32 v1, s2
+    ///     global_store_dword v0, v1, s[0:1]
     ///     s_endpgm
     /// ";
     /// let module = Module::assemble(source, &Options::new().target("gfx900".parse()?))?;

@@ -197,7 +197,8 @@ fn sources(folder: &Path) -> Vec<PathBuf> {
 
 fn main() {
     let folders = [Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/files"), common::root().join("examples")];
-    let trials = folders.iter().flat_map(|folder| sources(folder)).map(|path| {
+    let is_kernel = |path: &PathBuf| path.extension().is_none_or(|extension| extension != "yml");
+    let trials = folders.iter().flat_map(|folder| sources(folder)).filter(is_kernel).map(|path| {
         let name = path.strip_prefix(path.ancestors().nth(2).unwrap()).unwrap().display().to_string();
         Trial::test(name, move || {
             let text = std::fs::read_to_string(&path)?;

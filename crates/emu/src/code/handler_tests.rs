@@ -161,6 +161,9 @@ fn check(inst: &Inst, unit: VectorUnit, random: &mut fastrand::Rng) -> bool {
         if inst.is(Trait::KeepsHalf) && !inst.is(Trait::Sdwa) {
             value[0] = old(RESULT.into()) & !0xffff | value[0] & 0xffff;
         }
+        if inst.is(Trait::ByteResult) {
+            value[0] = old(RESULT.into()) & !0xff | value[0] & 0xff;
+        }
         let context = || format!("{inst:?} with {}, from {words:x?}", unit.name());
         assert_eq!((0..value.len()).map(new).collect::<Vec<_>>(), value, "{}", context());
         assert!(masks.iter().all(|mask| Some(mask >> lane & 1 == 1) == flag), "{}", context());

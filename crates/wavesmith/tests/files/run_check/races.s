@@ -10,8 +10,8 @@
 
 ; launch: --grid 1 --block 128
 ; The last lane of one wave reads a byte too far.
-    ds_write_b32 v1, v0
-    ds_read_u8 v2, v1 offset:4                  ; finding: lds-race
+    ds_write_b32 v1, v0                         ; finding: lds-race
+    ds_read_u8 v2, v1 offset:4
 
 ; launch: --grid 1 --block 128
 ; Only one wave clears the counter, and the other does not wait for that.
@@ -27,8 +27,8 @@ count:
 ; A sum is read before a barrier, and after one.
     v_mov_b32 v2, 0
     ds_add_u32 v2, v0 offset:4
-    ds_add_u32 v2, v0
-    ds_read_b32 v3, v2                          ; finding: lds-race
+    ds_add_u32 v2, v0                           ; finding: lds-race
+    ds_read_b32 v3, v2
     s_waitcnt lgkmcnt(0)
     s_barrier
     ds_read_b32 v3, v2 offset:4
