@@ -126,3 +126,16 @@ def test_a_profile_has_the_python_source():
     with wavesmith.capture() as launches:
         Kernel(gather, "gfx942")[1](np.zeros(8, np.float32), np.zeros(4, np.float32), 2)
     assert "tl.store(y + i" in launches[0].profile().html
+
+
+@triton.jit
+def widen(small, out):
+    i = tl.arange(0, 64)
+    tl.store(out + i, tl.load(small + i).to(tl.float32))
+
+
+def test_each_kind_of_fp8_keeps_its_type_in_one_process():
+    for mcpu, dtype in [("gfx942", ml_dtypes.float8_e4m3fnuz), ("gfx950", ml_dtypes.float8_e4m3fn), ("gfx950", ml_dtypes.float8_e5m2)]:
+        small, out = np.arange(64).astype(dtype), np.zeros(64, np.float32)
+        Kernel(widen, mcpu)[(1,)](small, out)
+        np.testing.assert_array_equal(out, small.astype(np.float32))

@@ -24,7 +24,7 @@ class Tensor:
             raise TypeError(f"an array is needed, not a {type(array).__name__}")
         self.array = self.data = array
         self.buffer = buffer
-        self.dtype: Any = array.dtype if isinstance(array, np.ndarray) else "uint8" if buffer.dtype == "void" else buffer.dtype
+        self.dtype: Any = _dtype(array.dtype) if isinstance(array, np.ndarray) else "uint8" if buffer.dtype == "void" else buffer.dtype
 
     def data_ptr(self) -> int:
         return self.buffer.pointer
@@ -58,6 +58,11 @@ class Tensor:
 
     def __getitem__(self, index: object) -> Any:
         return self.array[index]
+
+
+def _dtype(dtype: np.dtype[Any]) -> Any:
+    """Triton tells types apart by their hashes alone, and numpy gives the kinds of fp8 one hash. Their names will do instead."""
+    return dtype.name if dtype.name.startswith("float8") else dtype
 
 
 def adapt(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
