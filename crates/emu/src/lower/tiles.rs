@@ -45,17 +45,29 @@ impl Lowering {
             wave.set_mask(Sgpr::EXEC, wave.exec() & u64::MAX >> (MAX_LANES - loaders));
         });
         self.load(space, Size::Dwords, &[(rows, 0)], dwords);
+        // For each lane in turn, the bit at which each element of its column starts, where a lane's row takes 128.
+        let start = |lane: usize, row: usize| {
+            let at = (lane / loaders * kept + row) * group + lane % group;
+            (128 * (lane % loaders / group * group + at / loaded) + at % loaded * bits) as u16
+        };
+        let starts: Vec<_> = (0..MAX_LANES * kept).map(|index| start(index / kept, index % kept)).collect();
         self.effect(move |wave| {
             wave.set_mask(Sgpr::EXEC, wave.mask(exec));
-            let all: [u128; MAX_LANES] = std::array::from_fn(|lane| {
-                (0..dwords).map(|dword| u128::from(wave[rows.plus(dword)].lanes()[lane]) << (32 * dword)).sum()
-            });
+            // The spare row lets the last element be read as part of a dword.
+            let mut all = [[0u32; 4]; MAX_LANES + 1];
+            for dword in 0..dwords {
+                all.iter_mut()
+                    .zip(wave[rows.plus(dword)].lanes())
+                    .for_each(|(row, &word)| row[usize::from(dword)] = word);
+            }
+            let bytes: &[u8] = bytemuck::cast_slice(&all);
+            let element = |start: u16| {
+                let word: u32 = bytemuck::pod_read_unaligned(&bytes[usize::from(start / 8)..][..4]);
+                word >> (start % 8) & ((1 << bits) - 1)
+            };
             for lane in lanes_of(wave.exec()) {
-                let element = |row: usize| {
-                    let at = (lane / loaders * kept + row) * group + lane % group;
-                    all[lane % loaders / group * group + at / loaded] >> (at % loaded * bits) & ((1 << bits) - 1)
-                };
-                let column: u128 = (0..kept).map(|row| element(row) << (row * bits)).sum();
+                let own = starts[lane * kept..][..kept].iter();
+                let column = own.rfold(0, |column: u128, &start| column << (bits % 32) | u128::from(element(start)));
                 for dword in 0..kept * bits / 32 {
                     wave[result.plus(dword as u16)].lanes_mut()[lane] = (column >> (32 * dword)) as u32;
                 }
