@@ -23,6 +23,18 @@ fn dwords(source: &str) -> Vec<i32> {
         .collect()
 }
 
+/// The words are those of llvm-mc 22. The second branch's `s_nop` brings the first to 0x3f too.
+#[test]
+fn rdna1_gets_no_branch_with_an_offset_of_0x3f() {
+    let source = "s_branch near\ns_cbranch_scc0 far\n.rept 61\nv_nop\n.endr\nnear: v_nop\nv_nop\nfar: s_endpgm";
+    let first_words = |target| {
+        let module = Module::assemble(source, &on(target)).unwrap();
+        module.text().as_chunks().0[..4].iter().map(|bytes| u32::from_le_bytes(*bytes)).collect::<Vec<_>>()
+    };
+    assert_eq!(first_words("gfx1010"), [0xbf82_0040, 0xbf80_0000, 0xbf84_0040, 0xbf80_0000]);
+    assert_eq!(first_words("gfx1030"), [0xbf82_003e, 0xbf84_003f, 0x7e00_0000, 0x7e00_0000]);
+}
+
 #[test]
 fn expressions_follow_gnu_precedence() {
     assert_eq!(

@@ -1,5 +1,5 @@
-//! The assembler. It reads its input once: no instruction's size depends on a later line, so whatever is not known yet
-//! is left as a hole and filled in at the end. Only data whose size depends on a later line make it read again.
+//! The assembler. It reads its input once: whatever is not known yet is left as a hole and filled in at the end. Only
+//! the rare things whose size depends on a later line make it read again.
 
 mod attributes;
 mod conditionals;

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use wavesmith_isa::{Feature, Op};
+
 use super::Assembler;
 use super::echo::echo;
 use super::input::Frame;
@@ -186,7 +188,13 @@ impl Assembler<'_> {
                 Hole::WideLiteral => (Field::Literal(8), inst.literal_offset().unwrap_or_default()),
                 Hole::Literal => (Field::Literal(4), inst.literal_offset().unwrap_or_default()),
             };
-            self.output.leave_hole(start.offset + within as u64, field, expr, statement.text.origin(range));
+            let origin = statement.text.origin(range);
+            // LLVM leaves these alone.
+            let is_exempt = matches!(inst.op(), Op::SCallB64 | Op::SSubvectorLoopBegin | Op::SSubvectorLoopEnd);
+            if field == Field::Branch && target.has(Feature::BranchOffsetBug) && !is_exempt {
+                self.pad_branch(start, expr, origin.clone()).map_err(|why| statement.error(why).fatal())?;
+            }
+            self.output.leave_hole(start.offset + within as u64, field, expr, origin);
         }
         Ok(())
     }

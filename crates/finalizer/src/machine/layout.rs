@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use wavesmith_analysis::{self as analysis, Start};
-use wavesmith_isa::Inst;
-use wavesmith_isa::Op::{SBranch, SGetpcB64};
+use wavesmith_isa::Op::{SBranch, SGetpcB64, SNop};
 use wavesmith_isa::waits::{self, Queue, Reach};
+use wavesmith_isa::{Feature, Inst};
 
 use super::encode::encode;
 use super::*;
@@ -52,7 +52,8 @@ fn branch(isa: Isa, op: isa::Op, dwords: i64) -> Inst {
 
 /// `None` if so many branches go so far that even their islands are out of reach.
 pub fn lay_out(routine: Routine) -> Option<Code> {
-    let (isa, items) = (routine.isa, add_islands(protected_items(routine)));
+    let isa = routine.isa;
+    let items = pad_branches(isa, add_islands(protected_items(routine)));
     let (labels, mut code, mut counter) = (label_offsets(&items), Code::default(), 0);
     for (item, origin) in items {
         let offset = code.bytes.len();
@@ -72,6 +73,24 @@ pub fn lay_out(routine: Routine) -> Option<Code> {
         counter = if inst.op() == SGetpcB64 { code.bytes.len() } else { counter };
     }
     Some(code)
+}
+
+/// RDNA1 mishandles a branch whose offset is 0x3f. An `s_nop` after it makes that 0x40, and may move another to 0x3f.
+fn pad_branches(isa: Isa, mut items: Vec<(Item, Origin)>) -> Vec<(Item, Origin)> {
+    let mut has_moved = isa.target.has(Feature::BranchOffsetBug);
+    while has_moved {
+        let labels = label_offsets(&items);
+        let mut padded = Vec::with_capacity(items.len());
+        for (&(item, origin), offset) in items.iter().zip(offsets(&items)) {
+            padded.push((item, origin));
+            if matches!(item, Item::Branch(_, to) if labels[&to] == offset + 4 + 4 * 0x3f) {
+                padded.push((Item::Inst(encode(isa, &Instr::new(SNop, &[], &[Arg::Immediate(0)])), None), origin));
+            }
+        }
+        has_moved = padded.len() > items.len();
+        items = padded;
+    }
+    items
 }
 
 fn item_of(inst: Inst, instr: &Instr) -> Item {
