@@ -82,8 +82,9 @@ def test_statistics_and_findings(copy_word):
     words = np.uint32([1]), np.uint32([0])
     run = copy_word(*words, grid=(np.int64(3), 2), jobs=1)
     assert (run.waves, run.wave_instructions, run.findings) == (6, 6 * 4, ())
-    [race] = copy_word(*words, grid=2, check=True).findings
-    assert (race.kind, race.site.location.line, race.other.instruction) == ("race", 4, "global_store_dword v0, v1, s[2:3]")
+    store_number = wavesmith.assemble("v_mov_b32 v1, s2\nglobal_store_dword v0, v1, s[0:1]\ns_endpgm", "gfx900").kernel()
+    [race] = store_number.launch(words[1], grid=2, block=1, check=True).findings
+    assert (race.kind, race.site.location.line, race.other.instruction) == ("race", 2, "global_store_dword v0, v1, s[0:1]")
     assert race.message in str(race)
 
 
