@@ -564,7 +564,8 @@ def objects(args: argparse.Namespace, name: str) -> Tally:
         compare(tally, "mc", [*OURS, *mc], out, want, relocatable_facts)
         if triple.endswith("amdhsa"):
             compare(tally, "as -c", [*ours, "-c"], out, want, relocatable_facts)
-            if not any(key.startswith("relocation .text") for key in want):
+            # `--raw` refuses to leave out a relocation or another section of code.
+            if not any(key.startswith(("relocation .text", "section .text.")) for key in want):
                 compare(tally, "as --raw", [*ours, "--raw"], out, {".text": want["section .text"]}, lambda p: {".text": p.read_bytes()})
             if run([*LLD, "-shared", obj, "-o", image])[0] == 0:
                 compare(tally, "as", ours, out, loadable_facts(obj, image), partial(loadable_facts, obj))

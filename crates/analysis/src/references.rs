@@ -175,7 +175,7 @@ impl Finder<'_> {
                         self.refer(from, Reach::Exact, start.wrapping_add(4 * dword));
                     }
                 }
-                (Some(to), None) if !matches!(inst.op(), Op::VMovB32 | Op::VWritelaneB32) => {
+                (Some(to), None) if !matches!(inst.op(), Op::VMovB32 | Op::VCndmaskB32 | Op::VWritelaneB32) => {
                     self.refer(from, Reach::Indexed, to);
                 }
                 // A function may save its return address.
