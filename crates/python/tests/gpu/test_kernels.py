@@ -103,6 +103,26 @@ def test_tensor_descriptors_from_the_host():
     assert torch.equal(c, a.float() @ b.float())
 
 
+@pytest.mark.parametrize("dtype", [torch.int8, torch.float16, torch.float32], ids=str)
+@pytest.mark.parametrize("block", [(64,), (2, 32), (2, 4, 16), (1, 2, 2, 32), (2, 1, 2, 2, 16)], ids=str)
+def test_a_descriptor_from_the_host_clips_every_axis(block, dtype):
+    @triton.jit
+    def copy(source, target, at):
+        target.store(at, source.load(at))
+
+    # The tensors are views, which end halfway through their second block on each axis.
+    source = torch.randint(1, 100, [2 * size for size in block], device="cuda").to(dtype)
+    target = torch.zeros_like(source)
+    view = tuple(slice(size + (size + 1) // 2) for size in block)
+    descriptors = [TensorDescriptor.from_tensor(tensor[view], list(block)) for tensor in (source, target)]
+    copy[1,](*descriptors, tuple(map(tl.constexpr, block)))
+
+    copied = tuple(slice(size, axis.stop) for size, axis in zip(block, view, strict=True))
+    expected = torch.zeros_like(source)
+    expected[copied] = source[copied]
+    assert torch.equal(target, expected)
+
+
 @gluon.jit
 def double(x, LANES: gl.constexpr):
     i = gl.arange(0, LANES, layout=gl.BlockedLayout([1], [LANES], [1], [0]))
@@ -134,13 +154,15 @@ def test_kernels_in_both_passes_of_autograd():
     assert x.grad.is_cuda and x.grad.tolist() == [2, 4]
 
 
-def test_a_block_smaller_than_its_workgroup_is_changed_in_place():
+# Triton reaches memory through a buffer descriptor with 32-bit indexes, and through plain pointers with 64-bit ones.
+@pytest.mark.parametrize("index", [tl.int32, tl.int64], ids=str)
+def test_a_block_smaller_than_its_workgroup_is_changed_in_place(index):
     @triton.jit
-    def double(x, BLOCK: tl.constexpr):
-        i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    def double(x, BLOCK: tl.constexpr, INDEX: tl.constexpr):
+        i = tl.program_id(0).to(INDEX) * BLOCK + tl.arange(0, BLOCK)
         tl.store(x + i, 2 * tl.load(x + i))
 
     for block in (16, 64, 128):
         x = torch.arange(256.0, device="cuda")
-        double[256 // block,](x, block, num_warps=8)
+        double[256 // block,](x, block, index, num_warps=8)
         assert x.tolist() == list(range(0, 512, 2))

@@ -20,6 +20,7 @@ from .._module import load
 from .._pointers import pointees
 from .._reports import Run, refusal
 from .._request import Options, Request, Size, axes
+from . import _descriptor
 from ._tensor import Tensor
 
 __tracebackhide__ = True  # pytest then ends a traceback at the launch
@@ -59,7 +60,8 @@ class Signature:
         groups = [groups[0] * self.metadata.num_ctas, *groups[1:]]
         if len(args) != len(self._kinds):
             raise refusal(f"`{binary.name}` takes {len(self._kinds)} arguments, but the launch gives {len(args)}")
-        values = [item for given in zip(self._names, self._kinds, args, strict=True) if given[1] != "constexpr" for item in _flatten(*given)]
+        layouts = iter(getattr(self.metadata, "tensordesc_meta", None) or ())
+        values = [item for given in zip(self._names, self._kinds, args, strict=True) for item in self._flatten(*given, layouts)]
         values += self._scratch(math.prod(groups), stream)
         if len(values) != len(binary.parameters):
             raise refusal(f"Triton gives `{binary.name}` {len(values)} arguments, but its code takes {len(binary.parameters)}")
@@ -68,21 +70,30 @@ class Signature:
         shared: Shared = []
         tables: list[Buffer] = []
         numbers: list[int] = []
+
+        def share(name: str, pointer: Any) -> int:
+            """Lets the kernel reach what a pointer leads to, and gives its address."""
+            buffer = _buffer(pointer)
+            if not buffer:
+                numbers.append(_address(pointer))
+                return numbers[-1]
+            whole = storage(buffer)
+            shared.append((name if whole.size == buffer.size else f"the storage of {name}", whole))
+            if self._follows_pointers:
+                tables.append(buffer)
+            return buffer.pointer
+
         for (name, kind, value), (_, _, offset, size) in zip(values, binary.parameters, strict=True):
             try:
-                if kind[0] != "*":
+                if kind[0] == "*":
+                    data = share(name, value).to_bytes(8, "little")
+                elif kind == "tensordesc":
+                    # Triton 3.6 takes only the groups that a tensor of two dimensions needs.
+                    data = value.encode(share(name, value.tensor.base))[:size]
+                else:
                     data = _number(kind, value, size)
                     if size == 8 and self._follows_pointers:
                         numbers.append(int.from_bytes(data, "little"))
-                elif buffer := _buffer(value):
-                    data = buffer.pointer.to_bytes(8, "little")
-                    whole = storage(buffer)
-                    shared.append((name if whole.size == buffer.size else f"the storage of {name}", whole))
-                    if self._follows_pointers:
-                        tables.append(buffer)
-                else:
-                    numbers.append(_address(value))
-                    data = numbers[-1].to_bytes(8, "little")
             except (ValueError, TypeError, OverflowError) as error:
                 raise refusal(f"{name}: {error}") from None
             kernarg[offset : offset + size] = data
@@ -94,6 +105,17 @@ class Signature:
         block = [self.metadata.num_warps * self.metadata.warp_size]
         request = Request(binary.name, [], bytes(kernarg), shared, groups, block, self.metadata.shared, options, debug_files=self._debug_files)
         return request._replace(cluster=[self.metadata.num_ctas] if self.metadata.num_ctas > 1 else None).run(binary.module)
+
+    def _flatten(self, name: str, kind: Any, value: Any, layouts: Iterator[Any]) -> Iterator[tuple[str, str, Any]]:
+        """The arguments that are left of one in the compiled kernel, each with Triton's name for its type."""
+        if isinstance(kind, tuple):
+            for index, (item_kind, item) in enumerate(zip(kind, value, strict=True)):
+                yield from self._flatten(f"item {index} of {name}", item_kind, item, layouts)
+        elif kind.startswith("tensordesc"):
+            for part_kind, part in _descriptor.parts(value, next(layouts, None), self.metadata.num_warps):
+                yield name, part_kind, part
+        elif kind != "constexpr":
+            yield name, kind, value
 
     def _scratch(self, programs: int, stream: int | None) -> Iterator[tuple[str, str, Any]]:
         """The two pointers that follow a kernel's own arguments."""
@@ -122,29 +144,6 @@ def _whole_dwords(buffer: Buffer) -> Buffer:
 def _aligned_zeros(size: int, alignment: int, stream: int | None) -> Any:
     spare = np.zeros(size + alignment, np.uint8)
     return spare[-spare.ctypes.data % alignment :][:size]
-
-
-def _flatten(name: str, kind: Any, value: Any) -> Iterator[tuple[str, str, Any]]:
-    """The arguments that are left of one in the compiled kernel, each with Triton's name for its type."""
-    if isinstance(kind, tuple):
-        for index, (item_kind, item) in enumerate(zip(kind, value, strict=True)):
-            yield from _flatten(f"item {index} of {name}", item_kind, item)
-    elif kind.startswith("tensordesc"):
-        for part_kind, part in _descriptor(value):
-            yield name, part_kind, part
-    elif kind != "constexpr":
-        yield name, kind, value
-
-
-def _descriptor(it: Any) -> Iterator[tuple[str, Any]]:
-    """A tensor descriptor's parts. Its shape and strides come twice, as its members and then as plain arguments."""
-    yield "*i8", it.base
-    yield from (("i64", number) for number in (*it.shape, *it.strides))
-    yield "i1", it.padding == "nan"
-    if hasattr(it, "round_f32_to_tf32"):  # from Triton 3.7
-        yield "i1", it.round_f32_to_tf32
-    yield from (("i32", length) for length in it.shape)
-    yield from (("i64", stride) for stride in it.strides)
 
 
 def _buffer(value: Any) -> Buffer | None:
