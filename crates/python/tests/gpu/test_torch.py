@@ -101,6 +101,17 @@ def test_a_gradient_is_summed_in_f32(dtype):
     assert y.dtype == dtype and y.is_cuda and bias.grad.tolist() == [4096, 4096]
 
 
+def test_a_product_has_a_wider_result():
+    x = torch.ones(1, 257, dtype=torch.bfloat16, device="cuda")
+    for y in (torch.mm(x, x.T, out_dtype=torch.float32), torch.bmm(x[None], x.T[None], torch.float32)):
+        assert y.dtype == torch.float32 and y.is_cuda and y.item() == 257
+
+
+def test_a_histogram_of_integers():
+    counts = torch.histc(torch.tensor([0, 3, 3, 1], dtype=torch.int32, device="cuda"), bins=4, max=3)
+    assert counts.dtype == torch.int32 and counts.is_cuda and counts.tolist() == [1, 1, 0, 2]
+
+
 def test_autocast():
     x = torch.ones(2, 2, device="cuda")
     with torch.autocast("cuda"):

@@ -112,6 +112,8 @@ class _Mode(TorchFunctionMode):
                 return result if wants_gpu else _mark_on_cpu(result)
         if wants_gpu and function in precision.SUMS:
             return precision.in_f32(function, args, kwargs, list(tensors_in((*args, *kwargs.values()))))
+        if wants_gpu and function in (torch.histc, torch.Tensor.histc):
+            function = precision.histc
         result = function(*args, **kwargs)
         if not wants_gpu:
             for tensor in tensors_in([result]):
