@@ -71,8 +71,9 @@ impl BufferDescriptor {
         self.target.has(Feature::WideBuffers)
     }
 
+    /// `NUM_RECORDS`, which for a raw buffer is its size in bytes.
     #[inline]
-    fn records(&self) -> u64 {
+    pub fn records(&self) -> u64 {
         if self.is_wide() {
             self.field(1, 25, 7) | u64::from(self.words[2]) << 7 | self.field(3, 0, 6) << 39
         } else {

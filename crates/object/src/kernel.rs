@@ -33,6 +33,8 @@ pub struct Kernel {
     /// The bits in a global address, if the kernel was compiled from HSAIL, which does not say which arguments are
     /// pointers.
     pub hsail_address_bits: Option<u32>,
+    /// Whether Triton compiled it, as far as the debugging information tells.
+    pub is_from_triton: bool,
 }
 
 impl Kernel {
@@ -126,9 +128,10 @@ impl Object {
         let described = self.described_kernels()?;
         let described: HashMap<_, _> =
             described.iter().filter_map(|entry| Some((entry[".symbol"].as_str()?, entry))).collect();
+        let is_from_triton = self.is_from_triton();
         let kernel = |found: Result<(&Symbol, Descriptor), Error>| {
             let (symbol, descriptor) = found?;
-            self.kernel(symbol, descriptor, described.get(symbol.name.as_str()).copied())
+            self.kernel(symbol, descriptor, described.get(symbol.name.as_str()).copied(), is_from_triton)
         };
         let mut kernels = self.descriptors().map(kernel).collect::<Result<Vec<_>, _>>()?;
         // Before linking, descriptors in different sections can have one address.
@@ -137,7 +140,19 @@ impl Object {
         Ok(kernels)
     }
 
-    fn kernel(&self, symbol: &Symbol, descriptor: Descriptor, entry: Option<&Value>) -> Result<Kernel, Error> {
+    /// Whether DWARF's strings include the name that Triton gives itself as the producer. The metadata has no such mark.
+    fn is_from_triton(&self) -> bool {
+        let strings = self.sections.iter().find(|section| section.name == ".debug_str");
+        strings.is_some_and(|strings| strings.data.split(|&byte| byte == 0).any(|string| string == b"triton"))
+    }
+
+    fn kernel(
+        &self,
+        symbol: &Symbol,
+        descriptor: Descriptor,
+        entry: Option<&Value>,
+        is_from_triton: bool,
+    ) -> Result<Kernel, Error> {
         let facts = entry.unwrap_or(&Value::Nil);
         let name = facts[".name"].as_str().unwrap_or(symbol.name.trim_end_matches(".kd"));
         let damaged = || Error::Damaged(format!("the arguments of `{name}` have an impossible size or offset"));
@@ -169,6 +184,7 @@ impl Object {
             required_workgroup_size: shape(".reqd_workgroup_size"),
             cluster_size: shape(".cluster_dims"),
             hsail_address_bits: number(&facts[Kernel::HSAIL_KEY]),
+            is_from_triton,
         })
     }
 }

@@ -56,6 +56,13 @@ def test_small_floats_and_printing(capsys):
     assert "sum: 3.500000" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("mcpu", ["gfx950", "gfx1201"])
+def test_waves_that_print_do_not_race(mcpu, capsys):
+    run = Kernel(show, mcpu, check=True)[3](1.5, 2, num_warps=4)
+    assert "sum: 3.500000" in capsys.readouterr().out
+    assert not run.findings
+
+
 def test_refusals():
     with pytest.raises(wavesmith.RequestError, match="gfx9420"):
         Kernel(matmul, "gfx9420")

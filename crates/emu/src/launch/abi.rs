@@ -40,6 +40,8 @@ pub(crate) struct Launch {
     pub(super) is_paced: bool,
     pub printer: Printer,
     pub entry: u64,
+    /// The address of the kernel's arguments, or 0 for bare code.
+    pub kernarg: u64,
     /// Whether the checks treat registers as defined at the start. Libraries such as rocPRIM compute with whatever
     /// inactive lanes hold, and their users cannot fix that.
     pub trusts_registers: bool,
@@ -165,6 +167,7 @@ impl Launch {
             lds_size: lds_size as usize,
             allocated_lds: lds_size.next_multiple_of(target.lds_granule().into()) as usize,
             entry: dispatch.program.base.wrapping_add(address),
+            kernarg: 0,
             scratch_size: scratch_size as usize,
             trusts_registers: matches!(dispatch.entry, Entry::Queued { .. }) && dispatch.program.is_compiled,
             unset_scalars: unset_scalars(),
@@ -258,6 +261,7 @@ impl Launch {
 
     fn follow_descriptor(&mut self, kernel: &Kernel, packet: &Packet, memory: &Memory) {
         let is_set = |field| kernel.descriptor.get(field) != 0;
+        self.kernarg = packet.kernarg;
         let mut user = Vec::new();
         for input in kernel.descriptor.user_inputs() {
             let pair = |value: u64| [value as u32, (value >> 32) as u32, 0, 0];

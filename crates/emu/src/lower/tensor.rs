@@ -76,6 +76,11 @@ fn in_memory(run: ContiguousRun, _: &Context) -> Location {
     run.address.map_or(Location::Clipped, Location::Global)
 }
 
+/// A store does not read what it drops. Triton counts on that to skip padding, of which the last row has none.
+fn stored_from_lds(run: ContiguousRun, context: &Context) -> Location {
+    if run.address.is_some() { in_lds(run, context) } else { Location::Clipped }
+}
+
 fn in_lds(run: ContiguousRun, context: &Context) -> Location {
     Location::in_lds(run.lds_offset.min(u32::MAX.into()) as u32, run.size as usize, context.lds.len())
 }
@@ -110,7 +115,7 @@ impl Lowering {
         }
         let is_load = self.inst.op() == Op::TensorLoadToLds;
         let site = self.site();
-        let [from, to] = if is_load { [in_memory, in_lds] } else { [in_lds, in_memory] };
+        let [from, to] = if is_load { [in_memory, in_lds] } else { [stored_from_lds, in_memory] };
         let accesses = vec![groups.access(Action::Load, is_load, from), groups.access(Action::Store, is_load, to)];
         self.memory_step(accesses, move |wave, context| {
             let descriptor = groups.read(wave);

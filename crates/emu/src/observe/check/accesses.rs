@@ -12,15 +12,15 @@ use super::in_flight::Operation;
 use super::log::{FindingText, WavePc};
 use super::plan::Plan;
 use super::races::{Conflict, LINE, LineMask, LineMasks, Use, Visit};
-use super::stores::{Values, verbatim_size};
+use super::stores::{Values, address_of, verbatim_size};
 use super::undefined::{Sink, Transfer};
 use super::{Checker, Checks, Member, Shared};
 use crate::fault::Intent;
 use crate::launch::Launch;
+use crate::memory::Memory;
 use crate::micro::{Access, Action, ByteRange, Detail, Location};
 use crate::observe::Instruction;
-use crate::state::Wave;
-use crate::state::{Context, Flow, Site};
+use crate::state::{Context, Flow, Sgpr, Site, Wave};
 
 /// Triton's compiler masks a lane by sending it to this address, where up to 16 bytes are dropped.
 const MASKED_IN_LDS: Range<u32> = 0x7fff_ffff..0x7fff_ffff + 16;
@@ -52,13 +52,9 @@ fn dwords(access: &Access, wave: &Wave, context: &Context) -> Vec<ByteRange> {
     ranges
 }
 
-/// The addresses of a byte range. LDS is taken to lie at address 0, where nothing else does.
+/// The addresses of a byte range, as [`address_of`] gives them.
 fn span(range: &ByteRange) -> Option<Range<u64>> {
-    let start = match range.location {
-        Location::Global(address) => address,
-        Location::Lds(offset) => offset.into(),
-        _ => return None,
-    };
+    let start = address_of(range.location)?;
     Some(start..start.saturating_add(range.size.into()))
 }
 
@@ -79,6 +75,8 @@ fn verb(action: Action) -> &'static str {
 #[derive(Clone, Copy)]
 struct Subject<'a> {
     access: &'a Access,
+    /// For the storing side of a tensor copy, the side that loads.
+    source: Option<&'a Access>,
     usage: Use,
     is_plain_flag: bool,
     at: WavePc,
@@ -102,10 +100,13 @@ impl Subject<'_> {
         FindingText { message, lane: self.lane(Some(range), plan), ..FindingText::default() }
     }
 
-    /// The values about to be stored, if this is a store of unconverted registers.
-    fn values(&self, context: &Context) -> Option<Values> {
-        let is_verbatim = verbatim_size(self.access) > 0;
-        is_verbatim.then(|| Values::new(self.access, &dwords(self.access, self.wave, context), self.wave))
+    /// The values about to be stored, if this is a tensor copy or a store of unconverted registers.
+    fn values(&self, memory: &Memory, context: &Context) -> Option<Values> {
+        let dwords = |access| dwords(access, self.wave, context);
+        if let Some(source) = self.source {
+            return Some(Values::copied(&dwords(source), &dwords(self.access), memory, &context.lds));
+        }
+        (verbatim_size(self.access) > 0).then(|| Values::new(self.access, &dwords(self.access), self.wave))
     }
 
     /// The lane that touches a byte.
@@ -192,7 +193,8 @@ impl Checker<'_> {
             for masks in &mut self.buffers.masks {
                 masks.first = masks.all.len();
             }
-            let mut subject = Subject { access, usage, is_plain_flag: false, at, wave };
+            let source = (plan.lds_queue == Queue::Tensor && access.action == Action::Store).then(|| &accesses[0].1);
+            let mut subject = Subject { access, source, usage, is_plain_flag: false, at, wave };
             self.sort_ranges(subject, plan, context);
             if self.buffers.masks.iter().all(|masks| masks.latest().is_empty()) {
                 continue;
@@ -230,6 +232,9 @@ impl Checker<'_> {
             let target = self.checks.launch.target;
             let access = (at, if plan.lds_queue.is_asynchronous() { plan.writes_lds } else { !usage.reads_only() });
             shared.unwaited.check(access, in_lds, wave.passed_barriers, target, &mut self.log);
+            if plan.lds_queue.is_asynchronous() {
+                self.paths.catch_up(&mut own.cursor);
+            }
             own.in_flight.check(access, plan.lds_queue, in_lds, &own.cursor.tracker, &mut self.log);
         }
 
@@ -277,7 +282,7 @@ impl Checker<'_> {
             let writes = plan.writes_lds;
             let id = self.paths.latest(&own.cursor, queue);
             for &mask in masks {
-                own.in_flight.add(Operation { by: at, queue, id, writes, mask }, &own.cursor.tracker);
+                own.in_flight.add(Operation { by: at, queue, id, writes, mask }, &own.cursor);
             }
         }
     }
@@ -289,6 +294,8 @@ impl Checker<'_> {
         let action = subject.access.action;
         let mut is_reported = false;
         let asked = self.checks.launch.lds_size as u32;
+        // A load from memory to LDS has its address in `m0`, of which only the low bits reach the byte ranges.
+        let is_wave_masked = plan.lds_queue != Queue::Lds && subject.wave[Sgpr::M0] == MASKED_IN_LDS.start;
         for range @ &ByteRange { location, size, .. } in &*ranges {
             went_to[usize::from(!matches!(location, Location::Lds(_) | Location::PastLds { .. }))] = true;
             match location {
@@ -305,7 +312,7 @@ impl Checker<'_> {
                         });
                     }
                 }
-                Location::PastLds { offset, .. } if MASKED_IN_LDS.contains(&offset) => {}
+                Location::PastLds { offset, .. } if is_wave_masked || MASKED_IN_LDS.contains(&offset) => {}
                 Location::PastLds { offset, .. } if action == Action::Load && ZEROS_IN_LDS.contains(&offset) => {}
                 Location::PastLds { offset, limit } if !std::mem::replace(&mut is_reported, true) => {
                     let bound = if limit < asked { ("`m0` allows", limit) } else { ("the workgroup has", asked) };
@@ -345,7 +352,8 @@ impl Checker<'_> {
         {
             return;
         }
-        let Some((address, [first, second])) = subject.values(context).and_then(|values| values.conflict()) else {
+        let values = subject.values(self.checks.memory, context);
+        let Some((address, [first, second])) = values.and_then(|values| values.conflict()) else {
             return;
         };
         self.log.report(rules::LANE_CONFLICT, subject.at, None, || {
@@ -378,9 +386,12 @@ impl Checker<'_> {
         let Subject { usage, is_plain_flag, at, wave, .. } = subject;
         let Checks { history, memory, model, pool, .. } = self.checks;
         let [in_lds, in_memory] = self.buffers.masks.each_ref().map(LineMasks::latest);
+        // Without line information, only its descriptors tell Triton's code from any other.
+        let is_from_triton =
+            self.checks.is_from_triton || plan.address_rule.is_some_and(|rule| rule.has_triton_descriptor(wave));
         own.clock.advance(usage.is_atomic() || is_plain_flag);
         let values = OnceCell::new();
-        let values = || values.get_or_init(|| subject.values(context)).as_ref();
+        let values = || values.get_or_init(|| subject.values(memory, context)).as_ref();
         let unchanged = |mask: LineMask| {
             values().map_or(0, |values| values.unchanged(mask, |offset| context.lds.get(offset as usize).copied()))
         };
@@ -389,7 +400,7 @@ impl Checker<'_> {
             address: at.address,
             usage,
             is_plain_flag,
-            may_be_repeat: usage == Use::Read && plan.address_rule.is_some_and(|it| it.has_triton_descriptor(wave)),
+            may_be_repeat: usage == Use::Read && is_from_triton,
             coherence,
             clock: &own.clock,
             pool,
@@ -421,6 +432,9 @@ impl Checker<'_> {
         };
         let reader = Reader { clock: &own.clock, own: &own.fences, group: &shared.fences };
         history.record(in_memory, &Visit { unchanged: &unchanged, ..visit }, &mut |conflict| {
+            if self.checks.hostcall_buffer.contains(&conflict.byte) {
+                return;
+            }
             let place = || format!("the byte {}", memory.position(conflict.byte));
             let race = || subject.race(conflict, &place(), plan, context);
             if !conflict.is_ordered {

@@ -1,7 +1,7 @@
 //! The rules that only some instructions have for their addresses.
 
 use wavesmith_analysis::rules::{self, Rule};
-use wavesmith_isa::{Feature, Modifier, Op, Operand, Slot, Trait};
+use wavesmith_isa::{BufferDescriptor, Feature, Modifier, Op, Operand, Slot, Target, Trait};
 
 use super::log::FindingText;
 use crate::micro::{ByteRange, Location};
@@ -9,7 +9,7 @@ use crate::observe::Instruction;
 use crate::state::{Register, Sgpr, Vgpr, Wave};
 
 /// The size that Triton gives every descriptor, having none of its own to give.
-const UNBOUNDED: u32 = 0x7fff_fffe;
+const UNBOUNDED: u64 = 0x7fff_fffe;
 /// The offset that Triton gives a masked lane. The compiler may move a constant from that into the instruction.
 const MASKED: u32 = 0x8000_0000;
 const MAX_CONSTANT: u32 = 1 << 23;
@@ -17,7 +17,7 @@ const MAX_CONSTANT: u32 = 1 << 23;
 #[derive(Clone, Copy)]
 pub(super) enum AddressRule {
     /// A descriptor of [`UNBOUNDED`] size should clip only the lanes that are masked.
-    Unclipped { size: Sgpr, offset: Vgpr },
+    Unclipped { descriptor: Sgpr, target: Target, offset: Vgpr },
     /// An address in LDS must be a multiple of this.
     Aligned(u32),
     /// The sum of the two parts must not carry out of its low two bits.
@@ -37,7 +37,7 @@ impl AddressRule {
         if !inst.is(Trait::Vmem) {
             None
         } else if inst.is(Trait::Buffer) && inst.flag(Modifier::Offen) && !inst.flag(Modifier::Idxen) {
-            Some(Self::Unclipped { size: scalar(Slot::Base, 2)?, offset: own()? })
+            Some(Self::Unclipped { descriptor: scalar(Slot::Base, 0)?, target: inst.target(), offset: own()? })
         } else if inst.is(Trait::Scratch) && inst.target().has(Feature::ScratchSwizzleBug) {
             let offset = inst.modifier(Modifier::Offset) as u32;
             Some(Self::NoCarry { own: own()?, shared: scalar(Slot::Base, 0)?, offset })
@@ -62,7 +62,9 @@ impl AddressRule {
 
     /// Whether the instruction goes through a descriptor that Triton has made.
     pub fn has_triton_descriptor(self, wave: &Wave) -> bool {
-        matches!(self, Self::Unclipped { size, .. } if wave[size] == UNBOUNDED)
+        let Self::Unclipped { descriptor, target, .. } = self else { return false };
+        let words = std::array::from_fn(|word| wave.scalars[usize::from(descriptor.0) + word]);
+        BufferDescriptor::new(words, target).records() == UNBOUNDED
     }
 
     /// The first lane that breaks the rule.

@@ -10,6 +10,7 @@ use wavesmith_isa::Target;
 use wavesmith_isa::waits::Queue;
 
 use super::log::{FindingText, Log, WavePc};
+use super::path_cache::Cursor;
 use super::races::LineMask;
 
 /// An operation on LDS that may be in flight. It has one of these for each line that it touches.
@@ -66,10 +67,10 @@ impl InFlight {
     }
 
     #[inline]
-    pub fn add(&mut self, operation: Operation, tracker: &Tracker) {
+    pub fn add(&mut self, operation: Operation, cursor: &Cursor) {
         let operations = self.of(operation.queue);
-        if operations.len() == operations.capacity() {
-            forget_done(operations, tracker);
+        if operations.len() == operations.capacity() && !cursor.is_replaying() {
+            forget_done(operations, &cursor.tracker);
             operations.reserve(operations.len().max(32));
         }
         operations.push_back(operation);

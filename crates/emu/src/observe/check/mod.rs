@@ -23,10 +23,13 @@ mod spin;
 mod stores;
 mod undefined;
 
+use std::cell::Cell;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use wavesmith_analysis::{Budget, Finding, rules};
 use wavesmith_isa::waits::FlatSpace;
+use wavesmith_object::{Argument, ArgumentKind, Kernel};
 
 use self::accesses::{Buffers, RecentLoads};
 use self::fences::{GroupFences, Model, WaveFences};
@@ -44,11 +47,9 @@ use self::spin::{Changes, Spin};
 use self::undefined::{Bytes, DeviceMemory, Sink, TrialRunner, Undefined};
 pub use self::undefined::{Shadow, UnwrittenReader};
 use crate::fault::{Cause, Fault, Intent};
-use crate::launch::Launch;
-use crate::launch::{Dispatch, Entry, Stop};
+use crate::launch::{Dispatch, Entry, Launch, Stop};
 use crate::memory::Memory;
-use crate::observe::Instruction;
-use crate::observe::{GroupStatus, Observer, Quiescence};
+use crate::observe::{GroupStatus, Instruction, Observer, Quiescence};
 use crate::state::{Context, Flow, take};
 use crate::state::{Register, Sgpr, Wave};
 
@@ -72,10 +73,22 @@ pub(crate) struct Checks<'a> {
     memory: &'a Memory<'a>,
     process_state: Option<&'a ProcessState<'a>>,
     model: Model,
+    is_from_triton: bool,
+    /// The memory through which the kernel calls the host. The device library's lock-free stack there races by design.
+    hostcall_buffer: Range<u64>,
     history: GlobalHistory,
     pool: Pool,
     quiescence: Quiescence,
     log: Mutex<Log>,
+}
+
+/// The allocation that a kernel's hidden argument for hostcalls points into.
+fn hostcall_buffer(kernel: &Kernel, launch: &Launch, memory: &Memory) -> Option<Range<u64>> {
+    let is_buffer = |it: &&Argument| matches!(&it.kind, ArgumentKind::Hidden(name) if name == "hostcall_buffer");
+    let argument = kernel.arguments.as_ref()?.iter().find(is_buffer)?;
+    let pointer = memory.read(launch.kernarg.wrapping_add(argument.offset.into()), 8)?;
+    let region = memory.view().region(u64::from_le_bytes(pointer.try_into().ok()?), &Cell::new(0))?;
+    Some(region.address..region.address + region.size as u64)
 }
 
 impl<'a> Checks<'a> {
@@ -87,8 +100,22 @@ impl<'a> Checks<'a> {
             Entry::Bare { .. } => (None, None),
         };
         let model = Model::new(launch, kernel);
+        let is_from_triton = kernel.is_some_and(|kernel| kernel.is_from_triton);
+        let hostcall_buffer = kernel.and_then(|kernel| hostcall_buffer(kernel, launch, memory)).unwrap_or_default();
         let log = Mutex::new(Log::new(launch.grid));
-        Self { dispatch, launch, memory, process_state, model, history, pool, quiescence, log }
+        Self {
+            dispatch,
+            launch,
+            memory,
+            process_state,
+            model,
+            is_from_triton,
+            hostcall_buffer,
+            history,
+            pool,
+            quiescence,
+            log,
+        }
     }
 
     /// Makes the checker of one thread.

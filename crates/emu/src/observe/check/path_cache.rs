@@ -78,8 +78,8 @@ impl PathCache {
         }
     }
 
-    #[inline(never)]
-    fn track(&mut self, cursor: &mut Cursor, plan: &Plan, flat_space: FlatSpace, report: &mut dyn FnMut(Violation)) {
+    /// Takes a wave off its cached path, if it is on one, and brings its tracker up to date.
+    pub fn catch_up(&self, cursor: &mut Cursor) {
         let Cursor { tracker, target, role, wave } = cursor;
         if let Role::Replaying(passed) = *role {
             // A new tracker numbers its operations as the recording wave's did.
@@ -89,6 +89,12 @@ impl PathCache {
             }
             *role = Role::Tracking;
         }
+    }
+
+    #[inline(never)]
+    fn track(&mut self, cursor: &mut Cursor, plan: &Plan, flat_space: FlatSpace, report: &mut dyn FnMut(Violation)) {
+        self.catch_up(cursor);
+        let Cursor { tracker, role, wave, .. } = cursor;
         tracker.step(&plan.tracked, flat_space, |violation| {
             *role = Role::Tracking;
             report(violation);

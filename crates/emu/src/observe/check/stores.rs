@@ -1,13 +1,14 @@
 //! The values that a store is about to write.
 
 use super::races::{LINE, LineMask};
+use crate::memory::Memory;
 use crate::micro::{Access, Action, ByteRange, Layout, Location};
 use crate::state::{Register, Wave};
 
 /// At most a dword that one lane stores.
 #[derive(Clone, Copy)]
 struct Item {
-    /// The address stored to. LDS is taken to lie at address 0, where nothing else does.
+    /// The address stored to, as [`address_of`] gives it.
     address: u64,
     size: u32,
     lane: u8,
@@ -25,15 +26,20 @@ pub(super) fn verbatim_size(access: &Access) -> u32 {
     access.given.iter().map(|(_, bits)| bits.count_ones() / 8).sum()
 }
 
+/// Where a location is, if other waves can reach it. LDS is taken to lie at address 0, where nothing else does.
+pub(super) fn address_of(location: Location) -> Option<u64> {
+    match location {
+        Location::Global(address) => Some(address),
+        Location::Lds(offset) => Some(offset.into()),
+        _ => None,
+    }
+}
+
 impl Values {
     /// Reads the values from the wave. `dwords` are the byte ranges of an access that has a [`verbatim_size`].
     pub fn new(access: &Access, dwords: &[ByteRange], wave: &Wave) -> Self {
         let item = |&ByteRange { location, size, lane, dword }: &ByteRange| {
-            let address = match location {
-                Location::Global(address) => address,
-                Location::Lds(offset) => offset.into(),
-                _ => return None,
-            };
+            let address = address_of(location)?;
             let &(register, bits) = access.given.get(usize::from(dword))?;
             let word = match register {
                 Register::Scalar(register) => wave[register],
@@ -41,7 +47,24 @@ impl Values {
             };
             Some(Item { address, size, lane, value: word & bits })
         };
-        let mut items: Vec<_> = dwords.iter().filter_map(item).collect();
+        Self::sorted(dwords.iter().filter_map(item).collect())
+    }
+
+    /// Reads the values of a copy, whose two sides have matching dwords. What has no source is zero.
+    pub fn copied(from: &[ByteRange], to: &[ByteRange], memory: &Memory, lds: &[u8]) -> Self {
+        let item = |(from, &ByteRange { location, size, lane, .. }): (&ByteRange, &ByteRange)| {
+            let bytes = match from.location {
+                Location::Global(address) => memory.read(address, size as usize).unwrap_or_default(),
+                Location::Lds(offset) => lds[offset as usize..][..size as usize].to_vec(),
+                _ => Vec::new(),
+            };
+            let value = bytes.iter().rfold(0, |value, &byte| value << 8 | u32::from(byte));
+            Some(Item { address: address_of(location)?, size, lane, value })
+        };
+        Self::sorted(from.iter().zip(to).filter_map(item).collect())
+    }
+
+    fn sorted(mut items: Vec<Item>) -> Self {
         items.sort_by_key(|item| item.address);
         Self(items)
     }

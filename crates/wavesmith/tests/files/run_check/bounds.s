@@ -24,6 +24,16 @@
 
     global_store_dword v1, v0, s[0:1] offset:-1 ; finding: global-bounds
 
+; targets: gfx942 gfx950
+; Triton masks a whole wave's load to LDS with this value of `m0`. It excuses nothing else.
+    s_mov_b32 m0, 0x7fffffff
+    s_nop 0
+    global_load_lds_dword v1, s[2:3]
+    ds_write_b32 v1, v0 offset:0x8000           ; finding: lds-bounds
+    s_mov_b32 m0, 0x8000
+    s_nop 0
+    global_load_lds_dword v1, s[2:3]            ; finding: lds-bounds
+
 ; targets: gfx803
 ; Here `m0` bounds LDS too.
     s_mov_b32 m0, 256

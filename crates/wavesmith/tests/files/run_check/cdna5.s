@@ -116,3 +116,62 @@
     s_mov_b64 s[18:19], 0
     tensor_load_to_lds s[8:11], s[12:19]
     ds_store_b32 v1, v0
+
+; launch: --grid 1 --block 32
+; A store of two rows drops what lies outside the tensor, and so may end past the workgroup's 1,024 bytes of LDS.
+    s_mov_b64 s[8:9], 768 << 32 | 1
+    s_mov_b32 s10, s0
+    s_or_b32 s11, s1, 2 << 30
+    s_mov_b64 s[12:13], 24 << 48 | 2 << 16
+    s_mov_b64 s[14:15], 40 << 48 | 2 << 16
+    s_mov_b64 s[16:17], 24 << 32 | 2
+    s_mov_b64 s[18:19], 0
+    tensor_store_from_lds s[8:11], s[12:19]
+    s_wait_tensorcnt 0
+    s_mov_b32 s9, 772
+    tensor_store_from_lds s[8:11], s[12:19]     ; finding: lds-bounds
+
+; launch: --grid 1 --block 32
+; Triton's descriptor has the same size as on other targets, in other bits.
+    s_mov_b32 s8, s2
+    s_or_b32 s9, s3, 0xfc000000
+    s_mov_b64 s[10:11], 0xffffff
+    v_mov_b32 v2, 0x80000000
+    v_mov_b32 v3, -4
+    buffer_load_b32 v4, v2, s[8:11], null offen
+    buffer_load_b32 v5, v3, s[8:11], null offen ; finding: clipped-access
+
+; launch: --grid 3 --block 32 --jobs 1
+; Every workgroup's wait counts, however many stores it is for.
+    .rept 40
+    ds_store_b32 v1, v0
+    .endr
+    s_wait_dscnt 0
+    global_store_async_from_lds_b32 v1, v1, s[0:1]
+
+; launch: --grid 2 --block 32 --jobs 1
+; Two workgroups may store equal tiles to one place, but not different ones.
+    s_mov_b64 s[8:9], 1
+    s_or_b64 s[10:11], s[0:1], 0x8000000000000000
+    s_mov_b64 s[12:13], 32 << 48 | 2 << 16
+    s_mov_b64 s[14:15], 32 << 48 | 1 << 16
+    s_mov_b64 s[16:17], 32 << 32 | 1
+    s_mov_b64 s[18:19], 0
+    v_mov_b32 v2, s4
+    ds_store_b32 v1, v0
+    ds_store_b32 v1, v2 offset:128
+    s_wait_dscnt 0
+    tensor_store_from_lds s[8:11], s[12:19]
+    s_mov_b32 s9, 128
+    s_add_nc_u64 s[10:11], s[10:11], 128
+    tensor_store_from_lds s[8:11], s[12:19]     ; finding: global-race
+
+; launch: --grid 1 --block 64
+; Two waves may load the same tile.
+    s_mov_b64 s[8:9], 1
+    s_or_b64 s[10:11], s[2:3], 0x8000000000000000
+    s_mov_b64 s[12:13], 32 << 48 | 2 << 16
+    s_mov_b64 s[14:15], 32 << 48 | 1 << 16
+    s_mov_b64 s[16:17], 32 << 32 | 1
+    s_mov_b64 s[18:19], 0
+    tensor_load_to_lds s[8:11], s[12:19]
