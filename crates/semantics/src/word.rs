@@ -100,7 +100,10 @@ impl Primitive {
     }
 
     /// Computes the primitive on numbers. This defines what translated code must give.
-    #[inline(always)]
+    ///
+    /// Each caller names one primitive, so inlining leaves one arm. A debug build would keep every arm in every caller.
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn evaluate(self, [a, b, c]: [u32; 3]) -> u32 {
         use Sign::{Signed, Unsigned};
         let float = f32::from_bits;
