@@ -218,7 +218,7 @@ impl Window {
         }
         if summary.supersedes & self.live != 0 {
             for written in summary.uses.iter().filter(|operand| operand.is_write()) {
-                self.end(summary.supersedes, |open| written.span().contains(open.span));
+                self.supersede(summary.supersedes, written.span());
             }
         }
         if let Some(unfinished) = summary.unfinished_valus {
@@ -242,6 +242,19 @@ impl Window {
     fn end(&mut self, rules: RuleSet, is_over: impl Fn(&Open) -> bool) {
         for open in self.open.iter_mut().filter(|open| is_over(open)) {
             open.rules &= !rules;
+        }
+    }
+
+    /// Ends rules for the storage that has been written again. They stay open for the rest of each operand.
+    fn supersede(&mut self, rules: RuleSet, written: Span) {
+        for at in 0..self.open.len() {
+            let open = &mut self.open[at];
+            let ended = open.rules & rules;
+            if ended != 0 && open.span.overlaps(written) {
+                open.rules ^= ended;
+                let whole = Open { rules: ended, ..*open };
+                self.open.extend(whole.span.without(written).map(|span| Open { span, ..whole }));
+            }
         }
     }
 

@@ -45,7 +45,7 @@ pub struct Rule {
     ended_by: Classes,
     /// These classes end the hazard too, as AMD's own kernels show, though LLVM does not count on it.
     excused_by: Classes,
-    /// These classes end the hazard if they overwrite all of the shared storage. LLVM does not count on that either.
+    /// These classes end the hazard for the part of the shared storage that they overwrite. Generated code does not count on that.
     superseded_by: Classes,
     /// If this is not empty, there is a hazard only when an instruction of these classes comes between the two.
     across: Classes,

@@ -275,7 +275,7 @@ pub(super) static RULES: &[Rule] = &[
     rule("valu-exec-then-mfma", CDNA1, CDNA1_MATRIX, any(VALU, EXEC_CHANGE), any(MFMA | ACC_WRITE, EXEC_OBEYED))
         .states(4).unless(SALU_SETS_EXEC),
     rule("mfma-then-accumulate", CDNA1, CDNA1_MATRIX, any(MFMA, VECTOR_WRITE), any(MFMA, ADDEND))
-        .varying(cdna1_until_accumulated),
+        .varying(cdna1_until_accumulated).unless_rewritten_by(MFMA),
     rule("mfma-then-multiply", CDNA1, CDNA1_MATRIX, any(MFMA, VECTOR_WRITE), any(MFMA, VECTOR_READ)).states(4),
     rule("mfma-then-valu", CDNA1, CDNA1_MATRIX, any(MFMA, VECTOR_WRITE), any(ACC_READ, VECTOR_READ))
         .varying(cdna1_until_written),
@@ -298,7 +298,7 @@ pub(super) static RULES: &[Rule] = &[
     rule("valu-exec-then-mfma", UNIFIED, MATRIX, any(VALU, EXEC_CHANGE), any(MFMA, EXEC_OBEYED))
         .states(4).unless(SALU_SETS_EXEC),
     rule("mfma-then-accumulate", UNIFIED, MATRIX, any(MFMA, VECTOR_WRITE), any(MFMA, ADDEND))
-        .varying(until_accumulated),
+        .varying(until_accumulated).unless_rewritten_by(MFMA),
     rule("mfma-then-multiply", UNIFIED, MATRIX, any(MFMA, VECTOR_WRITE), any(MFMA, VECTOR_READ)).varying(until_written),
     rule("mfma-then-valu", UNIFIED, MATRIX, any(MFMA, VECTOR_WRITE), any(VALU, VECTOR_SOURCE).but(MFMA))
         .varying(until_written),

@@ -61,9 +61,13 @@ impl Span {
         (self.start < other.end()) & (other.start < self.end())
     }
 
-    #[inline]
-    pub fn contains(self, other: Self) -> bool {
-        (self.start <= other.start) & (other.end() <= self.end())
+    /// The parts that lie before and after a span that this one overlaps.
+    pub fn without(self, other: Self) -> impl Iterator<Item = Self> {
+        let parts = [self.start..other.start, other.end()..self.end()];
+        parts
+            .into_iter()
+            .filter(|part| !part.is_empty())
+            .map(|part| Self { start: part.start, length: part.len() as u8 })
     }
 
     /// The span rounded out to whole registers.

@@ -98,6 +98,20 @@
 +   s_nop 7
     v_mfma_f32_16x16x4f32 a[8:11], v0, v1, a[2:5]   ; finding: mfma-then-accumulate
 
+; An accumulator may move from product to product. Each register is that of the last product to write it.
+; targets: gfx942 gfx950
+    v_mfma_f32_16x16x16_f16 v[6:9], v[0:1], v[2:3], v[6:9]
+    v_mfma_f32_16x16x16_f16 v[4:7], v[0:1], v[2:3], v[6:9]
+    v_mfma_f32_16x16x16_f16 v[8:11], v[0:1], v[2:3], v[4:7]
+    v_mfma_f32_16x16x16_f16 v[8:11], v[0:1], v[2:3], v[8:11]
+
+; The registers that the second product leaves alone are still the first one's.
+; targets: gfx942
+    v_mfma_f32_16x16x16_f16 v[6:9], v[0:1], v[2:3], v[6:9]
+    v_mfma_f32_16x16x16_f16 v[4:7], v[0:1], v[2:3], v[6:9]
++   s_nop 0
+    v_mfma_f32_16x16x16_f16 v[8:11], v[0:1], v[2:3], v[8:11] ; finding: mfma-then-accumulate
+
 ; A result becomes a factor. ; exact
 ; targets: gfx908
     v_mfma_f32_16x16x4f32 a[0:3], v0, v1, a[0:3]
