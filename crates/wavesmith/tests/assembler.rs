@@ -202,3 +202,12 @@ fn a_damaged_code_object_is_refused_or_read_but_never_panics() {
     }
     assert!(refused > 100);
 }
+
+#[test]
+fn an_illegal_instruction_that_llvm_accepts_survives_disassembly() {
+    // These are LLVM 22's bytes for `v_pk_add_f32 v[2:3], v[0:1], ttmp[8:9]`, which reads a scalar's high half.
+    let code = [0x02, 0x40, 0x29, 0xcc, 0x00, 0xe9, 0x00, 0x18];
+    let options = Options::new().target("gfx1251".parse().unwrap());
+    let source = Disassembler::new().raw(&code, &options).unwrap();
+    assert_eq!(Module::assemble(&source, &options).unwrap().text(), code);
+}

@@ -63,7 +63,9 @@ impl<'a> CodeWriter<'a> {
         let start = out.len();
         out.push('\t');
         write_with_symbol(&inst, symbol.as_deref(), out);
-        let dialect = if llvm::drops_bits(&inst) { Dialect::Tolerant } else { Dialect::Llvm };
+        // The text is for `as`, so LLVM is no judge where it loses bits or accepts what `as` refuses.
+        let is_overlooked = inst.check().is_err_and(|violation| llvm::overlooks(&inst, violation));
+        let dialect = if llvm::drops_bits(&inst) || is_overlooked { Dialect::Tolerant } else { Dialect::Llvm };
         if !self.survives(&out[start..], bytes, field, dialect) {
             let text = out.split_off(start);
             if reference.is_some() {

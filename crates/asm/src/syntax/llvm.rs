@@ -7,7 +7,7 @@ use wavesmith_isa::{
 };
 
 /// Whether `llvm-mc` accepts this illegal instruction.
-pub(super) fn overlooks(inst: &Inst, violation: Violation) -> bool {
+pub(crate) fn overlooks(inst: &Inst, violation: Violation) -> bool {
     let has = |modifier| inst.form().modifier(modifier).is_some();
     match (violation.problem, violation.culprit) {
         (Problem::LdsDirect, _) => inst.is(Trait::Dual),
